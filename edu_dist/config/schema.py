@@ -1,0 +1,115 @@
+"""Every setting, with its default and meaning. The defaults are the paper's for base models (tables 2 and 3)."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+Text = Annotated[str, Field(min_length=1)]
+Probability = Annotated[float, Field(ge=0, lt=1)]
+Lower = BeforeValidator(lambda value: str(value).lower())
+Upper = BeforeValidator(lambda value: str(value).upper())
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Data(Section):
+    shards: Text | None = None
+    """The folder that `edu-dist prepare` wrote: a path or an fsspec URL. Required."""
+    max_dialogues: PositiveInt | None = None
+    """Train on the first dialogues only."""
+    max_persona_tokens: PositiveInt = 64
+    """Cap on a persona or premise, its separator included. The start is kept."""
+    max_query_tokens: PositiveInt = 64
+    """Cap on a query. The end is kept."""
+    max_response_tokens: Annotated[int, Field(ge=2)] = 32
+    """Cap on a response or hypothesis, its end token included. The start is kept."""
+
+
+class Run(Section):
+    dir: Text | None = None
+    """The run folder. Unset: `runs/<recipe>`."""
+
+
+class Model(Section):
+    backbone: Text = "google-bert/bert-base-uncased"
+    """A BERT, RoBERTa, GPT or GPT-2 checkpoint for all stacks: a Hub name or a folder."""
+    decoder_backbone: Text | None = None
+    """Another checkpoint for D."""
+    pretrained: bool = True
+    """If false, take only the backbones' shapes, and start from random weights."""
+    stacks: Annotated[Literal["EDU", "ED", "E"], Upper] = "EDU"
+    """`ED` drops U; `E` is the encoder alone, as a prefix language model."""
+    u_mask: Annotated[Literal["causal", "bidirectional"], Lower] = "causal"
+    """`bidirectional` is the paper's mask, under which U reads the token that it must predict."""
+    dropout: Probability = 0.1
+    """All dropout, unless `model.attention_dropout` is set."""
+    attention_dropout: Probability | None = None
+    """Dropout on attention probabilities."""
+
+
+class Loss(Section):
+    nli: bool = True
+    """Train U on entailed and contradicted NLI rows. False is the paper's "w/o UL"."""
+    alpha: NonNegativeFloat = 0.01
+    """Weight of the unlikelihood of contradicted rows."""
+    beta: NonNegativeFloat = 0.8
+    """Weight of U's loss on dialogues."""
+
+
+class Train(Section):
+    batch_size: PositiveInt = 32
+    """Dialogue pairs in one optimizer step, over all ranks."""
+    micro_batch_size: PositiveInt | None = None
+    """The most pairs in one forward pass of one rank; gradients accumulate. Unset: a rank's whole share."""
+    nli_batch_size: PositiveInt | None = None
+    """Entailed rows in one step, and as many contradicted ones. Unset: `train.batch_size`."""
+    lr: NonNegativeFloat = 5e-5
+    """Peak learning rate."""
+    ramp_steps: NonNegativeInt = 0
+    """Steps over which the rate rises to its peak; at most a tenth of the run."""
+    weight_decay: NonNegativeFloat = 0.01
+    """Decoupled weight decay on matrices and embeddings; biases and norms have none."""
+    clip_norm: NonNegativeFloat = 1.0
+    """Gradients are scaled down to this global norm; 0 turns clipping off."""
+    epochs: PositiveInt = 30
+    """Passes over the dialogues, warm-up included."""
+    warmup_epochs: NonNegativeFloat = 3
+    """Epochs in which only E and D train. Fractions are allowed."""
+    max_steps: PositiveInt | None = None
+    """The run's length in steps, in place of `train.epochs`. The decay ends there."""
+    patience: PositiveInt | None = 5
+    """Stop after this many validations without a better score; never during warm-up. `null` never stops early."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Decides the data order, the random weights and dropout."""
+    precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], Lower] = "auto"
+    """`auto` takes bf16 where the hardware computes it natively, else fp16 on a GPU and fp32 on a CPU."""
+    activation_checkpointing: bool = False
+    """Recompute each layer in the backward pass: less memory, about a third more arithmetic."""
+
+
+class Checkpoint(Section):
+    every_steps: PositiveInt = 1000
+    """Steps between checkpoints. One is also written when a run ends or is told to stop."""
+    keep: PositiveInt = 3
+    """How many of the latest checkpoints stay on disk."""
+
+
+class Valid(Section):
+    every_steps: PositiveInt | None = None
+    """Steps between validations. Unset: one epoch. A run also validates when it ends."""
+    max_examples: PositiveInt | None = None
+    """Validate on the first examples only."""
+
+
+class Config(Section):
+    data: Data = Data()
+    run: Run = Run()
+    deepspeed: Text = "zero2"
+    """ZeRO and offload settings: a name in `ds_configs/`, or the path of such a JSON file."""
+    model: Model = Model()
+    loss: Loss = Loss()
+    train: Train = Train()
+    checkpoint: Checkpoint = Checkpoint()
+    valid: Valid = Valid()

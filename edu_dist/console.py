@@ -1,0 +1,61 @@
+"""Progress and warnings, on standard error."""
+
+import sys
+import time
+from datetime import timedelta
+from types import TracebackType
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+
+LOG_SECONDS = 15.0
+
+# Messages quote users' paths and text, which must never be read as markup.
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def warn(message: str) -> None:
+    _console.print(f"WARNING: {message}", style="bold yellow")
+
+
+class Progress:
+    """A live bar on a terminal; in a log file, a plain line now and then."""
+
+    def __init__(self, title: str, total: int | None = None, done: int = 0) -> None:
+        self._title, self._total, self._first = title, total, done
+        self._started = self._logged = time.monotonic()
+        self._bar = Bar(
+            BarColumn(bar_width=12),
+            TextColumn("{task.description}", markup=False),
+            console=_console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._task = self._bar.add_task(title, total=total, completed=done)
+
+    def update(self, done: int, detail: str = "") -> None:
+        now = time.monotonic()
+        line = f"{self._title} {done:,}" + (f"/{self._total:,}" if self._total else "") + f"  {detail}"
+        if self._total and done > self._first:
+            left = (now - self._started) * (self._total - done) / (done - self._first)
+            line += f"  {timedelta(seconds=round(left))} left"
+        self._bar.update(self._task, completed=done, description=line)
+        if self._bar.disable and (now - self._logged >= LOG_SECONDS or done == self._total):
+            self._logged = now
+            say(line)
+
+    def __enter__(self) -> "Progress":
+        self._bar.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
