@@ -1,0 +1,64 @@
+"""PersonalDialog (Zheng et al. 2019): the train layout and both test layouts, in either release."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from edu_dist.corpora.chinese import join_words
+from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.source import Source
+
+_GENDERS = {"male": "男", "female": "女"}
+
+
+def recognises(row: dict[str, Any]) -> bool:
+    return "dialog" in row
+
+
+def read(source: Source) -> Iterator[Dialogue]:
+    for row in source.objects():
+        turns = [_turn(source, turn, "a turn") for turn in _list(source, row, "dialog")]
+        personas = [_persona(source, profile) for profile in _list(source, row, "profile")]
+        speakers = _list(source, row, "uid")
+        if len(speakers) != len(turns):
+            raise source.error(f"{len(turns)} turns in 'dialog', but {len(speakers)} speakers in 'uid'.")
+        if not all(isinstance(uid, int) and 0 <= uid < len(personas) for uid in speakers):
+            raise source.error(f"'uid' must count from 0 into the {len(personas)} entries of 'profile'.")
+
+        if "golden_response" in row:
+            # A test row has one response, and its speaker need not be the last one, nor have spoken at all.
+            persona = _persona(source, source.field(row, "responder_profile", "response_profile"))
+            replies = [Reply(len(turns), persona)]
+            turns.append(_turn(source, row["golden_response"], "'golden_response'"))
+            speakers.append(personas.index(persona) if persona in personas else len(personas))
+        else:
+            replies = [Reply(turn, personas[speakers[turn]]) for turn in range(1, len(turns))]
+
+        spoken = [reply for reply in replies if turns[reply.turn]]
+        if len(spoken) < len(replies) or not replies:
+            source.skipped["without a response"] += len(replies) - len(spoken) or 1
+        if spoken:
+            yield Dialogue(turns, speakers, spoken)
+
+
+def _list(source: Source, row: dict[str, Any], name: str) -> list[Any]:
+    value = source.field(row, name)
+    if not isinstance(value, list):
+        raise source.error(f"{name!r} must be a list.")
+    return value
+
+
+def _turn(source: Source, turn: Any, name: str) -> str:
+    return join_words(" ".join(source.texts(turn, name)))
+
+
+def _persona(source: Source, value: Any) -> tuple[str, ...]:
+    """A profile as one sentence for each field that is filled in."""
+    profile = source.mapping(value or {}, "a profile")
+    gender = source.text(profile.get("gender") or "", "'gender'")
+    tags = [tag.strip() for tags in source.texts(profile.get("tag") or [], "'tag'") for tag in tags.split(";")]
+    fields = {
+        "性别": _GENDERS.get(gender.lower(), gender),
+        "地点": source.text(profile.get("loc") or "", "'loc'"),
+        "兴趣": "，".join(filter(None, tags)),
+    }
+    return tuple(f"{name}：{text}" for name, text in fields.items() if text)

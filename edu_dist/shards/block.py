@@ -1,0 +1,81 @@
+"""A block: about a thousand tokenized examples, stored as the `.npy` members of one WebDataset sample."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edu_dist.batch import Row
+from edu_dist.corpora.records import Dialogue
+from edu_dist.tokenizer import Tokenizer
+
+MAX_ROLE = 255
+
+
+@dataclass(frozen=True)
+class Block:
+    tokens: NDArray[Any]  # every text's ids, end to end
+    offsets: NDArray[np.uint32]  # (texts + 1,): where each text starts in `tokens`
+    roles: NDArray[np.uint8]  # (texts,): a turn's speaker, numbered in order of first speaking; 0 for other texts
+    # (examples, 7): the dialogue's index in its split, then indices of texts: persona start and stop, history start,
+    # the response (which is also the history's stop), and negatives start and stop.
+    examples: NDArray[np.uint32]
+
+    def to_sample(self) -> dict[str, bytes]:
+        sample = {}
+        for name, array in vars(self).items():
+            stream = io.BytesIO()
+            np.save(stream, array, allow_pickle=False)
+            sample[f"{name}.npy"] = stream.getvalue()
+        return sample
+
+    @classmethod
+    def from_sample(cls, sample: Mapping[str, bytes]) -> "Block":
+        arrays = (np.load(io.BytesIO(sample[f"{name}.npy"]), allow_pickle=False) for name in cls.__annotations__)
+        return cls(*arrays)
+
+    def row(self, index: int) -> Row:
+        _, persona, persona_stop, history, response, _, _ = self.examples[index].tolist()
+        tokens, offsets = self.tokens, self.offsets
+        turns = [tokens[start:stop] for start, stop in pairwise(offsets[history : response + 2].tolist())]
+        return Row(tokens[offsets[persona] : offsets[persona_stop]], turns[:-1], turns[-1])
+
+
+@dataclass
+class Draft:
+    """A block's texts before tokenizing. A dialogue's turns and personas are stored once for all of its examples."""
+
+    texts: list[str] = field(default_factory=list)
+    roles: list[int] = field(default_factory=list)
+    examples: list[Sequence[int]] = field(default_factory=list)
+    dialogues: int = 0
+
+    def add(self, dialogue: Dialogue, index: int) -> None:
+        first_turn = len(self.texts)
+        roles: dict[int, int] = {}
+        self.texts += dialogue.turns
+        self.roles += [roles.setdefault(speaker, min(len(roles), MAX_ROLE)) for speaker in dialogue.speakers]
+        starts: dict[tuple[str, ...], int] = {}
+        for turn, persona in dialogue.replies:
+            if persona not in starts:
+                starts[persona] = len(self.texts)
+                self.texts += persona
+                self.roles += [0] * len(persona)
+            start = starts[persona]
+            self.examples.append((index, start, start + len(persona), first_turn, first_turn + turn, 0, 0))
+        self.dialogues += 1
+
+    def tokenize(self, tokenizer: Tokenizer, token_dtype: str) -> Block:
+        distinct = list(dict.fromkeys(self.texts))  # persona sentences repeat a lot
+        ids = dict(zip(distinct, tokenizer.encode(distinct), strict=True))
+        texts = [ids[text] for text in self.texts]
+        return Block(
+            tokens=np.fromiter(chain.from_iterable(texts), token_dtype),
+            offsets=np.cumsum([0, *map(len, texts)], dtype=np.uint32),
+            roles=np.array(self.roles, np.uint8),
+            examples=np.array(self.examples, np.uint32),
+        )

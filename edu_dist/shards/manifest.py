@@ -1,0 +1,74 @@
+"""`manifest.json`: the only account of a shard set that is trusted. A cut tar just ends, with no error of its own."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+UNKNOWN_SHARE_LIMIT = 0.05
+
+
+class File(BaseModel):
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path: files lie beside the manifest
+    size: NonNegativeInt
+    sha256: str
+
+
+class BlockEntry(BaseModel):
+    """One WebDataset sample: a range of its shard, tar headers included."""
+
+    offset: NonNegativeInt
+    size: PositiveInt
+    crc32: int
+    examples: PositiveInt
+    dialogues: PositiveInt
+
+
+class Shard(File):
+    blocks: list[BlockEntry]
+
+
+class Split(BaseModel):
+    shards: list[Shard]
+    tokens: NonNegativeInt
+    unknown_tokens: NonNegativeInt
+    mostly_chinese: bool
+
+    @property
+    def examples(self) -> int:
+        return sum(block.examples for shard in self.shards for block in shard.blocks)
+
+    @property
+    def dialogues(self) -> int:
+        return sum(block.dialogues for shard in self.shards for block in shard.blocks)
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    token_dtype: Literal["uint16", "uint32"]
+    tokenizer_name: str
+    tokenizer: File
+    # "train" and "valid" hold dialogues. NLI rows are split by label: "entailment", "valid_entailment" and so on.
+    splits: dict[str, Split]
+
+    def files(self) -> list[File]:
+        return [self.tokenizer, *(shard for split in self.splits.values() for shard in split.shards)]
+
+    def fingerprint(self) -> str:
+        """Equal for shard sets of equal content, wherever they lie."""
+        return hashlib.sha256(" ".join(sorted(file.name + file.sha256 for file in self.files())).encode()).hexdigest()
+
+    def tokenizer_warning(self) -> str | None:
+        """A warning if the tokenizer loses too much of any split."""
+        shares = {name: split.unknown_tokens / max(split.tokens, 1) for name, split in self.splits.items()}
+        worst = max(shares, key=shares.__getitem__)
+        if shares[worst] <= UNKNOWN_SHARE_LIMIT:
+            return None
+        chinese = self.splits[worst].mostly_chinese and "chinese" not in self.tokenizer_name
+        better = "google-bert/bert-base-chinese" if chinese else "openai-community/gpt2"
+        return (
+            f"{self.tokenizer_name} turns {shares[worst]:.0%} of the {worst} text into unknown tokens, which no model "
+            f"can learn or say. Prepare the shards with --tokenizer {better}; it works with any backbone."
+        )

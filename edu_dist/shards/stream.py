@@ -1,0 +1,73 @@
+"""The rows of a split: by training step, or in stored order."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from edu_dist.batch import Row
+from edu_dist.shards.block import Block
+from edu_dist.shards.order import Order, Window
+from edu_dist.shards.store import PARALLEL_READS, ShardSet
+
+
+class Stream:
+    """One split, or its first dialogues. What it returns depends on its arguments alone, never on earlier calls."""
+
+    def __init__(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> None:
+        self._shards = shards
+        self._entries = [(shard, entry) for shard in shards.manifest.splits[split].shards for entry in shard.blocks]
+        self._sizes = self._block_sizes(max_dialogues or math.inf)
+        self._order = Order(self._sizes, seed, split)
+        self._window: Window | None = None
+        self._blocks: dict[int, Block] = {}
+        self.examples = self._order.examples
+
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return -(-self.examples // batch_size)
+
+    def epoch_batch(self, step: int, batch_size: int) -> list[Row]:
+        """The rows of a step, counted from 1. No batch spans two epochs, so an epoch's last may be short."""
+        epoch, index = divmod(step - 1, self.steps_per_epoch(batch_size))
+        start = epoch * self.examples + index * batch_size
+        return self._rows(start, min(start + batch_size, (epoch + 1) * self.examples))
+
+    def cycling_batch(self, step: int, batch_size: int) -> list[Row]:
+        """The rows of a step, counted from 1: always a full batch, going round the split as often as needed."""
+        return self._rows((step - 1) * batch_size, step * batch_size)
+
+    def __iter__(self) -> Iterator[Row]:
+        for index, size in enumerate(self._sizes):
+            yield from map(self._read(index).row, range(size))
+
+    def _read(self, index: int) -> Block:
+        return self._shards.block(*self._entries[index])
+
+    def _block_sizes(self, max_dialogues: float) -> list[int]:
+        sizes, dialogues = [], 0
+        for index, (_, entry) in enumerate(self._entries):
+            if dialogues >= max_dialogues:
+                break
+            dialogues += entry.dialogues
+            whole = dialogues <= max_dialogues
+            sizes.append(entry.examples if whole else int((self._read(index).examples[:, 0] < max_dialogues).sum()))
+        return sizes
+
+    def _rows(self, start: int, stop: int) -> list[Row]:
+        rows: list[Row] = []
+        for window, part in self._order.span(start, stop):
+            if window is not self._window:
+                self._load(window)
+            places = zip(window.blocks[part].tolist(), window.rows[part].tolist(), strict=True)
+            rows += [self._blocks[block].row(row) for block, row in places]
+        return rows
+
+    def _load(self, window: Window) -> None:
+        # A split that fits one window is read once for all epochs.
+        self._blocks = {index: self._blocks[index] for index in window.members if index in self._blocks}
+        missing = [index for index in window.members if index not in self._blocks]
+        if self._shards.storage.remote:
+            with ThreadPoolExecutor(PARALLEL_READS) as pool:
+                self._blocks.update(zip(missing, pool.map(self._read, missing), strict=True))
+        else:
+            self._blocks.update((index, self._read(index)) for index in missing)
+        self._window = window
