@@ -1,0 +1,1 @@
+"""From a model's cached step to whole replies."""

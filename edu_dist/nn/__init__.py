@@ -1,0 +1,1 @@
+"""Transformer layers on packed tokens: hidden states are `(real tokens, width)` everywhere outside `attend`."""

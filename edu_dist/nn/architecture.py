@@ -1,0 +1,56 @@
+"""The shape of a backbone, and how its family arranges a layer."""
+
+from dataclasses import dataclass
+
+from edu_dist.errors import UserError
+from edu_dist.hub import from_pretrained
+
+_ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "relu": "relu"}
+# Options that change the arithmetic, with the one value that our layers compute.
+_FIXED = {"position_embedding_type": "absolute", "scale_attn_weights": True, "scale_attn_by_inverse_layer_idx": False}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    family: str  # transformers' model type: bert, roberta, openai-gpt or gpt2
+    layers: int
+    width: int
+    heads: int
+    inner_width: int
+    positions: int
+    activation: str
+    norm_eps: float
+
+    @property
+    def bert_like(self) -> bool:
+        """Normalises its embeddings, and has a dense layer and a bias in its vocabulary head."""
+        return self.family in ("bert", "roberta")
+
+    @property
+    def pre_norm(self) -> bool:
+        """Normalises before each block and once at the end, not after each block."""
+        return self.family == "gpt2"
+
+    @classmethod
+    def from_pretrained(cls, name: str) -> "Architecture":
+        """Reads the checkpoint's config alone."""
+        config = from_pretrained("AutoConfig", name)
+        family, width, positions = config.model_type, getattr(config, "hidden_size", 0), 0
+        if family in ("bert", "roberta"):
+            inner, activation, eps = config.intermediate_size, config.hidden_act, config.layer_norm_eps
+            positions = -(config.pad_token_id + 1) if family == "roberta" else 0  # RoBERTa's start after the pad id
+        elif family == "gpt2":
+            inner, activation, eps = config.n_inner or 4 * width, config.activation_function, config.layer_norm_epsilon
+        elif family == "openai-gpt":
+            inner, activation, eps = 4 * width, config.afn.replace("gelu", "gelu_new"), config.layer_norm_epsilon
+        else:
+            raise UserError(f"{name} is a {family} model. A backbone is a BERT, RoBERTa, GPT or GPT-2 checkpoint.")
+        for option, value in _FIXED.items():
+            if getattr(config, option, value) != value:
+                raise UserError(f"{name} has {option}={getattr(config, option)}; only {value} is supported.")
+        if activation not in _ACTIVATIONS:
+            raise UserError(f"{name} uses the activation {activation}; supported are {', '.join(_ACTIVATIONS)}.")
+        positions += config.max_position_embeddings
+        layers, heads = config.num_hidden_layers, config.num_attention_heads
+        return cls(name, family, layers, width, heads, inner, positions, _ACTIVATIONS[activation], eps)

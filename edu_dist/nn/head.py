@@ -1,0 +1,33 @@
+"""The token table, and the vocabulary head that is tied to it."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from edu_dist.nn.architecture import Architecture
+from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.losses import Targets, vocabulary_loss
+from edu_dist.nn.stack import ACTIVATIONS
+
+
+class Head(nn.Module):
+    """From final states to logits or losses. `table` is shared with the stacks that read tokens through it."""
+
+    def __init__(self, shape: Architecture, table: Embedding) -> None:
+        super().__init__()
+        self.shape, self.vocabulary = shape, table.num_embeddings
+        self.table = table.weight  # a parameter of this module too, so that ZeRO-3 gathers it for `forward`
+        self.bias = nn.Parameter(torch.zeros(self.vocabulary)) if shape.bert_like else None
+        if shape.bert_like:
+            self.dense, self.norm = Linear(shape.width, shape.width), nn.LayerNorm(shape.width, shape.norm_eps)
+
+    def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
+        """Logits; or with targets, the weighted sum of their losses and each token's own loss."""
+        if self.shape.bert_like:
+            states = self.norm(ACTIVATIONS[self.shape.activation](self.dense(states)))
+        if targets is None:
+            return F.linear(states, self.table, self.bias)
+        return vocabulary_loss(states, self.table, self.bias, targets)
+
+    def flops(self, tokens: int) -> int:
+        return 2 * tokens * self.shape.width * (self.vocabulary + self.shape.width * self.shape.bert_like)

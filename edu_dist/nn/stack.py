@@ -1,0 +1,107 @@
+"""A transformer stack on packed tokens, arranged as its backbone's family arranges it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from edu_dist.batch import Layout, Sequences
+from edu_dist.nn.architecture import Architecture
+from edu_dist.nn.attention import Attention, Memory, Past
+from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.dropout import Dropouts, dropout
+
+ACTIVATIONS = {"gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "relu": F.relu}
+TOKEN_TYPES = 2
+# Keys and values kept between decoding steps. One cache serves all the stacks of a model.
+Cache = defaultdict[nn.Module, Past]
+
+
+def new_cache() -> Cache:
+    return defaultdict(Past)
+
+
+class Embeddings(nn.Module):
+    """Equation 1's sum. The token table lies outside, since stacks share it."""
+
+    def __init__(self, shape: Architecture, rate: float) -> None:
+        super().__init__()
+        self.positions = Embedding(shape.positions, shape.width)
+        self.types = Embedding(TOKEN_TYPES, shape.width)
+        self.norm = nn.LayerNorm(shape.width, shape.norm_eps) if shape.bert_like else nn.Identity()
+        self.rate = rate
+
+    def forward(self, tokens: Tensor, sequences: Sequences) -> Tensor:
+        x = self.norm(tokens + self.types(sequences.types) + self.positions(sequences.positions))
+        return dropout(x, self.rate if self.training else 0.0)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.up, self.down = Linear(shape.width, shape.inner_width), Linear(shape.inner_width, shape.width)
+        self.activation = ACTIVATIONS[shape.activation]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down(self.activation(self.up(x)))
+
+
+class Residual(nn.Module):
+    """A block with its dropout, residual connection and norm."""
+
+    def __init__(self, block: nn.Module, shape: Architecture, rate: float) -> None:
+        super().__init__()
+        self.block, self.norm = block, nn.LayerNorm(shape.width, shape.norm_eps)
+        self.pre_norm, self.rate = shape.pre_norm, rate
+
+    def forward(self, x: Tensor, *arguments: object) -> Tensor:
+        rate = self.rate if self.training else 0.0
+        if self.pre_norm:
+            return dropout(self.block(self.norm(x), *arguments), rate, residual=x)
+        return self.norm(dropout(self.block(x, *arguments), rate, residual=x))
+
+
+class Layer(nn.Module):
+    """Self-attention, attention over each memory in turn, then one feed-forward block."""
+
+    def __init__(self, shape: Architecture, dropouts: Dropouts, memory_widths: Sequence[int]) -> None:
+        super().__init__()
+        blocks = [Attention(shape.width, shape.heads, dropouts.attention, width) for width in (None, *memory_widths)]
+        self.attention = nn.ModuleList(Residual(block, shape, dropouts.hidden) for block in blocks)
+        self.feed_forward = Residual(FeedForward(shape), shape, dropouts.hidden)
+
+    def forward(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
+        for attention, memory in zip(self.attention, [Memory(x, layout, causal), *memories], strict=True):
+            x = attention(x, layout, memory, None if cache is None else cache[attention])
+        return self.feed_forward(x)
+
+
+class Stack(nn.Module):
+    def __init__(self, shape: Architecture, dropouts: Dropouts, memory_widths: Sequence[int] = ()) -> None:
+        super().__init__()
+        self.shape, self.memory_widths = shape, memory_widths
+        self.embeddings = Embeddings(shape, dropouts.hidden)
+        self.layers = nn.ModuleList(Layer(shape, dropouts, memory_widths) for _ in range(shape.layers))
+        self.norm = nn.LayerNorm(shape.width, shape.norm_eps) if shape.pre_norm else nn.Identity()
+        self.recompute = False  # activation checkpointing
+
+    def forward(
+        self, x: Tensor, layout: Layout, causal: bool, memories: Sequence[Memory] = (), cache: Cache | None = None
+    ) -> Tensor:
+        """From embeddings to final states, both `(tokens, width)`."""
+        for layer in self.layers:
+            run = partial(checkpoint, layer, use_reentrant=False) if self.recompute and self.training else layer
+            x = run(x, layout, causal, list(memories), cache)
+        return self.norm(x)
+
+    def flops(self, layout: Layout, memories: Sequence[Layout] = ()) -> int:
+        """The forward pass's matrix arithmetic on real tokens."""
+        width, tokens = self.shape.width, int(layout.lengths.sum())
+        products = tokens * 2 * width * self.shape.inner_width
+        for keys, key_width in zip([layout, *memories], [width, *self.memory_widths], strict=True):
+            projections = tokens * width + int(keys.lengths.sum()) * key_width
+            products += 2 * width * (projections + int(layout.lengths @ keys.lengths))
+        return 2 * products * self.shape.layers
