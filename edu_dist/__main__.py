@@ -1,0 +1,5 @@
+"""`python -m edu_dist` is `edu-dist`."""
+
+from edu_dist.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,57 @@
+"""The `edu-dist` command. Each verb is a module with `add_arguments` and `run`; heavy imports happen in `run`."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Sequence
+from typing import NoReturn
+
+from edu_dist import __version__
+from edu_dist.cli import demo, prepare, show, train, verify
+from edu_dist.errors import UserError
+
+VERBS = {"demo": demo, "show": show, "prepare": prepare, "verify": verify, "train": train}
+_SECONDS_FOR_FIRST_RANK = 10
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:  # `edu-dist show FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (UserError, OSError) as error:
+        if os.environ.get("LOCAL_RANK", "0") != "0":
+            # Ranks mostly fail alike. The launcher ends this one once the first has spoken, so the message shows once.
+            time.sleep(_SECONDS_FOR_FIRST_RANK)
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+def _run(argv: list[str]) -> int:
+    parser = _Parser(prog="edu-dist", description="Train persona-consistent dialogue models.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(metavar="VERB", required=True)
+    for name, verb in VERBS.items():
+        assert verb.__doc__
+        verb.add_arguments(
+            subparsers.add_parser(
+                name,
+                help=verb.__doc__.splitlines()[0],
+                description=verb.__doc__,
+                formatter_class=argparse.RawDescriptionHelpFormatter,
+                allow_abbrev=False,
+            )
+        )
+    if not argv or argv[0] not in VERBS:
+        parser.parse_args(argv or ["--help"])  # prints the help, the version or the mistake, and exits
+    # Intermixed, so that key=value settings may stand before, between and after the flags.
+    return int(VERBS[argv[0]].run(subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])))

@@ -1,0 +1,57 @@
+"""Train a model, or go on with an interrupted run.
+
+example: edu-dist train --ranks 2 --recipe bob-tiny data.shards=data/convai2 train.lr=5e-4
+"""
+
+import argparse
+import os
+
+from edu_dist.cli.arguments import positive_int
+from edu_dist.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--recipe", required=True, metavar="R", help="a shipped recipe's name, or a YAML file")
+    parser.add_argument("settings", nargs="*", metavar="key=value", help="settings that override the recipe's")
+    parser.add_argument("--ranks", type=positive_int, metavar="N", help="processes to start (default: one a GPU, or 1)")
+    parser.add_argument("--dry-run", action="store_true", help="print the plan, and neither train nor write")
+    parser.add_argument("--local_rank", "--local-rank", help=argparse.SUPPRESS)  # launchers add it
+
+
+def run(args: argparse.Namespace) -> int:
+    from edu_dist.config import load_config, zero_settings
+    from edu_dist.training.placement import Placement
+
+    placement = Placement.from_environment()
+    os.environ["LOCAL_RANK"] = str(placement.local_rank)
+    config = load_config(args.recipe, args.settings)
+    zero_settings(config.deepspeed)
+    launched = placement != Placement()
+    if launched and args.ranks not in (None, placement.size):
+        raise UserError(f"--ranks {args.ranks}, but the launcher has started {placement.size}. Leave --ranks out.")
+    ranks = placement.size if launched else args.ranks or _gpus() or 1
+
+    if ranks > placement.size and not args.dry_run:
+        from edu_dist.training.launch import launch
+
+        return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={args.recipe}", *args.settings])
+
+    from edu_dist.training.plan import Plan
+
+    plan = Plan.make(config, ranks)
+    if args.dry_run:
+        from edu_dist.training.dry_run import print_plan
+
+        if placement.rank == 0:
+            print_plan(plan)
+        return 0
+
+    from edu_dist.training.run import train
+
+    return train(plan, placement)
+
+
+def _gpus() -> int:
+    import torch
+
+    return 0 if os.environ.get("DS_ACCELERATOR") == "cpu" else torch.cuda.device_count()

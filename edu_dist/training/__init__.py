@@ -1,0 +1,1 @@
+"""Training on DeepSpeed. `run.train` is the way in; `loop.py` is the loop."""

@@ -1,0 +1,216 @@
+"""DeepSpeed. This is the only module that imports it, and the only one that touches its internals.
+
+Every method here is collective: all ranks call it, in the same order.
+"""
+
+import logging
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, redirect_stdout
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from edu_dist.batch import to_device
+from edu_dist.errors import UserError
+from edu_dist.models.base import Output
+from edu_dist.training.hardware import release_freed_memory
+from edu_dist.training.optimizer import Adam
+from edu_dist.training.plan import Plan
+from edu_dist.training.ranks import Ranks
+
+# DeepSpeed logs to standard output, which is for results, and on a CPU it warns as it is imported.
+with open(os.devnull, "w") as _nowhere, redirect_stdout(_nowhere):
+    import deepspeed
+    from deepspeed import utils as fragments
+    from deepspeed.accelerator import get_accelerator
+    from deepspeed.runtime.zero.config import DeepSpeedZeroConfig
+deepspeed.utils.logger.handlers = [logging.StreamHandler()]
+deepspeed.utils.logger.setLevel(logging.ERROR)
+
+WEIGHTS = "weights"
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_GROWTH_STEPS = 1000
+
+
+class Counters(BaseModel):
+    """The optimizer's state that is not a tensor."""
+
+    group_steps: dict[str, int] = {}
+    loss_scale: float = 2.0**16  # fp16 only
+    steps_since_overflow: int = 0
+
+
+class Engine:
+    """A model under ZeRO. It starts with zero weights: `fill` comes next."""
+
+    def __init__(self, plan: Plan, ranks: Ranks, precision: str, counters: Counters) -> None:
+        self._ranks, self._stage, self._fp16 = ranks, plan.zero["stage"], precision == "fp16"
+        self._group_steps = Counter(counters.group_steps)
+        config, train = _deepspeed_config(plan, precision), plan.config.train
+
+        if ranks.device.type == "cpu":
+            # This op takes a minute to compile, and leaves its files in /dev/shm. Gloo does the same job.
+            deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+            get_accelerator().is_fp16_supported = lambda: True  # torch computes it on any CPU, if slowly
+        deepspeed.init_distributed(torch.distributed.get_backend(), auto_mpi_discovery=False, verbose=False)
+
+        # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
+        with (
+            deepspeed.zero.Init(config_dict_or_path=config, dtype=_DTYPES[precision])
+            if self._stage == 3
+            else nullcontext()
+        ):
+            model = plan.build_model()
+        if self._stage == 0:
+            model.to(ranks.device)
+        self._adam = Adam(model, plan.shapes, train.weight_decay, train.clip_norm if self._stage == 0 else None)
+        self._engine = deepspeed.initialize(model=model, optimizer=self._adam, config=config)[0]
+        self._engine.enable_backward_allreduce = self._stage > 0 or ranks.size > 1
+        self._parameters = list(model.parameters())
+        release_freed_memory()
+        self._create_optimizer_state()
+        if self._fp16:
+            self._set_loss_scale(counters)
+
+    def step(
+        self, micro_batches: Sequence[Any], weights: Mapping[str, float], lr: float, frozen: frozenset[str]
+    ) -> tuple[dict[str, float], float]:
+        """One optimizer step on the sum, over ranks and micro-batches, of the weighted losses.
+
+        Returns this rank's sum of each term, and the global gradient norm before clipping. If that norm is not finite,
+        nothing was updated; under fp16 the loss scale was lowered, and the step can be tried again.
+        """
+        for group in self._adam.param_groups:
+            group.update(lr=lr, frozen=group["name"] in frozen)
+        scaled = {term: weight * self._ranks.size for term, weight in weights.items()}  # DeepSpeed averages over ranks
+        sums = {term: torch.zeros((), device=self._ranks.device) for term in weights}
+        if not self._engine.module.training:
+            self._engine.train()
+        for batch in micro_batches:
+            output = self._engine(to_device(batch, self._ranks.device), scaled)
+            self._engine.backward(output.total, scale_wrt_gas=False)
+            self._engine.step()  # acts after the last micro-batch only
+            for term in sums.keys() & output.losses.keys():
+                sums[term] += output.losses[term].sum()
+
+        if self._stage == 0:
+            gradient_norm = float(self._adam.gradient_norm)
+        else:
+            gradient_norm = -1.0 if self._engine.optimizer.overflow else float(self._engine.get_global_grad_norm())
+        if 0 <= gradient_norm < math.inf:  # DeepSpeed writes −1 for a norm that is not finite
+            self._group_steps.update({group["name"] for group in self._adam.param_groups} - frozen)
+        else:
+            gradient_norm = math.inf
+        return dict(zip(sums, torch.stack(list(sums.values())).tolist(), strict=True)), gradient_norm
+
+    @torch.no_grad()
+    def evaluate(self, batch: Any) -> Output:
+        if self._engine.module.training:
+            self._engine.eval()
+        output: Output = self._engine(to_device(batch, self._ranks.device), {})
+        return output
+
+    def gather(self, kind: str) -> Iterator[Tensor]:
+        """Each parameter's fp32 `WEIGHTS`, or one of its Adam moments, whole, one at a time."""
+        for parameter in self._parameters:
+            if self._stage == 0:
+                yield parameter.data if kind == WEIGHTS else self._adam.state[parameter][kind]
+            elif kind == WEIGHTS:
+                yield fragments.safe_get_full_fp32_param(parameter)
+            else:
+                yield fragments.safe_get_full_optimizer_state(parameter, kind)
+
+    @torch.no_grad()
+    def fill(self, kind: str, tensors: Iterable[Tensor]) -> None:
+        """The reverse of `gather`, before the first step. A rank keeps only its own part of each tensor."""
+        for parameter, tensor in zip(self._parameters, tensors, strict=True):
+            if self._stage == 3:
+                # DeepSpeed's setter for whole tensors fails on one that does not divide evenly among the ranks.
+                size = parameter.ds_tensor.numel()
+                part = tensor.flatten()[self._ranks.rank * size :][:size]
+                part = torch.nn.functional.pad(part, (0, size - len(part)))
+                if kind == WEIGHTS:
+                    parameter.ds_tensor.copy_(part)
+                    fragments.safe_set_local_fp32_param(parameter, part)
+                else:
+                    fragments.safe_set_local_optimizer_state(parameter, part, kind)
+            elif kind == WEIGHTS:
+                parameter.copy_(tensor)
+                fragments.safe_set_full_fp32_param(parameter, tensor)  # does nothing at stage 0
+            elif self._stage == 0:
+                self._adam.state[parameter][kind].copy_(tensor)
+            else:
+                fragments.safe_set_full_optimizer_state(parameter, tensor, kind)
+
+    @property
+    def loss_scale(self) -> float | None:
+        return self.counters().loss_scale if self._fp16 else None
+
+    def counters(self) -> Counters:
+        counters = Counters(group_steps=self._group_steps)
+        if self._fp16 and self._stage == 0:
+            state = self._engine.torch_autocast_z0_gradscaler.state_dict()
+            counters.loss_scale, counters.steps_since_overflow = state["scale"], state["_growth_tracker"]
+        elif self._fp16:
+            scaler = self._engine.optimizer.loss_scaler
+            counters.loss_scale = float(scaler.cur_scale)
+            counters.steps_since_overflow = (scaler.cur_iter - scaler.last_overflow_iter - 1) % _GROWTH_STEPS
+        return counters
+
+    def _set_loss_scale(self, counters: Counters) -> None:
+        if self._stage == 0:
+            scaler = self._engine.torch_autocast_z0_gradscaler
+            state = {"scale": counters.loss_scale, "_growth_tracker": counters.steps_since_overflow}
+            scaler.load_state_dict(scaler.state_dict() | state | {"growth_interval": _GROWTH_STEPS})
+        else:
+            scaler = self._engine.optimizer.loss_scaler
+            scaler.cur_scale, scaler.cur_iter = counters.loss_scale, counters.steps_since_overflow
+
+    def _create_optimizer_state(self) -> None:
+        """Adam would make its state in the first step, but a checkpoint needs somewhere to go before that."""
+        zero, groups = self._engine.optimizer, self._adam.param_groups
+        if self._stage == 3:
+            flat = enumerate(zero.fp32_partitioned_groups_flat)
+            owned = [(partition, groups[zero.sub_group_to_group_id[index]]) for index, partition in flat]
+        else:
+            owned = [(parameter, group) for group in groups for parameter in group["params"]]
+        for parameter, group in owned:
+            self._adam.create_state(parameter, self._group_steps[group["name"]])
+        if self._stage in (1, 2):
+            zero._lazy_init_hp_params_optimizer_state()
+
+
+def _deepspeed_config(plan: Plan, precision: str) -> dict[str, Any]:
+    try:
+        DeepSpeedZeroConfig(**plan.zero)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UserError(f"{plan.config.deepspeed}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+    stage = plan.zero["stage"]
+    # A bucket is allocated whole, so one larger than the model only costs time.
+    bucket = min(plan.zero.get("reduce_bucket_size", plan.parameters), plan.parameters)
+    config: dict[str, Any] = {
+        "train_micro_batch_size_per_gpu": plan.micro_batch_size,
+        "gradient_accumulation_steps": plan.micro_batches,
+        "gradient_clipping": plan.config.train.clip_norm if stage else 0.0,
+        "zero_optimization": plan.zero | {"reduce_bucket_size": bucket},
+        "zero_allow_untested_optimizer": True,  # it is AdamW, but DeepSpeed compares exact types
+        "zero_force_ds_cpu_optimizer": False,
+        "timers": {"throughput": {"enabled": False}},  # that timer waits for the device twice a step
+    }
+    if precision != "fp32" and stage == 0:  # without ZeRO, DeepSpeed's bf16 mode keeps no fp32 master weights
+        config["torch_autocast"] = {
+            "enabled": True,
+            "dtype": str(_DTYPES[precision]),
+            "lower_precision_safe_modules": [],
+        }
+    elif precision == "bf16":
+        config["bf16"] = {"enabled": True}
+    elif precision == "fp16":
+        config["fp16"] = {"enabled": True, "hysteresis": 1, "loss_scale_window": _GROWTH_STEPS}
+    return config

@@ -1,0 +1,93 @@
+"""The training loop, the same for every model and on every rank."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from edu_dist import bundle
+from edu_dist.errors import UserError
+from edu_dist.models import Phase
+from edu_dist.training.checkpoints import Checkpoints, State, drain
+from edu_dist.training.engine import WEIGHTS, Engine
+from edu_dist.training.monitor import Monitor
+from edu_dist.training.plan import Plan
+from edu_dist.training.ranks import Ranks
+from edu_dist.training.stepper import Stepper, diverged
+from edu_dist.training.validation import Interrupted, Validator
+
+
+class Loop:
+    def __init__(
+        self,
+        plan: Plan,
+        ranks: Ranks,
+        engine: Engine,
+        state: State,
+        checkpoints: Checkpoints,
+        monitor: Monitor,
+        export_folder: Path,
+        stop_requested: Callable[[], bool],
+    ) -> None:
+        self._plan, self._ranks, self._engine, self._state = plan, ranks, engine, state
+        self._checkpoints, self._monitor, self._export_folder = checkpoints, monitor, export_folder
+        self._take_step = Stepper(plan, ranks, engine, stop_requested)
+        self._score = Validator(plan, ranks, engine, stop_requested)
+
+    def run(self) -> bool:
+        """Train until the run is finished, which returns True, or until a rank is told to stop."""
+        plan, state = self._plan, self._state
+        saved, stop = (state.step, state.validated_step), False
+        while True:
+            # Validation comes first, since a run may have been stopped in the middle of one.
+            if state.step > state.validated_step and plan.validates_at(state.step) and not stop:
+                try:
+                    self._validate()
+                except Interrupted:
+                    stop = True
+            finished = state.validated_step >= plan.steps or self._out_of_patience()
+
+            due = finished or stop or state.step % plan.config.checkpoint.every_steps == 0
+            if due and saved != (state.step, state.validated_step):
+                state.counters, state.log_sizes = self._engine.counters(), self._monitor.log_sizes()
+                self._checkpoints.save(state, self._engine, self._ranks)
+                saved = state.step, state.validated_step
+            if finished or stop:
+                return finished
+
+            state.step += 1
+            report = self._take_step(state.step)
+            self._monitor.step(state.step, report)
+            stop = report.stop
+
+    def _validate(self) -> None:
+        state, phase = self._state, self._plan.phase(self._state.step)
+        metrics = self._score(phase)
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise diverged(state.step, f"{name} is {value}")
+        score = metrics["valid_ppl"]
+        # Another phase scores another decoder, so its scores are not compared with the earlier ones.
+        best = state.best_phase != phase.name or state.best_score is None or score < state.best_score
+        if best:
+            self._export(phase, score)
+            state.best_phase, state.best_score = phase.name, score
+        state.stale_validations = 0 if best else state.stale_validations + 1
+        state.validated_step = state.step
+        self._monitor.validation(state.step, metrics, best)
+
+    def _out_of_patience(self) -> bool:
+        patience, state = self._plan.config.train.patience, self._state
+        in_last_phase = state.best_phase == self._plan.phases[-1].name
+        return patience is not None and in_last_phase and state.stale_validations >= patience
+
+    def _export(self, phase: Phase, score: float) -> None:
+        plan, weights = self._plan, self._engine.gather(WEIGHTS)
+        provenance = bundle.Provenance(
+            step=self._state.step, valid_ppl=score, replier=phase.replier, trained_decoders=list(phase.decoders)
+        )
+        write = partial(bundle.write, self._export_folder, plan.outline.spec, plan.tokenizer, provenance, plan.shapes)
+        try:
+            self._ranks.first(partial(write, weights), then=partial(drain, weights))
+        except UserError as error:
+            raise UserError(f"cannot export to {self._export_folder}: {error}. Earlier files are untouched.") from None

@@ -1,0 +1,102 @@
+"""Everything about a run that is known before any weight is read. Building it makes every refusal that it can."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from edu_dist.config import Config, zero_settings
+from edu_dist.errors import UserError
+from edu_dist.models import DIALOGUES, Model, Phase, Spec, build
+from edu_dist.nn.dropout import Dropouts
+from edu_dist.nn.stack import Stack
+from edu_dist.shards.store import ShardSet
+from edu_dist.shards.stream import Stream
+from edu_dist.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    ranks: int
+    zero: dict[str, Any]
+    shards: ShardSet
+    tokenizer: Tokenizer
+    outline: Model  # on the `meta` device: names, shapes and methods, without weights
+    pairs: int
+    steps_per_epoch: int
+    steps: int
+    phases: list[Phase]
+
+    @classmethod
+    def make(cls, config: Config, ranks: int) -> "Plan":
+        zero = zero_settings(config.deepspeed)
+        shards = open_shards(config)
+        tokenizer = shards.tokenizer()
+        with torch.device("meta"):
+            outline = build(Spec.from_config(config, tokenizer))
+        dialogues = Stream(shards, DIALOGUES, max_dialogues=config.data.max_dialogues)
+        steps_per_epoch = dialogues.steps_per_epoch(config.train.batch_size)
+        steps = config.train.max_steps or config.train.epochs * steps_per_epoch
+        phases = outline.phases(config, steps_per_epoch)
+        if missing := [split for phase in phases for split in phase.extra_rows if split not in shards.manifest.splits]:
+            raise UserError(
+                f"{config.data.shards} has no NLI rows labelled {' or '.join(missing)}. "
+                "Prepare the shards with --nli FILE, or set loss.nli=false."
+            )
+        return cls(config, ranks, zero, shards, tokenizer, outline, dialogues.examples, steps_per_epoch, steps, phases)
+
+    @property
+    def shapes(self) -> dict[str, torch.Size]:
+        return {name: parameter.shape for name, parameter in self.outline.named_parameters()}
+
+    @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.outline.parameters())
+
+    @property
+    def micro_batches(self) -> int:
+        """Forward passes of each rank in each step."""
+        share = -(-self.config.train.batch_size // self.ranks)
+        return -(-share // (self.config.train.micro_batch_size or share))
+
+    @property
+    def micro_batch_size(self) -> int:
+        return -(-self.config.train.batch_size // (self.ranks * self.micro_batches))
+
+    def phase(self, step: int) -> Phase:
+        return next(phase for phase in reversed(self.phases) if phase.first_step <= step)
+
+    def learning_rate(self, step: int) -> float:
+        """Rises linearly to the peak, then falls linearly, reaching zero one step after the last."""
+        peak, ramp = self.config.train.lr, min(self.config.train.ramp_steps, self.steps // 10)
+        return peak * step / ramp if step <= ramp else peak * (self.steps - step + 1) / (self.steps - ramp)
+
+    def validates_at(self, step: int) -> bool:
+        return step == self.steps or step % (self.config.valid.every_steps or self.steps_per_epoch) == 0
+
+    def build_model(self) -> Model:
+        settings = self.config.model
+        attention = settings.dropout if settings.attention_dropout is None else settings.attention_dropout
+        model = build(self.outline.spec, Dropouts(settings.dropout, attention))
+        for module in model.modules():
+            if isinstance(module, Stack):
+                module.recompute = self.config.train.activation_checkpointing
+        return model
+
+    def warnings(self) -> list[str]:
+        found = [self.shards.manifest.tokenizer_warning()]
+        if (last := self.phases[-1]).first_step > self.steps:
+            found.append(
+                f"the run ends at step {self.steps:,}, before the {last.name} phase starts at step "
+                f"{last.first_step:,}. Lower train.warmup_epochs, or train for longer."
+            )
+        return [warning for warning in found if warning]
+
+
+def open_shards(config: Config) -> ShardSet:
+    if not config.data.shards:
+        raise UserError("data.shards is not set. Add data.shards=DIR, the folder that `edu-dist prepare` wrote.")
+    shards = ShardSet(config.data.shards)
+    shards.check_sizes()
+    return shards

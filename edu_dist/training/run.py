@@ -1,0 +1,105 @@
+"""One rank's life: meet the others, open the run folder, start or resume, train, and record the result."""
+
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from edu_dist import bundle
+from edu_dist.console import say, warn
+from edu_dist.files import locked
+from edu_dist.training import hardware
+from edu_dist.training.checkpoints import Checkpoints, State
+from edu_dist.training.engine import WEIGHTS, Counters, Engine
+from edu_dist.training.loop import Loop
+from edu_dist.training.monitor import monitoring
+from edu_dist.training.placement import STOPPED_EXIT_CODE, Placement
+from edu_dist.training.plan import Plan
+from edu_dist.training.ranks import Ranks, joined
+from edu_dist.training.run_folder import CHECKPOINTS, MODEL, TENSORBOARD, Result, RunFolder
+from edu_dist.training.stopping import stop_requests
+
+
+def train(plan: Plan, placement: Placement) -> int:
+    """Returns the exit code."""
+    hardware.share_cores(placement)
+    with joined(placement, hardware.device_for(placement)) as ranks:
+        return train_on(plan, ranks)
+
+
+def train_on(plan: Plan, ranks: Ranks) -> int:
+    assert plan.config.run.dir
+    path = Path(plan.config.run.dir)
+    checkpoints = Checkpoints(path / CHECKPOINTS, plan.shapes, plan.config.checkpoint.keep)
+    with ExitStack() as stack:
+        ranks.first(lambda: stack.enter_context(locked(path)))
+        state = ranks.first(lambda: _open(RunFolder(path, plan), plan, checkpoints))
+        if state is None:
+            return 0
+
+        engine = start_engine(plan, ranks, state.counters)
+        if state.step:
+            checkpoints.load(state, engine)
+        else:
+            fill_initial_weights(engine, plan)
+        stop_requested = stack.enter_context(stop_requests(ranks.placement))
+        with monitoring(path, plan, ranks, state) as monitor:
+            finished = Loop(plan, ranks, engine, state, checkpoints, monitor, path / MODEL, stop_requested).run()
+        if not finished:
+            ranks.say(f"Stopped and saved at step {state.step:,}. The same command goes on from there.")
+            return STOPPED_EXIT_CODE
+        ranks.first(lambda: _finish(RunFolder(path, plan), plan, state))
+        return 0
+
+
+def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
+    precision = hardware.resolve_precision(plan.config.train.precision, ranks.device)
+    ranks.say(
+        f"{plan.parameters:,} parameters; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
+        f"{ranks.size} {ranks.device.type} rank{'s' * (ranks.size > 1)}, ZeRO stage {plan.zero['stage']}, {precision}"
+    )
+    engine = Engine(plan, ranks, precision, counters)
+    hardware.tune_allocator(plan.parameters, ranks.device)
+    return engine
+
+
+def fill_initial_weights(engine: Engine, plan: Plan) -> None:
+    config = plan.config
+    engine.fill(WEIGHTS, plan.outline.initial_weights(plan.tokenizer, config.train.seed, config.model.pretrained))
+    hardware.release_freed_memory()
+
+
+def _open(folder: RunFolder, plan: Plan, checkpoints: Checkpoints) -> State | None:
+    """The state to go on from, or None if the run is finished."""
+    folder.check()
+    if result := folder.result():
+        more = "train.patience" if result.stopped_early else "train.epochs or train.max_steps"
+        say(f"{folder.path} is already finished, at step {result.steps:,}. To train for longer, raise {more}.")
+        _print_result(folder, result)
+        return None
+    state = checkpoints.latest_sound()
+    folder.begin(resuming=state is not None)
+    for warning in plan.warnings():
+        warn(warning)
+    if state:
+        say(f"Resuming {folder.path} after step {state.step:,}.")
+        if folder.earlier and folder.earlier.steps != plan.steps:
+            say(
+                f"Training is now longer: {plan.steps:,} steps in place of {folder.earlier.steps:,}. "
+                f"It goes on at the new schedule's learning rate, {plan.learning_rate(state.step + 1):.3g}."
+            )
+    return state or State()
+
+
+def _finish(folder: RunFolder, plan: Plan, state: State) -> None:
+    best = bundle.read_provenance(folder.path / MODEL)
+    early = state.step < plan.steps
+    result = Result(steps=state.step, stopped_early=early, best_step=best.step, valid_ppl=best.valid_ppl)
+    folder.finish(result)
+    if early:
+        say(f"Stopped early at step {state.step:,}: {state.stale_validations} validations without a better score.")
+    _print_result(folder, result)
+
+
+def _print_result(folder: RunFolder, result: Result) -> None:
+    print(f"model: {folder.path / MODEL} (step {result.best_step:,}, valid_ppl {result.valid_ppl:.5g})")
+    print(f"curves: tensorboard --logdir {shlex.quote(str(folder.path / TENSORBOARD))}", flush=True)

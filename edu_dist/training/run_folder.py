@@ -1,0 +1,104 @@
+"""The run folder's own records, and the decision whether a command may go on with the run that it finds there."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from edu_dist.config import dump, flatten
+from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.files import write_text
+from edu_dist.training.plan import Plan
+
+FORMAT_VERSION = 1
+RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
+CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
+
+# These change how a run is computed or watched, but not what is computed. Its length is checked apart.
+MAY_CHANGE = {
+    *("run.dir", "data.shards", "deepspeed", "checkpoint.every_steps", "checkpoint.keep", "valid.every_steps"),
+    *("train.micro_batch_size", "train.activation_checkpointing", "train.patience", "train.epochs", "train.max_steps"),
+}
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    shards_fingerprint: str
+    steps: int
+    settings: dict[str, Any]
+
+
+class Result(BaseModel):
+    """Present only once a run has ended well. A launcher's exit code is no proof of that."""
+
+    format_version: int = FORMAT_VERSION
+    steps: int
+    stopped_early: bool
+    best_step: int
+    valid_ppl: float
+
+
+class RunFolder:
+    """For the first rank alone, which holds the folder's lock."""
+
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self.path, self._plan = path, plan
+        self._record = Record(
+            shards_fingerprint=plan.shards.manifest.fingerprint(), steps=plan.steps, settings=flatten(plan.config)
+        )
+        self.earlier = self._earlier_record()
+
+    def check(self) -> None:
+        """Refuse to go on with a run that these settings would not have produced."""
+        if not self.earlier:
+            return
+        before, now = self.earlier.settings, self._record.settings
+        changed = [key for key in now if key in before and key not in MAY_CHANGE and before[key] != now[key]]
+        differences = [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
+        if self.earlier.shards_fingerprint != self._record.shards_fingerprint:
+            differences.append(f"data.shards ({now['data.shards']}) holds other data than it was trained on")
+        if not differences and self._record.steps < self.earlier.steps:
+            lengths = f"from {self.earlier.steps:,} steps to {self._record.steps:,}"
+            differences.append(f"train.epochs or train.max_steps would shorten it {lengths}")
+        if differences:
+            raise UserError(f"cannot resume {self.path}: {'; '.join(differences)}. Undo that, or set another run.dir.")
+
+    def result(self) -> Result | None:
+        """The result, if the run is finished under these settings."""
+        if not self.earlier or not (self.path / RESULT).exists():
+            return None
+        result = self._read(RESULT, Result)
+        if result.stopped_early:
+            before, now = (record.settings["train.patience"] for record in (self.earlier, self._record))
+            return None if now is None or now > before else result
+        return result if self._record.steps == self.earlier.steps else None
+
+    def begin(self, resuming: bool) -> None:
+        if self.earlier and not resuming and (self.path / RESULT).exists():
+            raise UserError(f"{self.path} has no checkpoint left to go on from. Set another run.dir.")
+        (self.path / RESULT).unlink(missing_ok=True)
+        write_text(self.path / RECORD, self._record.model_dump_json(indent=2))
+        write_text(self.path / CONFIG, dump(self._plan.config))
+
+    def finish(self, result: Result) -> None:
+        write_text(self.path / RESULT, result.model_dump_json(indent=2))
+
+    def _earlier_record(self) -> Record | None:
+        if not (self.path / RECORD).exists():
+            ours = (CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, TENSORBOARD)
+            if found := [name for name in ours if (self.path / name).exists()]:
+                raise UserError(f"{self.path} holds {found[0]}, but is not a run folder. Set another run.dir.")
+            return None
+        record: Record = self._read(RECORD, Record)
+        # A run that failed before its first step has nothing to lose.
+        logged = (self.path / METRICS).exists() and (self.path / METRICS).stat().st_size > 0
+        return record if logged or any((self.path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
+
+    def _read(self, name: str, kind: type[BaseModel]) -> Any:
+        try:
+            stored = json.loads((self.path / name).read_bytes())
+            check_version(self.path / name, stored.get("format_version"), FORMAT_VERSION)
+            return kind.model_validate(stored)
+        except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
+            raise UserError(f"{self.path / name} is damaged: {first_line(error)}") from None

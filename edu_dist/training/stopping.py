@@ -1,0 +1,31 @@
+"""Requests to save and stop."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from edu_dist.training.placement import Placement
+
+SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+
+
+@contextmanager
+def stop_requests(placement: Placement) -> Iterator[Callable[[], bool]]:
+    """Yields a test for whether this rank was told to stop, or has lost its launcher. The ranks must still agree.
+
+    A repeated signal changes nothing: launchers pass on signals that the whole process group has already had.
+    """
+    signalled = threading.Event()
+
+    def note(number: int, frame: FrameType | None) -> None:
+        signalled.set()
+
+    previous = {number: signal.signal(number, note) for number in SIGNALS}
+    try:
+        yield lambda: signalled.is_set() or placement.orphaned()
+    finally:
+        # After a request, the launcher's next signal must not cut the orderly exit short.
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_IGN if signalled.is_set() else handler)
