@@ -27,7 +27,7 @@ def recipe_names() -> list[str]:
 
 def flatten(config: Config) -> dict[str, Any]:
     """The settings under their dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, section in config.model_dump().items():
         flat |= {f"{name}.{key}": v for key, v in section.items()} if isinstance(section, dict) else {name: section}
     return flat

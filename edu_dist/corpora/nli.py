@@ -38,7 +38,7 @@ def _table_rows(source: Source) -> Iterator[dict[str, Any]]:
     header, separator = next((line, found) for line in lines if (found := header_separator(line)))
     names = [name.strip(' "').lower() for name in header.split(separator)]
     # MNLI's and GLUE's tab-separated files have no quoting: their quotation marks are text.
-    quoting = csv.QUOTE_NONE if separator == "\t" and not header.startswith('"') else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if separator == "\t" and not header.startswith('"') else csv.QUOTE_MINIMAL
     csv.field_size_limit(MAX_LINE_CHARS)
     try:
         for cells in csv.reader((f"{line}\n" for line in lines), delimiter=separator, quoting=quoting, strict=True):

@@ -1,7 +1,7 @@
 """A transformer stack on packed tokens, arranged as its backbone's family arranges it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch.nn.functional as F
@@ -14,7 +14,11 @@ from edu_dist.nn.attention import Attention, Memory, Past
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts, dropout
 
-ACTIVATIONS = {"gelu": F.gelu, "gelu_tanh": partial(F.gelu, approximate="tanh"), "relu": F.relu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "relu": F.relu,
+}
 TOKEN_TYPES = 2
 # Keys and values kept between decoding steps. One cache serves all the stacks of a model.
 Cache = defaultdict[nn.Module, Past]

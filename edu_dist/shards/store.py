@@ -73,7 +73,7 @@ class ShardSet:
     def _parse(self, shard: Shard, entry: BlockEntry, data: bytes) -> Block:
         if zlib.crc32(data) != entry.crc32:
             raise self._damaged(shard, f"the block at byte {entry.offset:,} fails its checksum")
-        # WebDataset gets an open stream, never a URL: it runs `pipe:` URLs in a shell. Nor does it decode: it unpickles.
+        # WebDataset gets an open stream, since it runs `pipe:` URLs in a shell, and does not decode, which unpickles.
         (sample,) = group_by_keys(tar_file_expander([{"url": shard.name, "stream": io.BytesIO(data)}]))
         block = Block.from_sample(sample)
         if len(block.examples) != entry.examples:

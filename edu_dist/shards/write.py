@@ -6,7 +6,6 @@ import zlib
 from collections import deque
 from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import BinaryIO
 
 from webdataset import TarWriter
 
@@ -79,7 +78,7 @@ class SplitWriter:
 class _ShardWriter:
     def __init__(self, folder: Path, stem: str) -> None:
         self._path = folder / stem
-        self._stream: BinaryIO = self._path.open("w+b")
+        self._stream = self._path.open("w+b")
         self._tar = TarWriter(self._stream, user="", group="", encoder=False, mtime=0)  # equal input, equal bytes
         self.ranges: list[dict[str, int]] = []
 
@@ -97,7 +96,7 @@ class _ShardWriter:
             stream.seek(0)
             blocks = [BlockEntry(**where, crc32=zlib.crc32(stream.read(where["size"]))) for where in self.ranges]
             stream.seek(0)
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
         # Named by content, so that a new shard set never writes over a file of the one that it replaces.
         path = self._path.rename(f"{self._path}-{sha256[:12]}.tar")
         return Shard(name=path.name, size=path.stat().st_size, sha256=sha256, blocks=blocks)

@@ -6,6 +6,7 @@ Every method here is collective: all ranks call it, in the same order.
 import logging
 import math
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
@@ -18,7 +19,7 @@ from torch import Tensor
 from edu_dist.batch import to_device
 from edu_dist.errors import UserError
 from edu_dist.models.base import Output
-from edu_dist.training.hardware import release_freed_memory
+from edu_dist.training.hardware import DTYPES, release_freed_memory
 from edu_dist.training.optimizer import Adam
 from edu_dist.training.plan import Plan
 from edu_dist.training.ranks import Ranks
@@ -31,9 +32,10 @@ with open(os.devnull, "w") as _nowhere, redirect_stdout(_nowhere):
     from deepspeed.runtime.zero.config import DeepSpeedZeroConfig
 deepspeed.utils.logger.handlers = [logging.StreamHandler()]
 deepspeed.utils.logger.setLevel(logging.ERROR)
+# DeepSpeed calls collectives under names that torch has deprecated, which a user can do nothing about.
+warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
 
 WEIGHTS = "weights"
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _GROWTH_STEPS = 1000
 
 
@@ -61,7 +63,7 @@ class Engine:
 
         # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
         with (
-            deepspeed.zero.Init(config_dict_or_path=config, dtype=_DTYPES[precision])
+            deepspeed.zero.Init(config_dict_or_path=config, dtype=DTYPES[precision])
             if self._stage == 3
             else nullcontext()
         ):
@@ -71,7 +73,7 @@ class Engine:
         self._adam = Adam(model, plan.shapes, train.weight_decay, train.clip_norm if self._stage == 0 else None)
         self._engine = deepspeed.initialize(model=model, optimizer=self._adam, config=config)[0]
         self._engine.enable_backward_allreduce = self._stage > 0 or ranks.size > 1
-        self._parameters = list(model.parameters())
+        self._parameters: list[Any] = list(model.parameters())
         release_freed_memory()
         self._create_optimizer_state()
         if self._fp16:
@@ -206,7 +208,7 @@ def _deepspeed_config(plan: Plan, precision: str) -> dict[str, Any]:
     if precision != "fp32" and stage == 0:  # without ZeRO, DeepSpeed's bf16 mode keeps no fp32 master weights
         config["torch_autocast"] = {
             "enabled": True,
-            "dtype": str(_DTYPES[precision]),
+            "dtype": str(DTYPES[precision]),
             "lower_precision_safe_modules": [],
         }
     elif precision == "bf16":

@@ -39,7 +39,7 @@ class Adam(torch.optim.AdamW):
         self.state[parameter] = {moment: torch.zeros_like(parameter) for moment in MOMENTS}
         self.state[parameter]["step"] = torch.tensor(float(steps), device=parameter.device)
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         groups = self.param_groups
         self.param_groups = [group for group in groups if not group["frozen"]]
         try:
@@ -65,6 +65,6 @@ def norm(tensors: Iterable[Tensor]) -> Tensor:
     tensors = list(tensors)
     if not tensors or tensors[0].device.type != "cpu":
         return torch.nn.utils.get_total_norm(tensors)
-    # On a CPU, torch's own fp32 norm is a percent off for a large tensor. Short dot products are exact enough, and fast.
+    # On a CPU, torch's own fp32 norm is a percent off for a large tensor. Short dot products are exact, and fast.
     chunks = (chunk.float() for tensor in tensors for chunk in tensor.reshape(-1).split(_DOT_CHUNK))
     return torch.stack([chunk @ chunk for chunk in chunks]).double().sum().sqrt().float()

@@ -75,10 +75,13 @@ class Plan:
     def validates_at(self, step: int) -> bool:
         return step == self.steps or step % (self.config.valid.every_steps or self.steps_per_epoch) == 0
 
+    @property
+    def dropouts(self) -> Dropouts:
+        hidden, attention = self.config.model.dropout, self.config.model.attention_dropout
+        return Dropouts(hidden, hidden if attention is None else attention)
+
     def build_model(self) -> Model:
-        settings = self.config.model
-        attention = settings.dropout if settings.attention_dropout is None else settings.attention_dropout
-        model = build(self.outline.spec, Dropouts(settings.dropout, attention))
+        model = build(self.outline.spec, self.dropouts)
         for module in model.modules():
             if isinstance(module, Stack):
                 module.recompute = self.config.train.activation_checkpointing

@@ -1,0 +1,86 @@
+"""A small synthetic corpus, made from templates, in which the persona decides the reply."""
+
+import random
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from edu_dist.corpora.records import Dialogue, Inference, Reply
+
+
+class Topic(NamedTuple):
+    facts: list[str]  # ways to state a value in a persona
+    questions: list[str]
+    answer: str
+    values: list[str]
+
+
+TOPICS = [
+    Topic(
+        ["i have two {}.", "i keep two {} at home."],
+        ["any pets?", "do you have pets?", "what animals do you keep?"],
+        "yes, i have two {}.",
+        ["dogs", "cats", "rabbits", "horses", "birds", "snakes", "goats", "turtles"],
+    ),
+    Topic(
+        ["i am a {}.", "i work as a {}."],
+        ["what is your job?", "what do you do for a living?", "where do you work?"],
+        "i earn my living as a {}.",
+        ["teacher", "nurse", "pilot", "chef", "farmer", "lawyer", "painter", "doctor"],
+    ),
+    Topic(
+        ["i live in {}.", "my home is in {}."],
+        ["where do you live?", "which city are you from?", "where is home?"],
+        "{} is my city.",
+        ["paris", "tokyo", "london", "boston", "cairo", "sydney", "berlin", "toronto"],
+    ),
+    Topic(
+        ["my favorite food is {}.", "i love eating {}."],
+        ["what do you like to eat?", "what is your favorite food?", "what is for dinner?"],
+        "i could eat {} every day.",
+        ["pizza", "rice", "soup", "pasta", "steak", "salad", "cheese", "chocolate"],
+    ),
+    Topic(
+        ["i play {}.", "i like playing {} on weekends."],
+        ["do you play any sports?", "what do you do for fun?", "what is your sport?"],
+        "i play a lot of {}.",
+        ["tennis", "golf", "soccer", "hockey", "baseball", "chess", "rugby", "cricket"],
+    ),
+]
+GREETINGS = ["hello!", "hi, how are you?", "good morning."]
+GREETING_ANSWER = "hello, nice to meet you."
+_FACTS_IN_A_PERSONA = 3
+
+
+def dialogues(count: int, seed: int) -> Iterator[Dialogue]:
+    """Each asks about every fact of its persona, and some open with a greeting."""
+    draw = random.Random(seed)
+    for _ in range(count):
+        facts = [(topic, draw.choice(topic.values)) for topic in draw.sample(TOPICS, _FACTS_IN_A_PERSONA)]
+        persona = tuple(draw.choice(topic.facts).format(value) for topic, value in facts)
+        turns = [draw.choice(GREETINGS), GREETING_ANSWER] if draw.random() < 0.2 else []
+        for topic, value in draw.sample(facts, len(facts)):
+            turns += [draw.choice(topic.questions), topic.answer.format(value)]
+        yield Dialogue(turns, [0, 1] * (len(turns) // 2), [Reply(turn, persona) for turn in range(1, len(turns), 2)])
+
+
+def inferences(count: int, seed: int) -> Iterator[Inference]:
+    """For each of `count` facts, an answer that it entails, one that it contradicts, and one on another topic."""
+    draw = random.Random(seed)
+    for _ in range(count):
+        topic, other_topic = draw.sample(TOPICS, 2)
+        value, other_value = draw.sample(topic.values, 2)
+        premise = draw.choice(topic.facts).format(value)
+        yield Inference(premise, topic.answer.format(value), "entailment")
+        yield Inference(premise, topic.answer.format(other_value), "contradiction")
+        yield Inference(premise, other_topic.answer.format(draw.choice(other_topic.values)), "neutral")
+
+
+def vocabulary() -> list[str]:
+    """Word pieces in BERT's form: the corpus's words, and single characters to spell any other English text."""
+    texts = [text for topic in TOPICS for text in (*topic.facts, *topic.questions, topic.answer, *topic.values)]
+    words = re.findall(r"\w+", " ".join([*texts, *GREETINGS, GREETING_ANSWER]))
+    letters = string.ascii_lowercase + string.digits
+    pieces = {*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)}
+    return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(pieces)]

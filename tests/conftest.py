@@ -1,0 +1,90 @@
+import os
+
+import pytest
+import torch
+
+from edu_dist.cli import main
+from edu_dist.config import load_config
+from edu_dist.corpora import synthetic
+from edu_dist.training import hardware
+from edu_dist.training.placement import Placement
+from edu_dist.training.plan import Plan
+from edu_dist.training.ranks import joined
+from tests.support import builders
+
+
+def pytest_collection_finish(session):
+    # DeepSpeed picks its device once for a process. Only a run of the GPU tests alone gets the GPU.
+    if not all(item.get_closest_marker("gpu") for item in session.items):
+        os.environ["DS_ACCELERATOR"] = "cpu"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and hardware.device_for(Placement()).type != "cuda":
+        pytest.skip("needs a CUDA device, and a run of its own: make gpu-check")
+
+
+@pytest.fixture(scope="session")
+def backbones(tmp_path_factory):
+    return {family: builders.write_backbone(tmp_path_factory.mktemp(family), family) for family in builders.FAMILIES}
+
+
+@pytest.fixture(scope="session")
+def bert(backbones):
+    return backbones["bert"]
+
+
+@pytest.fixture(scope="session")
+def shards(tmp_path_factory, bert):
+    """33 pairs, so that an epoch at batch 8 ends with a single row."""
+    turns = [example for dialogue in synthetic.dialogues(20, seed=0) for example in dialogue.examples()]
+    pairs = [builders.pair(turn["persona"], turn["history"][-1], turn["response"]) for turn in turns]
+    nli = [*builders.nli_rows(11), *builders.nli_rows(5, "valid_")]
+    return builders.make_shards(tmp_path_factory.mktemp("shards"), bert, pairs[:33], pairs[33:54], nli)
+
+
+@pytest.fixture(scope="session")
+def small(shards, bert):
+    """Settings for 12 steps: a warm-up epoch of 5, a joint epoch, and the start of another."""
+    return [
+        *(f"data.shards={shards}", f"model.backbone={bert}", "model.dropout=0", "train.precision=fp32"),
+        *("train.batch_size=8", "train.nli_batch_size=3", "train.max_steps=12", "train.lr=3e-3"),
+        *("checkpoint.every_steps=1", "checkpoint.keep=99"),
+    ]
+
+
+@pytest.fixture(scope="session")
+def train():
+    """Trains on one real DeepSpeed rank, in this process."""
+    from edu_dist.training.run import train_on
+
+    with joined(Placement(), hardware.device_for(Placement())) as ranks:
+
+        def run(folder, *settings):
+            assert train_on(Plan.make(load_config("bob-tiny", [*settings, f"run.dir={folder}"]), 1), ranks) == 0
+            return folder
+
+        yield run
+
+
+@pytest.fixture(scope="session")
+def reference(train, small, tmp_path_factory):
+    """A finished run: one rank, no ZeRO, no accumulation."""
+    return train(tmp_path_factory.mktemp("reference"), *small, "deepspeed=zero0")
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs a command in this process, and returns its exit code, output and error output."""
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in ("RANK", "WORLD_SIZE")})
+
+    def run(*words):
+        capsys.readouterr()
+        return main(list(map(str, words))), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)

@@ -1,0 +1,82 @@
+"""Small backbones, shards and models, made without the network."""
+
+import json
+
+import numpy as np
+import torch
+import transformers
+
+from edu_dist.batch import Row
+from edu_dist.config import load_config
+from edu_dist.corpora import Dialogue, synthetic
+from edu_dist.corpora.records import Reply
+from edu_dist.models import Spec, build
+from edu_dist.shards.prepare import write_shards
+from edu_dist.tokenizer import Tokenizer
+
+TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
+CHINESE_BERT = "google-bert/bert-base-chinese"
+FAMILIES = ["bert", "roberta", "openai-gpt", "gpt2"]
+
+
+def write_backbone(folder, family, width=32, spread=0.1):
+    """A random transformers checkpoint. No gain is 1 and no bias 0, so a weight loaded into the wrong place shows."""
+    vocabulary = synthetic.vocabulary()
+    shape = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 170}
+    if bert_like := family in ("bert", "roberta"):
+        shape |= {"intermediate_size": 2 * width, "type_vocab_size": 1 + (family == "bert")}
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(vocabulary), **shape)
+    auto = transformers.AutoModelForMaskedLM if bert_like else transformers.AutoModelForCausalLM
+    torch.manual_seed(0)
+    model = auto.from_config(config)
+    for parameter in model.parameters():
+        parameter.data += spread * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
+    return folder
+
+
+def pair(persona, query, response):
+    return Dialogue([query, response], [0, 1], [Reply(1, tuple(persona))])
+
+
+def nli_rows(count, prefix=""):
+    for row in synthetic.inferences(count, seed=len(prefix)):
+        yield prefix + row.label, Dialogue([row.hypothesis], [0], [Reply(0, (row.premise,))])
+
+
+def make_shards(folder, tokenizer, train, valid=None, extra=()):
+    train = list(train)
+    splits = [("train", d) for d in train] + [("valid", d) for d in valid or train] + list(extra)
+    write_shards(splits, Tokenizer.from_pretrained(str(tokenizer)), folder)
+    return folder
+
+
+def make_model(backbone, *settings, tokenizer=None, spread=0.0):
+    """`spread` adds noise, so that the blocks that start near zero have an effect."""
+    config = load_config("bob-tiny", [f"model.backbone={backbone}", *settings])
+    tokenizer = Tokenizer.from_pretrained(str(tokenizer or backbone))
+    model = build(Spec.from_config(config, tokenizer))
+    torch.manual_seed(0)
+    weights = model.initial_weights(tokenizer, 0, config.model.pretrained)
+    for parameter, weight in zip(model.parameters(), weights, strict=True):
+        parameter.data.copy_(weight + spread * torch.randn(weight.shape))
+    return model.eval()
+
+
+def random_rows(count, seed, dialogue=True):
+    draw = np.random.RandomState(seed)
+
+    def text(shortest, longest):
+        return draw.randint(5, 100, draw.randint(shortest, longest + 1))
+
+    return [Row(text(0, 14), [text(0, 9)] if dialogue else [], text(3, 10)) for _ in range(count)]
+
+
+def random_batch(dialogues=5):
+    return {
+        "train": random_rows(dialogues, 0),
+        "entailment": random_rows(3, 1, dialogue=False),
+        "contradiction": random_rows(4, 2, dialogue=False),
+    }

@@ -1,0 +1,18 @@
+"""One rank of `harness.train_many`."""
+
+import json
+import sys
+from pathlib import Path
+
+from edu_dist.config import load_config
+from edu_dist.training import hardware
+from edu_dist.training.placement import Placement
+from edu_dist.training.plan import Plan
+from edu_dist.training.ranks import joined
+from edu_dist.training.run import train_on
+
+placement = Placement.from_environment()
+hardware.share_cores(placement)
+with joined(placement, hardware.device_for(placement)) as ranks:
+    for settings in json.loads(Path(sys.argv[-1]).read_text()):
+        assert train_on(Plan.make(load_config("bob-tiny", settings), ranks.size), ranks) == 0

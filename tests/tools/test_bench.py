@@ -1,0 +1,28 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from benchmark.comparisons import check_same_loss
+from benchmark.sides import Losses
+
+from edu_dist.errors import UserError
+from tests.support.harness import ROOT, environment
+
+
+def test_the_benchmark_runs_offline_and_its_ratios_are_those_of_its_timings(tmp_path):
+    command = [sys.executable, ROOT / "tools/bench.py", "--recipe=bob-tiny", "--batch=2", "--steps=1", "--sequential"]
+    offline = environment(HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
+    report = json.loads(subprocess.check_output([*command, "--json", "--profile"], env=offline, cwd=tmp_path))
+    for name in ("fixed_padding", "batch_padding"):
+        ratio = report[name]["step_seconds"]["median"] / report["edu_dist"]["step_seconds"]["median"]
+        assert report[f"speedup_vs_{name}"] == pytest.approx(ratio, rel=1e-2)
+    rate = report["matmul_gflops"]["median"]
+    assert report["share_of_matmul_peak"] == pytest.approx(report["model_gflops"] / rate, rel=1e-2)
+    assert {"matrix products", "optimizer"} < report["profile"].keys()
+
+
+@pytest.mark.parametrize("tokens", [[2.0, 1.0], [1.0, float("nan")]])
+def test_sides_that_differ_in_any_token_are_refused(tokens):
+    with pytest.raises(UserError, match="different losses"):
+        check_same_loss(Losses(1.5, [1.0, 2.0]), Losses(1.5, tokens), tolerance=1e-3)

@@ -1,0 +1,85 @@
+"""Time whole optimizer steps of the trainer beside a padded baseline that computes the same loss.
+
+Without --data it needs no files and no network: the weights are random, and row lengths follow ConvAI2's and MNLI's.
+
+example: python tools/bench.py --recipe bob-tiny --batch 32 --steps 20 --json
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+from benchmark import comparisons, workload
+
+from edu_dist.cli.arguments import positive_int
+from edu_dist.config import Config, load_config
+from edu_dist.errors import UserError
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("settings", nargs="*", metavar="key=value", help="settings for the trainer, such as deepspeed=zero3")
+    add("--recipe", default="bob-base", choices=workload.SHAPES, help="the shapes (default: bob-base)")
+    add("--batch", type=positive_int, default=16, metavar="N", help="dialogue pairs in a step (default: 16)")
+    add("--steps", type=positive_int, default=3, metavar="N", help="timed steps in each comparison (default: 3)")
+    add("--precision", default="fp32", choices=["auto", "fp32", "bf16", "fp16"], help="the trainer's (default: fp32)")
+    add("--baseline-precision", default="fp32", choices=["fp32", "bf16"], help="batch padding's; fixed is always fp32")
+    add("--data", type=Path, nargs="+", metavar="F", help="real dialogues; needs --nli and the recipe's tokenizer")
+    add("--nli", type=Path, nargs="+", metavar="F", help="real NLI rows")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--alone", action="store_true", help="no baseline")
+    mode("--sequential", action="store_true", help="one side after the other, where two do not fit in memory")
+    mode("--scaling", action="store_true", help="two CPU ranks on a core each against one rank on one core")
+    add("--profile", action="store_true", help="add where the time of one step goes")
+    add("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_intermixed_args()
+    if bool(args.data) != bool(args.nli):
+        parser.error("--data and --nli go together")
+    return args
+
+
+def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
+    settings = [
+        f"data.shards={folder / 'shards'}",
+        f"model.backbone={workload.write_backbone(args.recipe, folder / 'backbone')}",
+        f"train.batch_size={args.batch}",
+        *("model.pretrained=false", "train.warmup_epochs=0", "train.max_steps=100000"),
+    ]
+
+    def configured(precision: str) -> Config:
+        return load_config(args.recipe, [*settings, *args.settings, f"train.precision={precision}"])
+
+    config = configured(args.precision)
+    if args.data:
+        workload.write_real_shards(args.data, args.nli, load_config(args.recipe).model.backbone, folder / "shards")
+    else:
+        workload.write_synthetic_shards(folder / "shards")
+
+    report = {"recipe": args.recipe, "batch": args.batch, "deepspeed": config.deepspeed}
+    report["rows"] = "real" if args.data else "synthetic"
+    if args.scaling:
+        return report | comparisons.scaling(config, args.steps)
+    baselines = {"fixed_padding": configured("fp32"), "batch_padding": configured(args.baseline_precision)}
+    baselines = {} if args.alone else baselines
+    return report | comparisons.against_padding(config, baselines, args.steps, args.sequential, args.profile)
+
+
+def main() -> int:
+    args = parse()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            report = measure(args, Path(folder))
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    report = json.loads(json.dumps(report), parse_float=lambda text: float(f"{float(text):.4g}"))
+    print(json.dumps(report) if args.json else yaml.safe_dump(report, sort_keys=False, default_flow_style=None))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

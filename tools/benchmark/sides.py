@@ -1,0 +1,159 @@
+"""What runs inside a benchmark's processes: the real trainer, or the padded baseline."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+
+from edu_dist.config import Config
+from edu_dist.training import hardware
+from edu_dist.training.feed import Feed
+from edu_dist.training.placement import Placement
+from edu_dist.training.plan import Plan
+
+# Neither side's process may hold the other's libraries, which would count towards its memory.
+if TYPE_CHECKING:
+    from benchmark.padded import Output
+    from edu_dist.training.engine import Engine
+    from edu_dist.training.stepper import Stepper
+
+_MATMUL_SECONDS = 0.7
+# Each operator goes to the first group with a word that is part of its name.
+_PROFILE_GROUPS = {
+    "attention": ["bmm", "attention", "attn", "index_select"],
+    "matrix products": ["aten::mm", "addmm", "linear"],
+    "optimizer": ["adam"],
+    "softmax, norms, activations": ["softmax", "layer_norm", "gelu", "exp_"],
+    "communication": ["gloo", "nccl", "c10d"],
+    "copies and fills": ["copy_", "cat", "fill_", "zero_", "clone"],
+    "other arithmetic": ["aten::"],
+}
+
+
+class Timing(NamedTuple):
+    seconds: float
+    tokens: float = 0
+    flops: float = 0
+    waiting_seconds: float = 0
+
+
+class Losses(NamedTuple):
+    """Of the first step's rows, without dropout."""
+
+    total: float
+    tokens: list[float]  # every token's, term by term
+
+
+class Side:
+    def __init__(self, plan: Plan, device: torch.device) -> None:
+        self.plan, self.device = plan, device
+        self.precision = hardware.resolve_precision(plan.config.train.precision, device)
+        self.feed = Feed(plan, 0, pin_memory=False)
+
+    def step(self, step: int) -> Timing:
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, object]:
+        return {"precision": self.precision, "device": self.device.type, "threads": torch.get_num_threads()}
+
+    def peak_memory(self) -> int:
+        return hardware.peak_memory(self.device)
+
+    def matmul_rate(self) -> float:
+        """FLOP/s of large square products, in this side's precision and with its threads."""
+        size = 2048 if self.device.type == "cpu" else 8192
+        a, b, out = torch.randn(3, size, size, device=self.device).to(hardware.DTYPES[self.precision])
+        float(torch.mm(a, b, out=out)[0, 0])
+        started, products = time.perf_counter(), 0
+        while (seconds := time.perf_counter() - started) < _MATMUL_SECONDS:
+            float(torch.mm(a, b, out=out)[0, 0])  # reading a value waits for the device
+            products += 1
+        return 2 * size**3 * products / seconds
+
+    def profile(self, step: int) -> dict[str, float]:
+        """Each group of operators' share of one step."""
+        with torch.profiler.profile(acc_events=True) as profiler:
+            seconds = self.step(step).seconds
+        shares: Counter[str] = Counter()
+        for event in profiler.key_averages():
+            groups = (name for name, words in _PROFILE_GROUPS.items() if any(word in event.key for word in words))
+            if event.device_type.name == "CPU" and (group := next(groups, None)):
+                own = event.self_cpu_time_total if self.device.type == "cpu" else event.self_device_time_total
+                shares[group] += own / 1e6 / seconds
+        return dict(shares.most_common()) | {"Python, random bits, waiting": 1 - shares.total()}
+
+
+class Trainer(Side):
+    """The steps of `launchers/train.py`: the same feed, engine and stepper."""
+
+    _engine: "Engine"
+    _stepper: "Stepper"
+
+    @classmethod
+    @contextmanager
+    def start(cls, config: Config, placement: Placement) -> Iterator["Trainer"]:
+        from edu_dist.training.engine import Counters
+        from edu_dist.training.ranks import joined
+        from edu_dist.training.run import fill_initial_weights, start_engine
+        from edu_dist.training.stepper import Stepper
+
+        hardware.share_cores(placement)
+        side = cls(Plan.make(config, placement.size), hardware.device_for(placement))
+        with joined(placement, side.device) as ranks:
+            side._engine = start_engine(side.plan, ranks, Counters())
+            fill_initial_weights(side._engine, side.plan)
+            side._stepper = Stepper(side.plan, ranks, side._engine, lambda: False)
+            yield side
+
+    def step(self, step: int) -> Timing:
+        report = self._stepper(step)
+        return Timing(report.seconds, report.tokens, report.flops, report.waiting_seconds)
+
+    def losses(self) -> Losses:
+        phase = self.plan.phase(1)
+        losses = self._engine.evaluate(self.plan.outline.collate(self.feed.global_batch(1), phase.decoders)).losses
+        total = sum(term.coefficient * float(losses[name].mean()) for name, term in phase.terms.items())
+        return Losses(total, torch.cat([losses[name] for name in phase.terms]).tolist())
+
+
+class Baseline(Side):
+    @classmethod
+    @contextmanager
+    def start(cls, config: Config, placement: Placement, fixed: bool) -> Iterator["Baseline"]:
+        yield cls(Plan.make(config, 1), hardware.device_for(placement), fixed)
+
+    def __init__(self, plan: Plan, device: torch.device, fixed: bool) -> None:
+        from benchmark.padded import PaddedEDU
+
+        super().__init__(plan, device)
+        with device:
+            self._model = PaddedEDU(plan.outline.spec, fixed, *plan.dropouts)
+        weights = plan.outline.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
+        self._model.load(zip(plan.shapes, weights, strict=True))
+        self._adam = torch.optim.AdamW(self._model.parameters(), plan.config.train.lr, fused=True)
+
+    def _forward(self, step: int) -> "Output":
+        loss = self.plan.config.loss
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+            output: Output = self._model(self.feed.global_batch(step), loss.alpha, loss.beta)
+        return output
+
+    def step(self, step: int) -> Timing:
+        started = time.perf_counter()
+        self._model.train()
+        loss = self._forward(step).loss
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._model.parameters(), self.plan.config.train.clip_norm)
+        self._adam.step()
+        self._adam.zero_grad()
+        loss.item()  # waits for the device
+        return Timing(time.perf_counter() - started)
+
+    @torch.no_grad()
+    def losses(self) -> Losses:
+        self._model.eval()
+        output = self._forward(1)
+        return Losses(float(output.loss), torch.cat([each[real] for each, real in output.tokens.values()]).tolist())
