@@ -12,6 +12,8 @@ from edu_dist.training.plan import Plan
 from edu_dist.training.ranks import joined
 from tests.support import builders
 
+pytest.register_assert_rewrite("tests.support.harness")
+
 
 def pytest_collection_finish(session):
     # DeepSpeed picks its device once for a process. Only a run of the GPU tests alone gets the GPU.

@@ -89,13 +89,14 @@ class Engine:
         """
         for group in self._adam.param_groups:
             group.update(lr=lr, frozen=group["name"] in frozen)
-        scaled = {term: weight * self._ranks.size for term, weight in weights.items()}  # DeepSpeed averages over ranks
+        # DeepSpeed averages over ranks and micro-batches; at stage 0 it does so even with `scale_wrt_gas=False`.
+        scaled = {term: weight * self._ranks.size * len(micro_batches) for term, weight in weights.items()}
         sums = {term: torch.zeros((), device=self._ranks.device) for term in weights}
         if not self._engine.module.training:
             self._engine.train()
         for batch in micro_batches:
             output = self._engine(to_device(batch, self._ranks.device), scaled)
-            self._engine.backward(output.total, scale_wrt_gas=False)
+            self._engine.backward(output.total)
             self._engine.step()  # acts after the last micro-batch only
             for term in sums.keys() & output.losses.keys():
                 sums[term] += output.losses[term].sum()

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+from contextlib import suppress
 
 import torch
 
@@ -41,6 +42,12 @@ def share_cores(placement: Placement) -> None:
     """Left alone, every rank would take every core."""
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, min(torch.get_num_threads(), cores() // placement.local_size)))
+    # When every core is busy, gloo's network thread wakes, pre-empts a thread that holds its lock, and spins for a
+    # whole time slice. Under the batch policy, which new threads inherit, a waking thread pre-empts nobody.
+    on_cpus = placement.size > 1 and device_for(placement).type == "cpu"
+    if on_cpus and hasattr(os, "SCHED_BATCH") and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        with suppress(OSError):  # some sandboxes forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def tune_allocator(parameters: int, device: torch.device) -> None:

@@ -31,9 +31,6 @@ class Adam(torch.optim.AdamW):
         super().__init__(groups, lr=0.0, betas=(0.9, 0.999), eps=1e-8, fused=True)
         self.clip_norm = clip_norm
         self.gradient_norm = torch.tensor(0.0)
-        # The fused kernel divides gradients by the first, and does nothing if the second is 1.
-        self.grad_scale: Tensor | None = None
-        self.found_inf: Tensor | None = None
 
     def create_state(self, parameter: Tensor, steps: int) -> None:
         self.state[parameter] = {moment: torch.zeros_like(parameter) for moment in MOMENTS}
@@ -42,20 +39,22 @@ class Adam(torch.optim.AdamW):
     def step(self, closure: Any = None) -> Any:
         groups = self.param_groups
         self.param_groups = [group for group in groups if not group["frozen"]]
+        loss_scale = getattr(self, "grad_scale", None)  # fp16's GradScaler sets it for this call, and then deletes it
         try:
             if self.clip_norm is not None:
-                self._clip(self.clip_norm)
+                self._clip(self.clip_norm, 1.0 if loss_scale is None else loss_scale)
             super().step()
         finally:
-            self.param_groups, self.grad_scale, self.found_inf = groups, None, None
+            self.param_groups = groups
+            if loss_scale is None:
+                vars(self).pop("grad_scale", None)
 
-    def _clip(self, limit: float) -> None:
+    def _clip(self, limit: float, loss_scale: Tensor | float) -> None:
         """Clipping is folded into the kernel's scale, so it costs no pass over the gradients, and no host sync."""
-        loss_scale = getattr(self, "grad_scale", None)  # set, and later deleted, by fp16's GradScaler
-        loss_scale = 1.0 if loss_scale is None else loss_scale
         gradients = [p.grad for group in self.param_groups for p in group["params"] if p.grad is not None]
         self.gradient_norm = norm(gradients) / loss_scale
         excess = (self.gradient_norm + 1e-6) / limit if limit else torch.ones_like(self.gradient_norm)
+        # The fused kernel divides gradients by the first, and does nothing if the second is 1.
         self.grad_scale = excess.clamp(min=1) * loss_scale
         self.found_inf = (~self.gradient_norm.isfinite()).float()
 
