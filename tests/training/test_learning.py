@@ -1,6 +1,7 @@
 """What the trained models do."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from safetensors.torch import load_file
 
 import edu_dist
 from edu_dist.corpora import Dialogue, synthetic
+from edu_dist.corpora.chinese import CJK
 from edu_dist.corpora.records import Reply
 from tests.support.builders import CHINESE_BERT, TINY_BERT, make_shards, pair
 from tests.support.harness import lines, steps, train_many, validations
@@ -74,7 +76,8 @@ def test_bf16_zero3_on_chinese_with_an_english_backbone_leaves_u_alone_until_it_
     for name in (name for name in first if name.endswith("weight")):
         assert torch.equal(first[name], second[name]) == name.startswith("u"), name
         assert not torch.equal(second[name], third[name]), name
-    assert " " not in edu_dist.load(tmp_path / "run/model").reply(["地点：北京"], ["你住在哪里？"])
+    reply = edu_dist.load(tmp_path / "run/model").reply(["地点：北京"], ["你住在哪里？"])
+    assert reply and not re.search(f"[{CJK}] | [{CJK}]", reply)
 
 
 def test_ablations_log_only_their_terms(train, small, tmp_path):
