@@ -59,8 +59,7 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
     else:
         workload.write_synthetic_shards(folder / "shards")
 
-    report = {"recipe": args.recipe, "batch": args.batch, "deepspeed": config.deepspeed}
-    report["rows"] = "real" if args.data else "synthetic"
+    report = {"recipe": args.recipe, "batch": args.batch, "rows": "real" if args.data else "synthetic"}
     if args.scaling:
         return report | comparisons.scaling(config, args.steps)
     baselines = {"fixed_padding": configured("fp32"), "batch_padding": configured(args.baseline_precision)}

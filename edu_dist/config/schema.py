@@ -106,8 +106,8 @@ class Valid(Section):
 class Config(Section):
     data: Data = Data()
     run: Run = Run()
-    deepspeed: Text = "zero2"
-    """ZeRO and offload settings: a name in `ds_configs/`, or the path of such a JSON file."""
+    deepspeed: Text | None = None
+    """ZeRO and offload settings: a name in `ds_configs/`, or a JSON file. Unset: `zero2`; on one rank, `zero0`."""
     model: Model = Model()
     loss: Loss = Loss()
     train: Train = Train()

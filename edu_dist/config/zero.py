@@ -24,8 +24,9 @@ OWNED_BY = {
 }
 
 
-def zero_settings(name: str) -> dict[str, Any]:
+def zero_settings(name: str | None, ranks: int = 1) -> dict[str, Any]:
     """Read a shipped DeepSpeed file, or the user's own."""
+    name = name or ("zero2" if ranks > 1 else "zero0")  # one rank has nothing to partition, and would only copy
     shipped = {path.stem: path for path in sorted(DS_CONFIGS.glob("*.json"))}
     path = shipped.get(name.lower(), Path(name))
     if not path.is_file():

@@ -13,7 +13,7 @@ from edu_dist.training.placement import Placement
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # Above this many parameters, memory matters more than page faults.
 LARGE_MODEL = 600_000_000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def device_for(placement: Placement) -> torch.device:

@@ -30,7 +30,7 @@ class Plan:
 
     @classmethod
     def make(cls, config: Config, ranks: int) -> "Plan":
-        zero = zero_settings(config.deepspeed)
+        zero = zero_settings(config.deepspeed, ranks)
         shards = open_shards(config)
         tokenizer = shards.tokenizer()
         with torch.device("meta"):

@@ -45,6 +45,12 @@ class Job:
     def succeeds(self, timeout=TIMEOUT):
         assert self.wait(timeout) == 0, self.output
 
+    def peak_memory(self):
+        """Waits for the job to succeed. The most GiB that any one of its processes held."""
+        _, status, usage = os.wait4(self.process.pid, 0)
+        assert status == 0, self.output
+        return usage.ru_maxrss / 2**20
+
     def until(self, condition, timeout=TIMEOUT):
         deadline = time.monotonic() + timeout
         while not condition():

@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import Reply
+from edu_dist.training.dry_run import estimate_memory
+from edu_dist.training.plan import Plan
 from tests.support.builders import CHINESE_BERT, make_shards, pair
 from tests.support.harness import DEEPSPEED, TRAIN, arguments, lines, started, steps
 
@@ -34,12 +35,12 @@ def test_a_large_recipe_trains_validates_saves_exports_and_replies(recipe, tmp_p
     settings += ["train.batch_size=2", "train.warmup_epochs=0", "train.max_steps=2", "valid.every_steps=2"]
     try:
         with started([DEEPSPEED, "--num_gpus=1", TRAIN, *arguments(settings, recipe)], tmp_path / "log") as job:
-            job.succeeds(timeout=3600)
+            peak = job.peak_memory()
         assert ["unlikelihood" in line for line in steps(run)] == [True, True]
         assert all(math.isfinite(value) for line in lines(run) for value in line.values())
         assert (run / "checkpoints/step-00000002/state.json").exists()
-        peak = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("speed/peak_memory_gib")[-1].value
-        print(f"{recipe}: peak {peak:.1f} GiB", *lines(run), sep="\n")
+        estimate = sum(estimate_memory(Plan.make(load_config(recipe, settings), 1), "bf16")) / 2**30
+        print(f"{recipe}: peak {peak:.1f} GiB, estimated {estimate:.1f} GiB", *lines(run), sep="\n")
         assert peak < 24
 
         code = "import sys, edu_dist; print(edu_dist.load(sys.argv[1]).reply(sys.argv[2:3], sys.argv[3:]))"

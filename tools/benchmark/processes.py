@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection, wait
@@ -38,11 +39,11 @@ class Remote:
 def running(start: Start, cores: Sequence[int | None] = (None,)) -> Iterator[Remote]:
     """One rank for each entry of `cores`, held to that core unless it is None."""
     context = multiprocessing.get_context("spawn")
-    pipes, processes = [], []
+    pipes, processes, meeting = [], [], f"bench-{uuid.uuid4().hex}"
     try:
         for rank, core in enumerate(cores):
             ours, theirs = context.Pipe()
-            placement = Placement(rank, len(cores), rank, len(cores), meeting=f"bench-{os.getpid()}")
+            placement = Placement(rank, len(cores), rank, len(cores), meeting=meeting)
             processes.append(context.Process(target=_serve, args=(start, placement, core, theirs), daemon=True))
             processes[-1].start()
             theirs.close()

@@ -108,6 +108,9 @@ class Trainer(Side):
             side._stepper = Stepper(side.plan, ranks, side._engine, lambda: False)
             yield side
 
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"zero_stage": self.plan.zero["stage"]}
+
     def step(self, step: int) -> Timing:
         report = self._stepper(step)
         return Timing(report.seconds, report.tokens, report.flops, report.waiting_seconds)
