@@ -29,6 +29,7 @@ with open(os.devnull, "w") as _nowhere, redirect_stdout(_nowhere):
     import deepspeed
     from deepspeed import utils as fragments
     from deepspeed.accelerator import get_accelerator
+    from deepspeed.runtime.zero import stage_1_and_2
     from deepspeed.runtime.zero.config import DeepSpeedZeroConfig
 deepspeed.utils.logger.handlers = [logging.StreamHandler()]
 deepspeed.utils.logger.setLevel(logging.ERROR)
@@ -59,6 +60,7 @@ class Engine:
             # This op takes a minute to compile, and leaves its files in /dev/shm. Gloo does the same job.
             deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
             get_accelerator().is_fp16_supported = lambda: True  # torch computes it on any CPU, if slowly
+            stage_1_and_2.all_gather_dp_groups = _share_updated_weights
         deepspeed.init_distributed(torch.distributed.get_backend(), auto_mpi_discovery=False, verbose=False)
 
         # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
@@ -186,6 +188,13 @@ class Engine:
             self._adam.create_state(parameter, self._group_steps[group["name"]])
         if self._stage in (1, 2):
             zero._lazy_init_hp_params_optimizer_state()
+
+
+def _share_updated_weights(partitioned_param_groups: Sequence[Sequence[Tensor]], **_: object) -> None:
+    """ZeRO-1 and -2's all-gather, in place. Gloo's own goes through a fresh copy of the model at every step."""
+    for partitions in partitioned_param_groups:
+        for owner, partition in enumerate(partitions):
+            torch.distributed.broadcast(partition.detach(), owner)
 
 
 def _deepspeed_config(plan: Plan, precision: str) -> dict[str, Any]:
