@@ -1,5 +1,6 @@
 """Rows and packed sequences: all that the data and the models share."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +21,14 @@ class Row(NamedTuple):
     persona: Ids
     history: Sequence[Ids]
     response: Ids
+    speakers: Ids = NO_IDS  # of the history's turns and of the response; if empty, two speakers take turns
+    negatives: Sequence[Ids] = ()
+    seed: int = 0
+
+    def draw(self, purpose: str) -> np.random.RandomState:
+        """Random numbers that follow from the row's context and seed, never from its batch or its rank."""
+        context = np.concatenate([self.persona, *self.history], dtype=np.int64)
+        return np.random.RandomState([self.seed, zlib.crc32(purpose.encode()), zlib.crc32(context.data)])
 
     @property
     def query(self) -> Ids:
@@ -78,6 +87,15 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def to_grid(packed: Tensor, layout: Layout) -> Tensor:
+    """`(tokens, ...)` -> `(rows, longest, ...)`. What stands in the padding means nothing."""
+    return packed[layout.sources].unflatten(0, layout.real.shape)
+
+
+def from_grid(grid: Tensor, layout: Layout) -> Tensor:
+    return grid.flatten(0, 1)[layout.slots]
 
 
 def join(sequences: Sequence[Ids]) -> Tensor:

@@ -1,6 +1,7 @@
 """The exported model folder. It loads without DeepSpeed, the backbones or the network."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,11 +14,14 @@ from torch import Tensor
 from edu_dist import tensorfile
 from edu_dist.errors import UserError, check_version, first_line
 from edu_dist.files import write_text
+from edu_dist.hub import download
 from edu_dist.models import Model, Spec, build
 from edu_dist.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+CARD = "README.md"
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 
 
 class Provenance(BaseModel):
@@ -56,7 +60,19 @@ def read_provenance(folder: Path) -> Provenance:
         return Provenance.model_validate_json(stored.metadata()["provenance"])
 
 
+def load(name: str) -> Bundle:
+    """A folder or a Hub name, on the GPU if there is one."""
+    folder = Path(name).expanduser()
+    if _HUB_NAME.fullmatch(name) and not folder.parent.exists():
+        folder = download(name, [CONFIG, TOKENIZER, WEIGHTS])
+    loaded = read(folder)
+    loaded.model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return loaded
+
+
 def read(folder: Path) -> Bundle:
+    if not folder.exists():
+        raise UserError(f"{folder}: no such model folder.")
     for name in (CONFIG, TOKENIZER, WEIGHTS):
         if not (folder / name).is_file():
             hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / WEIGHTS).is_file() else ""
@@ -81,8 +97,12 @@ def read(folder: Path) -> Bundle:
 
 def _fill(model: Model, path: Path) -> None:
     with safe_open(path, "pt") as stored:
-        for name, parameter in list(model.named_parameters()):
+        filled = {}
+        for name, parameter in model.named_parameters():
             weight = stored.get_tensor(name)
             if weight.shape != parameter.shape:
                 raise ValueError(f"{name} is {list(weight.shape)}, and the config says {list(parameter.shape)}")
-            torch.utils.swap_tensors(parameter, torch.nn.Parameter(weight))  # in place, so tied weights stay tied
+            filled[parameter] = torch.nn.Parameter(weight)
+    for module in model.modules():
+        for name, parameter in list(module.named_parameters(recurse=False)):
+            setattr(module, name, filled[parameter])  # so tied weights stay tied

@@ -1,5 +1,6 @@
-"""Progress and warnings, on standard error."""
+"""Progress and warnings on standard error, and results on standard output."""
 
+import json
 import sys
 import time
 from datetime import timedelta
@@ -21,6 +22,11 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     _console.print(f"WARNING: {message}", style="bold yellow")
+
+
+def print_json(value: object) -> None:
+    """One line of UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(json.dumps(value, ensure_ascii=False).encode() + b"\n")
 
 
 class Progress:

@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 
 from edu_dist.errors import UserError
 
+LOCK = ".lock"
+
 
 def publish(source: Path, target: Path) -> None:
     """Rename a finished file or folder into place, durably."""
@@ -45,7 +47,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Be the only writer of a folder, creating it if needed. The lock dies with the process."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock", timeout=0).acquire()
+        lock = FileLock(folder / LOCK, timeout=0).acquire()
     except Timeout:
         raise UserError(f"another process is writing to {folder}. Wait for it, or choose another folder.") from None
     with lock:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -74,6 +74,15 @@ class Tokenizer:
     def restore(cls, settings: Mapping[str, Any], backend_json: str) -> "Tokenizer":
         backend = tokenizers.Tokenizer.from_str(backend_json)
         return cls(settings["name"], backend, Markers(**settings["markers"]), settings["spaced_punctuation"])
+
+    def with_own_markers(self) -> "Tokenizer":
+        """For a model that starts random: the CVAE-T paper's four special tokens, and a line break between turns."""
+        backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
+        backend.add_special_tokens(["__null__", "__start__", "__end__", "__unk__"])
+        line_break = backend.encode("\n", add_special_tokens=False).ids if self.byte_level else []
+        separator = line_break[0] if len(line_break) == 1 else self.markers.separator
+        start, end = (backend.get_vocab()[name] for name in ("__start__", "__end__"))
+        return replace(self, backend=backend, markers=Markers(start, separator, end, self.markers.unknown))
 
     def settings(self) -> dict[str, Any]:
         """What the backend's own JSON does not hold."""

@@ -8,10 +8,25 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from edu_dist import __version__
-from edu_dist.cli import demo, prepare, show, train, verify
+from edu_dist.cli import (
+    chat,
+    compare,
+    demo,
+    evaluate,
+    generate,
+    prepare,
+    ratings,
+    recipes,
+    referee,
+    show,
+    sweep,
+    train,
+    verify,
+)
 from edu_dist.errors import UserError
 
-VERBS = {"demo": demo, "show": show, "prepare": prepare, "verify": verify, "train": train}
+_MODULES = demo, show, prepare, verify, recipes, train, sweep, generate, chat, evaluate, compare, referee, ratings
+VERBS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _SECONDS_FOR_FIRST_RANK = 10
 
 

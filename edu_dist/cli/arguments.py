@@ -1,6 +1,17 @@
 """Arguments that several verbs take."""
 
 import argparse
+from typing import TYPE_CHECKING, Any
+
+from edu_dist.config.search import Search
+from edu_dist.corpora import LABELS, Options
+from edu_dist.corpora.nli import MEANINGS
+
+if TYPE_CHECKING:
+    from edu_dist.bundle import Bundle
+    from edu_dist.decoding.replier import Replier
+
+FILES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
 
 
 def positive_int(text: str) -> int:
@@ -9,5 +20,67 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
-def add_encoding(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--encoding", default="utf-8", help="the input's text encoding (default: utf-8)")
+def add_reading(parser: argparse.ArgumentParser, nli: bool = True) -> None:
+    group = parser.add_argument_group("reading files")
+    group.add_argument("--encoding", default="utf-8", help="the input's text encoding (default: utf-8)")
+    if nli:
+        group.add_argument("--columns", type=_columns, default=(), metavar="P,H,L", help="an NLI table's three columns")
+        group.add_argument("--labels", type=_labels, default={}, metavar="0=entailment,...", help="what labels mean")
+
+
+def reading(args: argparse.Namespace) -> Options:
+    return Options(args.encoding, getattr(args, "columns", ()), getattr(args, "labels", {}))
+
+
+def _columns(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip().lower() for name in text.split(","))
+    if len(set(filter(None, names))) != len(names) or len(names) != 3:
+        raise argparse.ArgumentTypeError("name three columns: the premise's, the hypothesis's and the label's")
+    return names
+
+
+def _labels(text: str) -> dict[str, str]:
+    """A label without `=` stands for its place, counted from 0."""
+    labels = {}
+    for place, entry in enumerate(text.lower().split(",")):
+        written, _, meaning = (part.strip() for part in entry.rpartition("="))
+        if meaning not in MEANINGS:
+            raise argparse.ArgumentTypeError(f"{meaning!r} is not one of {', '.join(LABELS)}")
+        labels[written or str(place)] = MEANINGS[meaning]
+    return labels
+
+
+def add_dataset_choices(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-examples", type=positive_int, metavar="N", help="take the first N examples only")
+    add("--batch-size", type=positive_int, default=32, metavar="N", help="it changes no result (default: 32)")
+    add("--persona", choices=["own", "none", "wrong"], default="own", help="what the model is given (default: own)")
+
+
+def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
+    add = parser.add_argument_group("decoding").add_argument
+    choices = ["D", "U", *["BOTH"] * both]
+    add("--decoder", type=str.upper, choices=choices, help="which decoder replies (default: U, if it was trained)")
+    add("--rerank", metavar="NLI_MODEL", help="order the best 20 of 32 beams by their entailment by the persona")
+    for name, field in Search.model_fields.items():
+        value = {"action": "store_true"} if field.annotation is bool else {"metavar": "X", "type": _number}
+        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        add(*flags, dest=name, default=None, help=field.description, **value)
+
+
+def _number(text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def repliers(args: argparse.Namespace, loaded: "Bundle") -> dict[str, "Replier"]:
+    """Under their decoders' names. The last one's replies are the model's."""
+    from edu_dist.decoding.replier import Replier
+    from edu_dist.judge import Judge
+
+    options = {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
+    reranker = Judge(args.rerank) if args.rerank else None
+    names = ["D", "U"] if args.decoder == "BOTH" else [args.decoder or loaded.provenance.trained_decoders[-1]]
+    return {name: Replier(loaded, options, name, reranker) for name in names}

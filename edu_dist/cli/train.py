@@ -19,27 +19,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    return start(args.recipe, args.settings, args.ranks, args.dry_run)
+
+
+def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
     from edu_dist.config import load_config, zero_settings
     from edu_dist.training.placement import Placement
 
     placement = Placement.from_environment()
     os.environ["LOCAL_RANK"] = str(placement.local_rank)
-    config = load_config(args.recipe, args.settings)
+    config = load_config(recipe, settings)
     zero_settings(config.deepspeed)
     launched = placement != Placement()
-    if launched and args.ranks not in (None, placement.size):
-        raise UserError(f"--ranks {args.ranks}, but the launcher has started {placement.size}. Leave --ranks out.")
-    ranks = placement.size if launched else args.ranks or _gpus() or 1
+    if launched and asked_ranks not in (None, placement.size):
+        raise UserError(f"--ranks {asked_ranks}, but the launcher has started {placement.size}. Leave --ranks out.")
+    ranks = placement.size if launched else asked_ranks or _gpus() or 1
 
-    if ranks > placement.size and not args.dry_run:
+    if ranks > placement.size and not dry_run:
         from edu_dist.training.launch import launch
 
-        return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={args.recipe}", *args.settings])
+        return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
     from edu_dist.training.plan import Plan
 
     plan = Plan.make(config, ranks)
-    if args.dry_run:
+    if dry_run:
         from edu_dist.training.dry_run import print_plan
 
         if placement.rank == 0:

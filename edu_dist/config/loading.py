@@ -33,6 +33,15 @@ def flatten(config: Config) -> dict[str, Any]:
     return flat
 
 
+def meanings() -> dict[str, str]:
+    """What each key does."""
+    found: dict[str, Any] = {}
+    for name, field in Config.model_fields.items():
+        inner = getattr(field.annotation, "model_fields", None)
+        found |= {f"{name}.{key}": each for key, each in inner.items()} if inner else {name: field}
+    return {key: field.description for key, field in found.items()}
+
+
 def dump(config: Config) -> str:
     """The settings as YAML that works as a recipe."""
     return yaml.safe_dump(config.model_dump(), sort_keys=False, allow_unicode=True)

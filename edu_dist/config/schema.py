@@ -8,6 +8,7 @@ Text = Annotated[str, Field(min_length=1)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 Lower = BeforeValidator(lambda value: str(value).lower())
 Upper = BeforeValidator(lambda value: str(value).upper())
+Kind = Literal["edu", "cvae-t", "transformer", "gpt2", "bart", "t5", "lstm-seq2seq", "lstm-cvae", "referee"]
 
 
 class Section(BaseModel):
@@ -23,6 +24,8 @@ class Data(Section):
     """Cap on a persona or premise, its separator included. The start is kept."""
     max_query_tokens: PositiveInt = 64
     """Cap on a query. The end is kept."""
+    max_context_tokens: PositiveInt | None = None
+    """Read the persona and the whole history, cut from the left to this cap, in place of the two above. Not for EDU."""
     max_response_tokens: Annotated[int, Field(ge=2)] = 32
     """Cap on a response or hypothesis, its end token included. The start is kept."""
 
@@ -30,11 +33,15 @@ class Data(Section):
 class Run(Section):
     dir: Text | None = None
     """The run folder. Unset: `runs/<recipe>`."""
+    profile_steps: Annotated[str, Field(pattern=r"^\d+(-\d+)?$")] | None = None
+    """A step, or a range such as `10-12`. Each gets a torch profiler trace in the run's `tensorboard/`."""
 
 
 class Model(Section):
+    kind: Annotated[Kind, Lower] = "edu"
+    """Which model. Each has a recipe that sets this."""
     backbone: Text = "google-bert/bert-base-uncased"
-    """A BERT, RoBERTa, GPT or GPT-2 checkpoint for all stacks: a Hub name or a folder."""
+    """A Hub name or a folder. For EDU, a BERT, RoBERTa, GPT or GPT-2 checkpoint, which all stacks start from."""
     decoder_backbone: Text | None = None
     """Another checkpoint for D."""
     pretrained: bool = True
@@ -47,6 +54,18 @@ class Model(Section):
     """All dropout, unless `model.attention_dropout` is set."""
     attention_dropout: Probability | None = None
     """Dropout on attention probabilities."""
+    layers: PositiveInt = 6
+    """Layers in the encoder, and in the decoder, of a model that has no backbone."""
+    width: PositiveInt = 512
+    """Hidden size of such a model."""
+    heads: PositiveInt = 8
+    """Its attention heads."""
+    inner_width: PositiveInt = 3072
+    """Its feed-forward size."""
+    latent_size: PositiveInt = 128
+    """Size of a CVAE's z."""
+    importance_samples: PositiveInt = 10
+    """Draws of z in a CVAE's bound on perplexity. More give a tighter bound."""
 
 
 class Loss(Section):
@@ -56,6 +75,12 @@ class Loss(Section):
     """Weight of the unlikelihood of contradicted rows."""
     beta: NonNegativeFloat = 0.8
     """Weight of U's loss on dialogues."""
+    l_d: bool = True
+    """CVAE-T's regulariser max(ε, KL⁺ − KL⁻). It needs shards with negatives. False is the paper's ablation."""
+    epsilon: Annotated[float, Field(lt=0)] = -1.0
+    """That ε."""
+    kl_anneal_steps: NonNegativeInt = 20_000
+    """Steps over which the weight of a CVAE's KL⁺ rises from 0 to 1."""
 
 
 class Train(Section):
@@ -65,6 +90,8 @@ class Train(Section):
     """The most pairs in one forward pass of one rank; gradients accumulate. Unset: a rank's whole share."""
     nli_batch_size: PositiveInt | None = None
     """Entailed rows in one step, and as many contradicted ones. Unset: `train.batch_size`."""
+    optimizer: Annotated[Literal["adamw", "adamax"], Lower] = "adamw"
+    """Adam with decoupled weight decay, or Adamax with the same decay."""
     lr: NonNegativeFloat = 5e-5
     """Peak learning rate."""
     ramp_steps: NonNegativeInt = 0
@@ -101,6 +128,8 @@ class Valid(Section):
     """Steps between validations. Unset: one epoch. A run also validates when it ends."""
     max_examples: PositiveInt | None = None
     """Validate on the first examples only."""
+    samples: NonNegativeInt = 4
+    """Validation examples whose replies go to TensorBoard at each validation."""
 
 
 class Config(Section):

@@ -1,9 +1,9 @@
-"""ConvAI2 and PersonaChat in ParlAI's text layout, with or without candidates."""
+"""ConvAI2 and PersonaChat: ParlAI's text layout, with or without candidates, and TransferTransfo's JSON."""
 
 import re
 from collections.abc import Iterator
 
-from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.records import Dialogue, Reply, Rows
 from edu_dist.corpora.source import Source
 
 _NUMBERED = re.compile(r"\s*(\d{1,9}) (.*)", re.DOTALL)
@@ -19,9 +19,7 @@ def recognises(line: str) -> bool:
 
 def read(source: Source) -> Iterator[Dialogue]:
     dialogue, persona, previous = Dialogue(), list[str](), 0
-    for line in source.lines():
-        if not line.strip():
-            continue
+    for line in source.filled_lines():
         numbered = _NUMBERED.match(line)
         if not numbered:
             raise source.error("a ConvAI2 line starts with its number and a space.")
@@ -35,13 +33,37 @@ def read(source: Source) -> Iterator[Dialogue]:
             if sentence[1].lower() == "your" and sentence[2].strip():
                 persona.append(sentence[2].strip())
             continue
-        query, response, *_ = (*(part.strip() for part in rest.split("\t")), "")
+        query, response, _, candidates, *_ = (*(part.strip() for part in rest.split("\t")), "", "", "")
         if not response:
             raise source.error("expected a persona sentence, or a query and a response with a tab between them.")
-        dialogue.turns += ["" if query.lower() == _SILENCE else query, response]
+        dialogue.turns += [_spoken(query), response]
         dialogue.speakers += [0, 1]
-        dialogue.replies.append(Reply(len(dialogue.turns) - 1, tuple(persona)))
+        offered = tuple(map(str.strip, candidates.split("|"))) if candidates else ()
+        dialogue.replies.append(Reply(len(dialogue.turns) - 1, tuple(persona), offered))
     yield from _finish(source, dialogue)
+
+
+def read_json(source: Source, rows: Rows) -> Iterator[Dialogue]:
+    """Each utterance repeats its history, and its last candidate is the response."""
+    for row in rows:
+        persona = tuple(filter(None, source.texts(source.field(row, "personality"), "'personality'")))
+        dialogue = Dialogue()
+        for entry in source.items(row, "utterances"):
+            utterance = source.mapping(entry, "an utterance")
+            history = list(map(_spoken, source.texts(source.field(utterance, "history"), "'history'")))
+            if not (candidates := tuple(source.texts(source.field(utterance, "candidates"), "'candidates'"))):
+                raise source.error("an utterance has no candidates, so it has no response.")
+            if history[: len(dialogue.turns)] != dialogue.turns:
+                yield dialogue
+                dialogue = Dialogue()
+            dialogue.turns = [*history, candidates[-1]]
+            dialogue.speakers = [turn % 2 for turn in range(len(dialogue.turns))]
+            dialogue.replies.append(Reply(len(history), persona, candidates))
+        yield from _finish(source, dialogue)
+
+
+def _spoken(turn: str) -> str:
+    return "" if turn.lower().replace(" ", "") == _SILENCE else turn
 
 
 def _finish(source: Source, dialogue: Dialogue) -> Iterator[Dialogue]:

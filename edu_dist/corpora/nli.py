@@ -1,68 +1,76 @@
-"""NLI rows (MNLI, CMNLI, OCNLI and our own), as JSON lines or as a table with a header."""
+"""NLI rows with named columns: MNLI, SNLI, XNLI, CMNLI, OCNLI, DNLI and our own."""
 
-import csv
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
-from edu_dist.corpora.records import LABELS, Inference
-from edu_dist.corpora.source import MAX_LINE_CHARS, Source
+from edu_dist.corpora.records import LABELS, Inference, Rows
+from edu_dist.corpora.source import Source
 
-PREMISE, HYPOTHESIS, LABEL = ("premise", "sentence1"), ("hypothesis", "sentence2"), ("gold_label", "label")
+PREMISE = ("premise", "sentence1", "text_a", "sentence_a", "sentence_1", "text1", "sent1", "s1", "前提")
+HYPOTHESIS = ("hypothesis", "sentence2", "text_b", "sentence_b", "sentence_2", "text2", "sent2", "s2", "hypo", "假设")
+LABEL = ("gold_label", "label", "labels", "entailment_judgment", "relation", "class", "标签")
+_WORDS = {
+    "entailment": "entailment entailed entails entail 蕴含 蕴涵 蘊含 蘊涵",
+    "neutral": "neutral irrelevant 中立 中性 无关 無關",
+    "contradiction": "contradiction contradicted contradictory contradicts contradict 矛盾",
+}
+MEANINGS = {word: label for label, words in _WORDS.items() for word in words.split()}
+DNLI_MEANINGS = {"positive": "entailment", "negative": "contradiction", "neutral": "neutral"}
 # The official files mark rows without a majority label with "-"; their copies on the Hub, with -1.
 _NO_LABEL = ("", "-", "-1")
 
 
-def recognises(names: Collection[str]) -> bool:
-    return any(name in names for name in (*PREMISE, *HYPOTHESIS))
+def recognises(source: Source, names: Collection[str]) -> bool:
+    given = source.options.columns[:2]
+    return bool(given and set(given) <= set(names)) or all(set(kind) & set(names) for kind in (PREMISE, HYPOTHESIS))
 
 
-def header_separator(line: str) -> str | None:
-    """The separator, if this line is the header of an NLI table."""
-    for separator in "\t,;":
-        names = {name.strip(' "').lower() for name in line.split(separator)}
-        if names.intersection(PREMISE) and names.intersection(HYPOTHESIS):
-            return separator
-    return None
+def read(source: Source, rows: Rows) -> Iterator[Inference]:
+    first = next(rows)
+    # --columns is meant for the files that have those columns; others in the same command keep their usual ones.
+    named = source.options.columns and set(source.options.columns[:2]) <= first.keys()
+    premises, hypotheses, labels = [(n,) for n in source.options.columns] if named else (PREMISE, HYPOTHESIS, LABEL)
+    source.field(first, *labels)
+    # Only DNLI's labels tell that its first sentence is the hypothesis, so neutral rows wait for the first other one.
+    dnli: bool | None = None if "sentence1" in first and not named else False
+    waiting: list[Inference] = []
+    for row in chain([first], rows):
+        premise = source.text(_or_empty(source.field(row, *premises)), "the premise")
+        hypothesis = source.text(_or_empty(source.field(row, *hypotheses)), "the hypothesis")
+        written = _spelling(next((row[name] for name in labels if row.get(name) is not None), ""))
+        if dnli is None and written not in ("neutral", *_NO_LABEL):
+            dnli = written in DNLI_MEANINGS
+        if label := _meaning(source, written, bool(dnli)):
+            waiting += inference(source, premise, hypothesis, label)
+        if dnli is not None:
+            yield from (Inference(each.hypothesis, each.premise, each.label) if dnli else each for each in waiting)
+            waiting.clear()
+    yield from waiting
 
 
-def read(source: Source) -> Iterator[Inference]:
-    return _inferences(source, source.objects())
+def inference(source: Source, premise: str, hypothesis: str, label: str) -> Iterator[Inference]:
+    if premise and hypothesis:
+        yield Inference(premise, hypothesis, label)
+    else:
+        source.skipped["with an empty premise or hypothesis"] += 1
 
 
-def read_table(source: Source) -> Iterator[Inference]:
-    return _inferences(source, _table_rows(source))
+def _or_empty(value: Any) -> Any:
+    return "" if value is None else value
 
 
-def _table_rows(source: Source) -> Iterator[dict[str, Any]]:
-    lines = source.lines()
-    header, separator = next((line, found) for line in lines if (found := header_separator(line)))
-    names = [name.strip(' "').lower() for name in header.split(separator)]
-    # MNLI's and GLUE's tab-separated files have no quoting: their quotation marks are text.
-    quoting: Any = csv.QUOTE_NONE if separator == "\t" and not header.startswith('"') else csv.QUOTE_MINIMAL
-    csv.field_size_limit(MAX_LINE_CHARS)
-    try:
-        for cells in csv.reader((f"{line}\n" for line in lines), delimiter=separator, quoting=quoting, strict=True):
-            if not any(cell.strip() for cell in cells):
-                continue
-            if len(cells) < len(list(filter(None, names))) or any(cell.strip() for cell in cells[len(names) :]):
-                raise source.error(f"the row has {len(cells)} columns, and the header {len(names)}.")
-            yield dict(zip(names, cells, strict=False))
-    except csv.Error as error:
-        raise source.error(f"bad quoting ({error}).") from None
+def _spelling(label: Any) -> str:
+    return str(label).strip().lower().removesuffix(".0")  # a column with gaps comes back from pandas as floats
 
 
-def _inferences(source: Source, rows: Iterator[dict[str, Any]]) -> Iterator[Inference]:
-    for row in rows:
-        premise = source.text(source.field(row, *PREMISE), "the premise")
-        hypothesis = source.text(source.field(row, *HYPOTHESIS), "the hypothesis")
-        written = next((row[name] for name in LABEL if row.get(name) is not None), "")
-        label = str(written).strip().lower()
-        if label in _NO_LABEL:
-            source.skipped["without a label"] += 1
-        elif label not in LABELS:
-            problem = "is ambiguous, since data sets number them differently" if label.isdigit() else "is unknown"
-            raise source.error(f"the label {label[:40]!r} {problem}. Use {', '.join(LABELS)}.")
-        elif not premise or not hypothesis:
-            source.skipped["with an empty premise or hypothesis"] += 1
-        else:
-            yield Inference(premise, hypothesis, label)
+def _meaning(source: Source, written: str, dnli: bool) -> str | None:
+    if label := source.options.labels.get(written) or (DNLI_MEANINGS if dnli else MEANINGS).get(written):
+        return label
+    if written in _NO_LABEL:
+        source.skipped["without a label"] += 1
+        return None
+    if written.isdigit():
+        example = "--labels 0=entailment,1=neutral,2=contradiction"
+        raise source.error(f"the label {written[:40]!r} is ambiguous: data sets differ. Name them, as in {example}.")
+    raise source.error(f"the label {written[:40]!r} is unknown. Use {', '.join(LABELS)}, or name it with --labels.")

@@ -4,21 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from edu_dist.corpora.chinese import join_words
-from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.records import Dialogue, Reply, Rows
 from edu_dist.corpora.source import Source
 
 _GENDERS = {"male": "男", "female": "女"}
 
 
-def recognises(row: dict[str, Any]) -> bool:
-    return "dialog" in row
-
-
-def read(source: Source) -> Iterator[Dialogue]:
-    for row in source.objects():
-        turns = [_turn(source, turn, "a turn") for turn in _list(source, row, "dialog")]
-        personas = [_persona(source, profile) for profile in _list(source, row, "profile")]
-        speakers = _list(source, row, "uid")
+def read(source: Source, rows: Rows) -> Iterator[Dialogue]:
+    for row in rows:
+        turns = [_turn(source, turn, "a turn") for turn in source.items(row, "dialog")]
+        personas = [profile_persona(source, profile) for profile in source.items(row, "profile")]
+        speakers = source.items(row, "uid")
         if len(speakers) != len(turns):
             raise source.error(f"{len(turns)} turns in 'dialog', but {len(speakers)} speakers in 'uid'.")
         if not all(isinstance(uid, int) and 0 <= uid < len(personas) for uid in speakers):
@@ -26,7 +22,7 @@ def read(source: Source) -> Iterator[Dialogue]:
 
         if "golden_response" in row:
             # A test row has one response, and its speaker need not be the last one, nor have spoken at all.
-            persona = _persona(source, source.field(row, "responder_profile", "response_profile"))
+            persona = profile_persona(source, source.field(row, "responder_profile", "response_profile"))
             replies = [Reply(len(turns), persona)]
             turns.append(_turn(source, row["golden_response"], "'golden_response'"))
             speakers.append(personas.index(persona) if persona in personas else len(personas))
@@ -40,18 +36,11 @@ def read(source: Source) -> Iterator[Dialogue]:
             yield Dialogue(turns, speakers, spoken)
 
 
-def _list(source: Source, row: dict[str, Any], name: str) -> list[Any]:
-    value = source.field(row, name)
-    if not isinstance(value, list):
-        raise source.error(f"{name!r} must be a list.")
-    return value
-
-
 def _turn(source: Source, turn: Any, name: str) -> str:
     return join_words(" ".join(source.texts(turn, name)))
 
 
-def _persona(source: Source, value: Any) -> tuple[str, ...]:
+def profile_persona(source: Source, value: Any) -> tuple[str, ...]:
     """A profile as one sentence for each field that is filled in."""
     profile = source.mapping(value or {}, "a profile")
     gender = source.text(profile.get("gender") or "", "'gender'")
@@ -59,6 +48,7 @@ def _persona(source: Source, value: Any) -> tuple[str, ...]:
     fields = {
         "性别": _GENDERS.get(gender.lower(), gender),
         "地点": source.text(profile.get("loc") or "", "'loc'"),
+        "星座": source.text(profile.get("constellation") or "", "'constellation'"),  # in KvPI
         "兴趣": "，".join(filter(None, tags)),
     }
     return tuple(f"{name}：{text}" for name, text in fields.items() if text)

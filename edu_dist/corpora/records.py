@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 LABELS = ("entailment", "neutral", "contradiction")
+# What the layouts with named fields are read from, whatever file holds them. Keys are in lower case.
+Rows = Iterator[dict[str, Any]]
 
 
 class Reply(NamedTuple):
@@ -12,6 +14,8 @@ class Reply(NamedTuple):
 
     turn: int
     persona: tuple[str, ...]
+    candidates: tuple[str, ...] = ()  # for Hits@1
+    negatives: tuple[str, ...] = ()  # for CVAE-T
 
 
 @dataclass
@@ -22,8 +26,14 @@ class Dialogue:
     speakers: list[int] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
 
+    @classmethod
+    def of_turns(cls, turns: list[str], persona: tuple[str, ...] = ()) -> "Dialogue":
+        """Two speakers take turns, and every turn after the first is a response."""
+        replies = [Reply(turn, persona) for turn in range(1, len(turns))]
+        return cls(turns, [turn % 2 for turn in range(len(turns))], replies)
+
     def examples(self) -> Iterator[dict[str, Any]]:
-        for turn, persona in self.replies:
+        for turn, persona, *_ in self.replies:
             yield {"persona": list(persona), "history": self.turns[:turn], "response": self.turns[turn]}
 
 

@@ -1,23 +1,41 @@
 """An input file as numbered lines, and the errors that point into it."""
 
+import bz2
+import gzip
 import json
+import lzma
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from edu_dist.errors import UserError
+from edu_dist.errors import UserError, first_line
 
 MAX_LINE_CHARS = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".zst", ".7z", ".rar", ".xlsx"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user says about files, where their content does not."""
+
+    encoding: str = "utf-8"
+    columns: Sequence[str] = ()  # of the premise, the hypothesis and the label
+    labels: Mapping[str, str] = field(default_factory=dict)  # from a label as it is written to its meaning
 
 
 class Source:
-    """A text file that knows which line is being read, and counts the rows that readers skip."""
+    """A file or data set that knows which line or row is being read, and counts the rows that readers skip."""
 
-    def __init__(self, path: Path, encoding: str = "utf-8") -> None:
-        self.path, self.encoding = path, encoding
+    def __init__(self, path: Path, options: Options | None = None, splits: Sequence[str] = ()) -> None:
+        """Of a data set with several splits, the first of `splits` that it has is read; without any, all are."""
+        self.path, self.options, self.splits = path, options or Options(), splits
         self.line = 0
         self.skipped: Counter[str] = Counter()
 
@@ -28,42 +46,52 @@ class Source:
         for cause, count in self.skipped.items():
             yield f"{self.path}: skipped {count:,} row{'s' * (count != 1)} {cause}"
 
-    def lines(self) -> Iterator[str]:
-        """Every line from the top, without its ending."""
+    def chosen_splits(self, available: Sequence[str]) -> Sequence[str]:
+        wanted = [name for name in self.splits if name in available][:1]
+        if self.splits and not wanted:
+            names = ", ".join(available)
+            raise UserError(f"{self.path} has no split {self.splits[0]}. Add :SPLIT to its name, one of {names}.")
+        return wanted or available
+
+    @contextmanager
+    def opened(self) -> Iterator[TextIO]:
+        """The text, from the top. Pass what is read through `checked`."""
         self.line = 0
-        self.skipped.clear()
         if not self.path.is_file():  # a pipe will not do: recognising the layout reads the top twice
             raise UserError(f"{self.path}: {'not a regular file' if self.path.exists() else 'no such file'}.")
-        not_text = f"this is not {self.encoding} text. Name the file's encoding with --encoding."
+        if _ARCHIVES.intersection(map(str.lower, self.path.suffixes[-2:])):
+            raise UserError(f"{self.path} is an archive or a workbook. Unpack it, or save it as CSV.")
+        opener = _OPENERS.get(self.path.suffix.lower(), open)
         try:
             # Bad bytes are let through the decoder, which reads ahead, so that the error has the right line.
-            with self.path.open(encoding=self.encoding, errors="surrogateescape") as stream:
-                while line := stream.readline(MAX_LINE_CHARS + 1):
-                    self.line += 1
-                    line = line.removesuffix("\n")
-                    if len(line) > MAX_LINE_CHARS:
-                        raise self.error(f"the line is longer than {MAX_LINE_CHARS:,} characters, the limit.")
-                    if _SURROGATE.search(line) or "\0" in line:
-                        raise self.error(not_text)
-                    yield line.removeprefix("\ufeff")
+            with opener(self.path, "rt", encoding=self.options.encoding, errors="surrogateescape") as stream:
+                yield stream
         except UnicodeError:
-            raise self.error(not_text) from None
+            raise self._not_text() from None
         except LookupError:
-            raise UserError(f"--encoding {self.encoding}: unknown encoding.") from None
+            raise UserError(f"--encoding {self.options.encoding}: unknown encoding.") from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise self.error(f"cannot be read: {first_line(error)}.") from None
 
-    def objects(self) -> Iterator[dict[str, Any]]:
-        """The file as JSON lines."""
-        for line in self.lines():
-            if line.strip():
-                yield self.parse(line)
+    def checked(self, text: str) -> str:
+        """`text` starts at the current line."""
+        if (bad := _SURROGATE.search(text)) or "\0" in text:
+            self.line += text.count("\n", 0, bad.start() if bad else text.index("\0"))
+            raise self._not_text()
+        return text.removeprefix("\ufeff")
 
-    def parse(self, line: str) -> dict[str, Any]:
-        try:
-            return self.mapping(json.loads(line), "a line")
-        except json.JSONDecodeError as error:
-            raise self.error(f"not one JSON object on a line ({error.msg}, column {error.colno}).") from None
-        except RecursionError:
-            raise self.error("the JSON is nested too deeply.") from None
+    def lines(self) -> Iterator[str]:
+        """Every line from the top, without its ending."""
+        with self.opened() as stream:
+            while line := stream.readline(MAX_LINE_CHARS + 1):
+                self.line += 1
+                line = line.removesuffix("\n")
+                if len(line) > MAX_LINE_CHARS:
+                    raise self.error(f"the line is longer than {MAX_LINE_CHARS:,} characters, the limit.")
+                yield self.checked(line)
+
+    def filled_lines(self) -> Iterator[str]:
+        return filter(str.strip, self.lines())
 
     def mapping(self, value: Any, name: str) -> dict[str, Any]:
         """A JSON object, with lower-case keys."""
@@ -76,11 +104,19 @@ class Source:
         for name in names:
             if name in row:
                 return row[name]
-        raise self.error(f"the row has no {' or '.join(map(repr, names))}.")
+        raise self.error(f"the row has no {' or '.join(map(repr, names[:2]))}.")
+
+    def items(self, row: dict[str, Any], name: str) -> list[Any]:
+        value = self.field(row, name)
+        if not isinstance(value, list):
+            raise self.error(f"{name!r} must be a list.")
+        return value
 
     def text(self, value: Any, name: str) -> str:
         if not isinstance(value, str):
-            raise self.error(f"{name} must be text, not {json.dumps(value)[:40]}.")
+            raise self.error(f"{name} must be text, not {json.dumps(value, default=str)[:40]}.")
+        if len(value) > MAX_LINE_CHARS:
+            raise self.error(f"{name} is longer than {MAX_LINE_CHARS:,} characters, the limit.")
         if _SURROGATE.search(value):
             raise self.error(f"{name} holds half of a \\u surrogate pair.")
         return value.strip()
@@ -88,3 +124,6 @@ class Source:
     def texts(self, value: Any, name: str) -> list[str]:
         """A list of texts, or a single text standing for a list of one."""
         return [self.text(item, name) for item in (value if isinstance(value, list) else [value])]
+
+    def _not_text(self) -> UserError:
+        return self.error(f"this is not {self.options.encoding} text. Name the file's encoding with --encoding.")

@@ -1,14 +1,33 @@
-"""The models. The trainer and the decoder know them only as `Model`."""
+"""The models. The trainer, the decoder and the evaluation know them only as `Model`."""
+
+from collections.abc import Callable
 
 from edu_dist.models.base import DIALOGUES, Model, Phase, Rows
+from edu_dist.models.cvae_t import CVAET
 from edu_dist.models.edu import EDU
+from edu_dist.models.lstm import LSTMCVAE, LSTMSeq2Seq
 from edu_dist.models.prefix_lm import PrefixLM
-from edu_dist.models.spec import Spec
+from edu_dist.models.referee import Classifier
+from edu_dist.models.spec import Spec, tokenizer_for
+from edu_dist.models.transformer import Transformer
+from edu_dist.models.wrapped import Wrapped
 from edu_dist.nn.dropout import Dropouts
 
-__all__ = ["DIALOGUES", "Model", "Phase", "Rows", "Spec", "build"]
+__all__ = ["DIALOGUES", "Model", "Phase", "Rows", "Spec", "build", "tokenizer_for"]
+
+_KINDS: dict[str, Callable[[Spec, Dropouts], Model]] = {
+    "edu": EDU,
+    "cvae-t": CVAET,
+    "transformer": Transformer,
+    "gpt2": PrefixLM,
+    "bart": Wrapped,
+    "t5": Wrapped,
+    "lstm-seq2seq": LSTMSeq2Seq,
+    "lstm-cvae": LSTMCVAE,
+    "referee": Classifier,
+}
 
 
 def build(spec: Spec, dropouts: Dropouts | None = None) -> Model:
     """A model whose weights are yet to be filled in."""
-    return (PrefixLM if spec.stacks == "E" else EDU)(spec, dropouts or Dropouts())
+    return (PrefixLM if spec.stacks == "E" else _KINDS[spec.kind])(spec, dropouts or Dropouts())

@@ -1,34 +1,40 @@
-"""What the trainer and the decoder ask of a model."""
+"""What the trainer, the decoder and the evaluation ask of a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import NO_IDS, Row
+from edu_dist.batch import NO_IDS, Row, to_device
 from edu_dist.config import Config
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.pretrained import Backbone, random_weight
+from edu_dist.nn.stack import Stack
 from edu_dist.tokenizer import Tokenizer
 
 DIALOGUES = "train"
 # Rows under the name of the split that they come from.
 Rows = Mapping[str, Sequence[Row]]
-# Takes each row's next token, beginning with the start marker, and gives the logits of the one after it.
-DecodeStep = Callable[[Tensor], Tensor]
+# Float64 tensors on the host that add up over batches and ranks.
+Sums = dict[str, Tensor]
 # Stands in, at weight zero, on a rank that has no dialogue: under ZeRO every rank must run every module.
 FILLER = Row(NO_IDS, [], NO_IDS)
 
 
 class Term(NamedTuple):
-    """One term of the loss: a mean over the response tokens of one split's rows, in the whole global batch."""
+    """One term of the loss: a mean over the entries of one split's rows, in the whole global batch."""
 
     split: str
     coefficient: float = 1.0
+    entries: Callable[[Row], int] | None = None  # how many a row has, if not one for each response token
+    per: str | None = None  # in the loss, its sum is divided by this other term's count in place of its own
+    ramp_steps: int = 0  # over which the coefficient rises from zero
 
 
 class Decoder(NamedTuple):
@@ -36,6 +42,17 @@ class Decoder(NamedTuple):
 
     term: str  # the loss term that holds its scores of a dialogue
     metric: str  # what the exponential of their mean is called
+    rewrites: str | None = None  # the decoder whose whole draft it rewrites, if it cannot reply token by token
+
+
+class Decoding(NamedTuple):
+    """Replies under way, with their keys and values."""
+
+    # Takes each row's next token, beginning with the start marker, and gives the logits of the one after it.
+    step: Callable[[Tensor], Tensor]
+    # Goes on with these rows, which may repeat, and with these contexts, or with all if that is None. Each context
+    # must be left with equally many rows, side by side.
+    keep: Callable[[Tensor, Tensor | None], None]
 
 
 @dataclass(frozen=True)
@@ -49,11 +66,12 @@ class Phase:
     replier: str  # the one that replies, and whose perplexity selects the best model
     extra_rows: Mapping[str, int] = field(default_factory=dict)  # rows a step, from splits other than the dialogues
     frozen: frozenset[str] = frozenset()  # parameter groups
+    needs_negatives: bool = False
 
 
 class Output(NamedTuple):
-    total: Tensor  # the weighted sum of all the tokens' losses
-    losses: dict[str, Tensor]  # for each term, each token's loss, without gradients
+    total: Tensor  # the weighted sum of all the entries' losses
+    losses: dict[str, Tensor]  # for each term, each entry's loss, without gradients
 
 
 class Work(NamedTuple):
@@ -62,15 +80,20 @@ class Work(NamedTuple):
 
 
 class Model(nn.Module, ABC):
-    decoders: Mapping[str, Decoder]
+    """The defaults suit a model with one decoder and one loss term, which starts from random weights."""
+
+    decoders: Mapping[str, Decoder] = MappingProxyType({"D": Decoder("nll", "ppl_d")})
+    search_defaults: Mapping[str, Any] = MappingProxyType({})
+    latent = False  # whether a row's seed changes what the model predicts
+    speaks = True
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec, self.framing = spec, spec.framing
 
-    @abstractmethod
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         """In order. The first starts at step 1."""
+        return [Phase("training", 1, {self.decoders["D"].term: Term(DIALOGUES)}, ["D"], "D")]
 
     @abstractmethod
     def collate(self, rows: Rows, decoders: Sequence[str]) -> Any:
@@ -78,33 +101,61 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, batch: Any, weights: Mapping[str, float]) -> Output:
-        """`weights` gives, for each term, the weight of one token's loss; an absent term has weight zero."""
+        """`weights` gives, for each term, the weight of one entry's loss. In evaluation it is empty."""
 
     @abstractmethod
     def work(self, batch: Any) -> Work: ...
 
     @abstractmethod
-    def start_decoding(self, rows: Sequence[Row], decoder: str) -> DecodeStep:
-        """Reads the rows' personas and histories. The step keeps its own keys and values."""
+    def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
+        """Reads the rows' personas and histories."""
 
-    @abstractmethod
-    def origin(self, parameter: str) -> tuple[Architecture, str]:
-        """The backbone that a parameter starts from, and the name under which to ask it."""
+    def rewrite(self, rows: Sequence[Row]) -> Tensor:
+        """For a decoder that rewrites: the logits at every target of the rows' responses."""
+        raise NotImplementedError
+
+    def response_losses(self, rows: Sequence[Row], decoders: Sequence[str]) -> dict[str, Tensor]:
+        """Under each decoder, the losses of the rows' targets, from which perplexity is computed."""
+        return self._decoder_losses(self.collate({DIALOGUES: rows}, decoders), decoders)
+
+    def token_losses(self, rows: Sequence[Row], decoders: Sequence[str]) -> dict[str, Tensor]:
+        """The same, for those who read them token by token."""
+        return self.response_losses(rows, decoders)
+
+    @torch.inference_mode()
+    def _decoder_losses(self, batch: Any, decoders: Sequence[str]) -> dict[str, Tensor]:
+        losses = self(to_device(batch, self.device), {}).losses
+        return {name: losses[self.decoders[name].term].cpu() for name in decoders}
+
+    def validation_sums(self, rows: Sequence[Row], losses: Mapping[str, Tensor], phase: Phase) -> Sums:
+        """`losses` are those of `forward`, as float64 on the host."""
+        sums = {name: losses[self.decoders[name].term].sum() for name in phase.decoders}
+        return sums | {"entries": torch.tensor(len(losses[self.decoders[phase.replier].term]), dtype=torch.float64)}
+
+    def validation_metrics(self, sums: Sums, phase: Phase) -> dict[str, float]:
+        """The lowest `ppl` selects the best model."""
+        scores = {name: float((sums[name] / sums["entries"]).exp()) for name in phase.decoders}
+        return {"ppl": scores[phase.replier]} | {self.decoders[name].metric: score for name, score in scores.items()}
 
     def group(self, parameter: str) -> str:
         """The name under which a phase can freeze a parameter."""
         return "all"
 
-    def rewrite(self, rows: Sequence[Row]) -> Tensor | None:
-        """For a model that revises its drafts: the logits at every target of the rows' responses."""
+    def checkpoint_activations(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Stack):
+                module.recompute = True
+
+    def origin(self, parameter: str) -> tuple[Architecture, str] | None:
+        """The backbone that a parameter starts from, and the name under which to ask it."""
         return None
 
     def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
         """Each parameter's starting value in turn. Reads only names and shapes, so this model may be on `meta`."""
         backbone = cache(lambda shape: Backbone(shape, tokenizer, seed))
         for name, parameter in self.named_parameters():
-            shape, stored_name = self.origin(name)
-            weight = backbone(shape).get(stored_name) if pretrained else None
+            origin = self.origin(name) if pretrained else None
+            weight = backbone(origin[0]).get(origin[1]) if origin else None
             yield random_weight(name, parameter.shape, seed) if weight is None else weight
 
     @property

@@ -20,15 +20,15 @@ from torch import Tensor, nn
 
 from edu_dist.batch import Layout, Row, Sequences, join, to_device
 from edu_dist.config import Config
-from edu_dist.models.base import DIALOGUES, FILLER, Decoder, DecodeStep, Model, Output, Phase, Rows, Term, Work
+from edu_dist.models.base import DIALOGUES, FILLER, Decoder, Decoding, Model, Output, Phase, Rows, Term, Work
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.attention import Memory
+from edu_dist.nn.attention import Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
-from edu_dist.nn.stack import Cache, Stack, new_cache
+from edu_dist.nn.stack import Stack
 
 ENTAILED, CONTRADICTED = "entailment", "contradiction"
 U_TERMS = {"nll_u": DIALOGUES, "nll_entailed": ENTAILED, "unlikelihood": CONTRADICTED}  # equations 15, 17 and 18
@@ -50,6 +50,7 @@ class Batch:
     response: Sequences
     targets: Tensor
     filler: bool
+    scores_d: bool
     u: ConsistencyBatch | None
 
 
@@ -68,7 +69,7 @@ class EDU(Model):
             self.u_bridge = Linear(d_shape.width, shape.width) if d_shape.width != shape.width else nn.Identity()
             self.u = Stack(shape, dropouts, memory_widths=[shape.width, shape.width])
             self.u_head = Head(shape, self.table)
-            self.decoders["U"] = Decoder("nll_u", "ppl_u" if self.causal_u else "reconstruction")
+            self.decoders["U"] = Decoder("nll_u", "ppl_u") if self.causal_u else Decoder("nll_u", "reconstruction", "D")
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         terms = {"nll_d": Term(DIALOGUES)}
@@ -104,16 +105,17 @@ class EDU(Model):
                 targets=join(targets + [frame.targets(row) for row in nli]),
                 tokens=[sum(map(frame.target_count, kind)) for kind in kinds],
             )
-        return Batch(context, Sequences.pack(shifted), join(targets), not rows.get(DIALOGUES), u)
+        return Batch(context, Sequences.pack(shifted), join(targets), not rows.get(DIALOGUES), "D" in decoders, u)
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         skipped = ("nll_d", "nll_u") if batch.filler else ()
         weight = {term: 0.0 if term in skipped else weights.get(term, 0.0) for term in ("nll_d", *U_TERMS)}
         r1, r2 = self._states(batch)
 
-        d_targets = Targets(batch.targets, [Part(len(batch.targets), weight["nll_d"])])
-        total, nll_d = self.d_head(r1, d_targets)  # equation 14
-        losses = {"nll_d": nll_d}
+        total, losses = r1.new_zeros(()), {}
+        if batch.scores_d:
+            d_targets = Targets(batch.targets, [Part(len(batch.targets), weight["nll_d"])])
+            total, losses["nll_d"] = self.d_head(r1, d_targets)  # equation 14
         if batch.u:
             runs = zip(U_TERMS, batch.u.tokens, strict=True)
             parts = [Part(tokens, weight[term], unlikely=term == "unlikelihood") for term, tokens in runs]
@@ -155,12 +157,12 @@ class EDU(Model):
         draft = Memory(torch.cat([self.u_bridge(r1), x[len(r1) :]]), response.layout, self.causal_u)
         return self.u(x, response.layout, self.causal_u, [persona, draft], cache)
 
-    def start_decoding(self, rows: Sequence[Row], decoder: str) -> DecodeStep:
+    def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         assert decoder == "D" or self.causal_u, "a bidirectional U can only rewrite"
         batch = to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device)
         h = self._encode(self.table(batch.context.ids), batch.context)
         persona = self._persona(self.table(batch.u.persona.ids), batch.u.persona) if batch.u else None
-        cache, positions = new_cache(), count()
+        cache, positions = Cache(), count()
 
         def step(ids: Tensor) -> Tensor:
             response = Sequences.single(ids, torch.full_like(ids, next(positions)))
@@ -169,11 +171,9 @@ class EDU(Model):
                 return self.d_head(r1)
             return self.u_head(self._revise(self.table(ids), response, persona, r1, cache))
 
-        return step
+        return Decoding(step, cache.keep)
 
-    def rewrite(self, rows: Sequence[Row]) -> Tensor | None:
-        if self.causal_u or "U" not in self.decoders:
-            return None
+    def rewrite(self, rows: Sequence[Row]) -> Tensor:
         return self.u_head(self._states(to_device(self.collate({DIALOGUES: rows}, ["U"]), self.device))[1])
 
     def work(self, batch: Batch) -> Work:

@@ -1,11 +1,17 @@
 """From stored rows to a model's inputs: text cut to the caps, with markers."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from edu_dist.batch import Ids, Row
 from edu_dist.tokenizer import Markers
+
+
+class Turn(NamedTuple):
+    ids: Ids
+    role: int
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,7 @@ class Framing:
     persona_cap: int
     query_cap: int
     response_cap: int
+    context_cap: int | None = None  # if set, the context is the persona and the whole history
 
     def persona(self, row: Row) -> Ids:
         """Ends with the separator, so that attention over an empty persona still has a key."""
@@ -21,6 +28,29 @@ class Framing:
 
     def query(self, row: Row) -> Ids:
         return row.query[-self.query_cap :]
+
+    def context(self, row: Row) -> list[Turn]:
+        """At least one turn, and none of them empty. The persona is a turn of the responder's."""
+        responder = self.role(row, len(row.history))
+        if self.context_cap is None:
+            turns = [Turn(self.persona(row), responder), Turn(self.query(row), 1 - responder)]
+            return [turn for turn in turns if len(turn.ids)]
+        spoken = [Turn(ids, self.role(row, index)) for index, ids in enumerate(row.history)]
+        opening = [Turn(row.persona, responder)] if len(row.persona) or not spoken else []
+        kept: list[Turn] = []
+        room = self.context_cap
+        for ids, role in reversed(opening + spoken):
+            if room > 0:
+                kept.append(Turn(np.append(ids, self.markers.separator)[-room:], role))
+                room -= len(ids) + 1
+        return kept[::-1]
+
+    def context_ids(self, row: Row) -> Ids:
+        return np.concatenate([turn.ids for turn in self.context(row)], dtype=np.int64)
+
+    def role(self, row: Row, turn: int) -> int:
+        """0 for whoever speaks first, and 1 for anyone else."""
+        return min(int(row.speakers[turn]), 1) if len(row.speakers) else turn % 2
 
     def targets(self, row: Row) -> Ids:
         return np.append(row.response[: self.response_cap - 1], self.markers.end)
@@ -33,8 +63,21 @@ class Framing:
         return min(len(row.response) + 1, self.response_cap)
 
     def length(self, row: Row) -> int:
+        if self.context_cap is not None:
+            return min(self._whole_context(row), self.context_cap) + self.target_count(row)
         persona, query = min(len(row.persona) + 1, self.persona_cap), min(len(row.query), self.query_cap)
         return persona + query + self.target_count(row)
 
     def cuts(self, row: Row) -> bool:
-        return self.length(row) < len(row.persona) + len(row.query) + len(row.response) + 2
+        return self.length(row) < self._whole_context(row) + len(row.response) + 1
+
+    def describe_caps(self) -> str:
+        if self.context_cap is not None:
+            return f"the context and response are cut to {self.context_cap} and {self.response_cap} tokens"
+        caps = f"{self.persona_cap}, {self.query_cap} and {self.response_cap}"
+        return f"the persona, query and response are cut to {caps} tokens"
+
+    def _whole_context(self, row: Row) -> int:
+        if self.context_cap is None:
+            return len(row.persona) + 1 + len(row.query)
+        return max(1, len(row.persona) + bool(len(row.persona)) + sum(len(turn) + 1 for turn in row.history))

@@ -13,7 +13,7 @@ _FIXED = {"position_embedding_type": "absolute", "scale_attn_weights": True, "sc
 @dataclass(frozen=True)
 class Architecture:
     name: str
-    family: str  # transformers' model type: bert, roberta, openai-gpt or gpt2
+    family: str  # transformers' model type, or `scratch` for a model that has no backbone
     layers: int
     width: int
     heads: int

@@ -1,5 +1,6 @@
 """Attention between packed sequences: the one place where padding exists."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,6 +28,12 @@ class Past:
     keys: Tensor | None = None  # (rows, heads, length, head width)
     values: Tensor | None = None
     real: Tensor | None = None  # (rows, length) bool
+    fixed: bool = False  # a memory that never grows: one row of it serves all the beams of its context
+
+    def keep(self, rows: Tensor, contexts: Tensor | None) -> None:
+        chosen = contexts if self.fixed else rows
+        if chosen is not None and self.keys is not None and self.values is not None and self.real is not None:
+            self.keys, self.values, self.real = (x.index_select(0, chosen) for x in (self.keys, self.values, self.real))
 
     def extend(self, keys: Tensor, values: Tensor, layout: Layout) -> None:
         keys, values, real = _to_grid(keys, layout), _to_grid(values, layout), layout.real
@@ -38,8 +45,20 @@ class Past:
     def attend(self, queries: Tensor) -> Tensor:
         """One new token for each row, `(rows, heads, head width)`, sees all that is stored."""
         assert self.keys is not None and self.values is not None and self.real is not None
-        mask = self.real[:, None, None, :]
-        return F.scaled_dot_product_attention(queries[:, :, None], self.keys, self.values, mask)[:, :, 0]
+        queries = queries.unflatten(0, (len(self.keys), -1)).transpose(1, 2)  # (stored rows, heads, beams, head width)
+        attended = F.scaled_dot_product_attention(queries, self.keys, self.values, self.real[:, None, None, :])
+        return attended.transpose(1, 2).flatten(0, 1)
+
+
+class Cache(defaultdict[object, Past]):
+    """Keys and values kept between decoding steps. One cache serves all the stacks of a model."""
+
+    def __init__(self) -> None:
+        super().__init__(Past)
+
+    def keep(self, rows: Tensor, contexts: Tensor | None) -> None:
+        for past in self.values():
+            past.keep(rows, contexts)
 
 
 class _Pad(torch.autograd.Function):
@@ -115,11 +134,12 @@ class Attention(nn.Module):
             q, k, v = self._split(self.qkv(x))
         else:
             (q,) = self._split(self.q(x))
-            if past is not None and decoding and not memory.causal:  # such a memory never grows
+            if past is not None and past.fixed:
                 return self.out(past.attend(q).flatten(1))
             k, v = self._split(self.kv(memory.states))
         if past is not None:
             past.extend(k, v, memory.layout)
+            past.fixed = self.cross and not memory.causal
             if decoding:
                 return self.out(past.attend(q).flatten(1))
         rate = self.rate if self.training else 0.0

@@ -56,10 +56,10 @@ def seeded(seed: int, name: str) -> torch.Generator:
     return torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
 
 
-def random_weight(name: str, shape: Sequence[int], seed: int) -> Tensor:
+def random_weight(name: str, shape: Sequence[int], seed: int, spread: float = INITIAL_STD) -> Tensor:
     if len(shape) == 1:  # a bias, or a norm's gain
-        return torch.zeros(shape) if name.endswith("bias") else torch.ones(shape)
-    return torch.empty(shape).normal_(0, INITIAL_STD, generator=seeded(seed, name))
+        return torch.zeros(shape) if "bias" in name.rpartition(".")[2] else torch.ones(shape)
+    return torch.empty(shape).normal_(0, spread, generator=seeded(seed, name))
 
 
 class Backbone:

@@ -1,6 +1,5 @@
 """A transformer stack on packed tokens, arranged as its backbone's family arranges it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from edu_dist.batch import Layout, Sequences
 from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.attention import Attention, Memory, Past
+from edu_dist.nn.attention import Attention, Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts, dropout
 
@@ -20,12 +19,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
 }
 TOKEN_TYPES = 2
-# Keys and values kept between decoding steps. One cache serves all the stacks of a model.
-Cache = defaultdict[nn.Module, Past]
-
-
-def new_cache() -> Cache:
-    return defaultdict(Past)
 
 
 class Embeddings(nn.Module):
@@ -69,7 +62,10 @@ class Residual(nn.Module):
 
 
 class Layer(nn.Module):
-    """Self-attention, attention over each memory in turn, then one feed-forward block."""
+    """Self-attention, attention over each memory in turn, then one feed-forward block.
+
+    Memories beyond those of `memory_widths` are read with the last one's weights.
+    """
 
     def __init__(self, shape: Architecture, dropouts: Dropouts, memory_widths: Sequence[int]) -> None:
         super().__init__()
@@ -78,8 +74,9 @@ class Layer(nn.Module):
         self.feed_forward = Residual(FeedForward(shape), shape, dropouts.hidden)
 
     def forward(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
-        for attention, memory in zip(self.attention, [Memory(x, layout, causal), *memories], strict=True):
-            x = attention(x, layout, memory, None if cache is None else cache[attention])
+        for index, memory in enumerate([Memory(x, layout, causal), *memories]):
+            attention = self.attention[min(index, len(self.attention) - 1)]
+            x = attention(x, layout, memory, None if cache is None else cache[self, index])
         return self.feed_forward(x)
 
 
@@ -105,7 +102,8 @@ class Stack(nn.Module):
         """The forward pass's matrix arithmetic on real tokens."""
         width, tokens = self.shape.width, int(layout.lengths.sum())
         products = tokens * 2 * width * self.shape.inner_width
-        for keys, key_width in zip([layout, *memories], [width, *self.memory_widths], strict=True):
+        for index, keys in enumerate([layout, *memories]):
+            key_width = [width, *self.memory_widths][min(index, len(self.memory_widths))]
             projections = tokens * width + int(keys.lengths.sum()) * key_width
             products += 2 * width * (projections + int(layout.lengths @ keys.lengths))
         return 2 * products * self.shape.layers

@@ -39,10 +39,12 @@ class Block:
         return cls(*arrays)
 
     def row(self, index: int) -> Row:
-        _, persona, persona_stop, history, response, _, _ = self.examples[index].tolist()
+        _, persona, persona_stop, history, response, negatives, negatives_stop = self.examples[index].tolist()
         tokens, offsets = self.tokens, self.offsets
         turns = [tokens[start:stop] for start, stop in pairwise(offsets[history : response + 2].tolist())]
-        return Row(tokens[offsets[persona] : offsets[persona_stop]], turns[:-1], turns[-1])
+        others = [tokens[offsets[text] : offsets[text + 1]] for text in range(negatives, negatives_stop)]
+        speakers = self.roles[history : response + 1]
+        return Row(tokens[offsets[persona] : offsets[persona_stop]], turns[:-1], turns[-1], speakers, others)
 
 
 @dataclass
@@ -60,13 +62,16 @@ class Draft:
         self.texts += dialogue.turns
         self.roles += [roles.setdefault(speaker, min(len(roles), MAX_ROLE)) for speaker in dialogue.speakers]
         starts: dict[tuple[str, ...], int] = {}
-        for turn, persona in dialogue.replies:
+        for turn, persona, _, negatives in dialogue.replies:
             if persona not in starts:
                 starts[persona] = len(self.texts)
                 self.texts += persona
                 self.roles += [0] * len(persona)
             start = starts[persona]
-            self.examples.append((index, start, start + len(persona), first_turn, first_turn + turn, 0, 0))
+            stored = len(self.texts), len(self.texts) + len(negatives)
+            self.texts += negatives
+            self.roles += [0] * len(negatives)
+            self.examples.append((index, start, start + len(persona), first_turn, first_turn + turn, *stored))
         self.dialogues += 1
 
     def tokenize(self, tokenizer: Tokenizer, token_dtype: str) -> Block:

@@ -35,6 +35,7 @@ class Split(BaseModel):
     tokens: NonNegativeInt
     unknown_tokens: NonNegativeInt
     mostly_chinese: bool
+    with_negatives: NonNegativeInt = 0  # examples
 
     @property
     def examples(self) -> int:

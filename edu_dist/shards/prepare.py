@@ -16,6 +16,7 @@ from edu_dist.corpora.records import Reply
 from edu_dist.errors import UserError
 from edu_dist.files import locked, publish, write_text
 from edu_dist.shards.manifest import MANIFEST, File, Manifest
+from edu_dist.shards.negatives import NegativeWriter
 from edu_dist.shards.write import SplitWriter, token_dtype
 from edu_dist.tokenizer import Tokenizer
 
@@ -31,6 +32,7 @@ class Inputs:
     nli: list[Source] = field(default_factory=list)
     nli_valid: list[Source] = field(default_factory=list)
     holdout_pairs: int | None = None
+    masked_lm: str | None = None  # that writes negative responses
 
     def sources(self) -> list[Source]:
         return [*self.train, *self.valid, *self.nli, *self.nli_valid]
@@ -46,7 +48,8 @@ class Inputs:
 def prepare(inputs: Inputs, tokenizer_name: str, out: Path, overwrite: bool = False) -> Manifest:
     _check_target(out, overwrite)
     inputs.check()
-    return write_shards(_examples(inputs), Tokenizer.from_pretrained(tokenizer_name), out, overwrite)
+    examples = NegativeWriter(inputs.masked_lm)(_examples(inputs)) if inputs.masked_lm else _examples(inputs)
+    return write_shards(examples, Tokenizer.from_pretrained(tokenizer_name), out, overwrite)
 
 
 def write_shards(
@@ -126,7 +129,7 @@ def _write(dialogues: Iterable[tuple[str, Dialogue]], tokenizer: Tokenizer, fold
                 sampled += 1
                 responses = "\n".join(dialogue.turns[reply.turn] for reply in dialogue.replies)
                 spaced += len(_SPACED.findall(responses)) - len(_TIGHT.findall(responses))
-            if count % 1000 == 0:
+            if count % 256 == 0:
                 progress.update(examples, "examples")
         splits = {name: writer.finish() for name, writer in writers.items()}
     for name in ("train", "valid"):

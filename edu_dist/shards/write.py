@@ -62,6 +62,7 @@ class SplitWriter:
             future, dialogues = self._pending.popleft()
             block = future.result()
             self._split.tokens += len(block.tokens)
+            self._split.with_negatives += int((block.examples[:, 6] > block.examples[:, 5]).sum())
             if self._tokenizer.markers.unknown is not None:
                 self._split.unknown_tokens += int((block.tokens == self._tokenizer.markers.unknown).sum())
             self._shard = self._shard or _ShardWriter(self._folder, f"{self._name}-{len(self._split.shards):05d}")

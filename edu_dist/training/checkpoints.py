@@ -22,12 +22,10 @@ from edu_dist.console import warn
 from edu_dist.errors import NewerFormatError, UserError, check_version, first_line
 from edu_dist.files import publish, write_text
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
-from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.ranks import Ranks
 
 FORMAT_VERSION = 1
 STATE = "state.json"
-KINDS = (WEIGHTS, *MOMENTS)
 _NAME = re.compile(r"step-(\d+)")
 
 
@@ -45,8 +43,8 @@ class State(BaseModel):
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, shapes: Mapping[str, Sequence[int]], keep: int) -> None:
-        self._folder, self._shapes, self._keep = folder, shapes, keep
+    def __init__(self, folder: Path, shapes: Mapping[str, Sequence[int]], moments: Sequence[str], keep: int) -> None:
+        self._folder, self._shapes, self._kinds, self._keep = folder, shapes, (WEIGHTS, *moments), keep
 
     def path(self, step: int) -> Path:
         return self._folder / f"step-{step:08d}"
@@ -79,7 +77,7 @@ class Checkpoints:
         folder = self.path(state.step)
         if not folder.is_dir():
             raise UserError(f"this node cannot see {folder}. run.dir must be on storage that all nodes share.")
-        for kind in KINDS:
+        for kind in self._kinds:
             engine.fill(kind, self._tensors(folder / f"{kind}.safetensors"))
 
     def save(self, state: State, engine: Engine, ranks: Ranks) -> None:
@@ -91,7 +89,7 @@ class Checkpoints:
             return
         try:
             ranks.first(lambda: self._start(staging))
-            for kind in KINDS:
+            for kind in self._kinds:
                 tensors = engine.gather(kind)
                 write = partial(tensorfile.write, staging / f"{kind}.safetensors", self._shapes, tensors, {})
                 state.checksums[kind] = ranks.first(write, then=partial(drain, tensors))
@@ -128,7 +126,7 @@ class Checkpoints:
             raise UserError(f"{STATE} cannot be read ({first_line(error)})") from None
         if self.path(state.step) != folder:
             raise UserError(f"it holds step {state.step}")
-        for kind in KINDS:
+        for kind in self._kinds:
             if tensorfile.crc32(folder / f"{kind}.safetensors") != state.checksums.get(kind):
                 raise UserError(f"{kind}.safetensors fails its checksum")
         return state

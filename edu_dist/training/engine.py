@@ -8,9 +8,9 @@ import math
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from pydantic import BaseModel, ValidationError
@@ -18,9 +18,9 @@ from torch import Tensor
 
 from edu_dist.batch import to_device
 from edu_dist.errors import UserError
-from edu_dist.models.base import Output
+from edu_dist.models.base import Model, Output
 from edu_dist.training.hardware import DTYPES, release_freed_memory
-from edu_dist.training.optimizer import Adam
+from edu_dist.training.optimizer import make_optimizer
 from edu_dist.training.plan import Plan
 from edu_dist.training.ranks import Ranks
 
@@ -36,6 +36,7 @@ deepspeed.utils.logger.setLevel(logging.ERROR)
 # DeepSpeed calls collectives under names that torch has deprecated, which a user can do nothing about.
 warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
 
+T = TypeVar("T")
 WEIGHTS = "weights"
 _GROWTH_STEPS = 1000
 
@@ -72,8 +73,8 @@ class Engine:
             model = plan.build_model()
         if self._stage == 0:
             model.to(ranks.device)
-        self._adam = Adam(model, plan.shapes, train.weight_decay, train.clip_norm if self._stage == 0 else None)
-        self._engine = deepspeed.initialize(model=model, optimizer=self._adam, config=config)[0]
+        self._optimizer = make_optimizer(model, plan.shapes, train, clips=self._stage == 0)
+        self._engine = deepspeed.initialize(model=model, optimizer=self._optimizer, config=config)[0]
         self._engine.enable_backward_allreduce = self._stage > 0 or ranks.size > 1
         self._parameters: list[Any] = list(model.parameters())
         release_freed_memory()
@@ -89,7 +90,7 @@ class Engine:
         Returns this rank's sum of each term, and the global gradient norm before clipping. If that norm is not finite,
         nothing was updated; under fp16 the loss scale was lowered, and the step can be tried again.
         """
-        for group in self._adam.param_groups:
+        for group in self._optimizer.param_groups:
             group.update(lr=lr, frozen=group["name"] in frozen)
         # DeepSpeed averages over ranks and micro-batches; at stage 0 it does so even with `scale_wrt_gas=False`.
         scaled = {term: weight * self._ranks.size * len(micro_batches) for term, weight in weights.items()}
@@ -104,11 +105,11 @@ class Engine:
                 sums[term] += output.losses[term].sum()
 
         if self._stage == 0:
-            gradient_norm = float(self._adam.gradient_norm)
+            gradient_norm = float(self._optimizer.gradient_norm)
         else:
             gradient_norm = -1.0 if self._engine.optimizer.overflow else float(self._engine.get_global_grad_norm())
         if 0 <= gradient_norm < math.inf:  # DeepSpeed writes −1 for a norm that is not finite
-            self._group_steps.update({group["name"] for group in self._adam.param_groups} - frozen)
+            self._group_steps.update({group["name"] for group in self._optimizer.param_groups} - frozen)
         else:
             gradient_norm = math.inf
         return dict(zip(sums, torch.stack(list(sums.values())).tolist(), strict=True)), gradient_norm
@@ -120,11 +121,23 @@ class Engine:
         output: Output = self._engine(to_device(batch, self._ranks.device), {})
         return output
 
+    @torch.no_grad()
+    def call(self, action: Callable[[Model], T]) -> T:
+        """Run `action` in the place of the model's forward pass: outside it, ZeRO-3 leaves the weights empty."""
+        model, results = self._engine.module, []
+        self._engine.eval()
+        model.forward = lambda: results.append(action(model))
+        try:
+            self._engine()
+        finally:
+            del model.forward
+        return results[0]
+
     def gather(self, kind: str) -> Iterator[Tensor]:
-        """Each parameter's fp32 `WEIGHTS`, or one of its Adam moments, whole, one at a time."""
+        """Each parameter's fp32 `WEIGHTS`, or one of its moments, whole, one at a time."""
         for parameter in self._parameters:
             if self._stage == 0:
-                yield parameter.data if kind == WEIGHTS else self._adam.state[parameter][kind]
+                yield parameter.data if kind == WEIGHTS else self._optimizer.state[parameter][kind]
             elif kind == WEIGHTS:
                 yield fragments.safe_get_full_fp32_param(parameter)
             else:
@@ -148,7 +161,7 @@ class Engine:
                 parameter.copy_(tensor)
                 fragments.safe_set_full_fp32_param(parameter, tensor)  # does nothing at stage 0
             elif self._stage == 0:
-                self._adam.state[parameter][kind].copy_(tensor)
+                self._optimizer.state[parameter][kind].copy_(tensor)
             else:
                 fragments.safe_set_full_optimizer_state(parameter, tensor, kind)
 
@@ -177,15 +190,15 @@ class Engine:
             scaler.cur_scale, scaler.cur_iter = counters.loss_scale, counters.steps_since_overflow
 
     def _create_optimizer_state(self) -> None:
-        """Adam would make its state in the first step, but a checkpoint needs somewhere to go before that."""
-        zero, groups = self._engine.optimizer, self._adam.param_groups
+        """The optimizer would make its state in the first step, but a checkpoint needs somewhere to go before that."""
+        zero, groups = self._engine.optimizer, self._optimizer.param_groups
         if self._stage == 3:
             flat = enumerate(zero.fp32_partitioned_groups_flat)
             owned = [(partition, groups[zero.sub_group_to_group_id[index]]) for index, partition in flat]
         else:
             owned = [(parameter, group) for group in groups for parameter in group["params"]]
         for parameter, group in owned:
-            self._adam.create_state(parameter, self._group_steps[group["name"]])
+            self._optimizer.create_state(parameter, self._group_steps[group["name"]])
         if self._stage in (1, 2):
             zero._lazy_init_hp_params_optimizer_state()
 
@@ -211,7 +224,7 @@ def _deepspeed_config(plan: Plan, precision: str) -> dict[str, Any]:
         "gradient_accumulation_steps": plan.micro_batches,
         "gradient_clipping": plan.config.train.clip_norm if stage else 0.0,
         "zero_optimization": plan.zero | {"reduce_bucket_size": bucket},
-        "zero_allow_untested_optimizer": True,  # it is AdamW, but DeepSpeed compares exact types
+        "zero_allow_untested_optimizer": True,  # it derives from torch's, but DeepSpeed compares exact types
         "zero_force_ds_cpu_optimizer": False,
         "timers": {"throughput": {"enabled": False}},  # that timer waits for the device twice a step
     }

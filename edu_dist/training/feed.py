@@ -1,5 +1,6 @@
 """A rank's share of each step. Every rank draws the same global batch, so none needs to ask another anything."""
 
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from edu_dist.training.plan import Plan
 class Share:
     phase: Phase
     micro_batches: list[Any]
-    counts: dict[str, int]  # each term's tokens in the global batch
+    counts: dict[str, int]  # each term's entries in the global batch; a term without any is left out
+    coefficients: dict[str, float]  # what the mean of those entries is multiplied by, in the loss
 
 
 class Feed:
@@ -39,14 +41,21 @@ class Feed:
         return share
 
     def global_batch(self, step: int) -> Rows:
-        rows = {DIALOGUES: self._streams[DIALOGUES].epoch_batch(step, self._plan.config.train.batch_size)}
+        train = self._plan.config.train
+        dialogues = enumerate(self._streams[DIALOGUES].epoch_batch(step, train.batch_size))
+        rows = {DIALOGUES: [row._replace(seed=zlib.crc32(b"%d %d %d" % (train.seed, step, n))) for n, row in dialogues]}
         extra = self._plan.phase(step).extra_rows
         return rows | {split: self._streams[split].cycling_batch(step, size) for split, size in extra.items()}
 
     def _share(self, step: int) -> Share:
         plan, rows = self._plan, self.global_batch(step)
         model, phase = plan.outline, plan.phase(step)
-        counts = {name: sum(map(model.framing.target_count, rows[term.split])) for name, term in phase.terms.items()}
+        counts, coefficients = {}, {}
+        for name, term in phase.terms.items():
+            if count := sum(map(term.entries or model.framing.target_count, rows[term.split])):
+                counts[name] = count
+                ramp = min(1.0, step / term.ramp_steps) if term.ramp_steps else 1.0
+                coefficients[name] = ramp * term.coefficient * (count / counts[term.per or name])
 
         hands: list[dict[str, list[Row]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
         for split, members in rows.items():
@@ -57,7 +66,7 @@ class Feed:
         batches = [model.collate(hand, phase.decoders) for hand in hands[self._rank :: plan.ranks]]
         if self._pin_memory:
             batches = [map_tensors(batch, Tensor.pin_memory) for batch in batches]
-        return Share(phase, batches, counts)
+        return Share(phase, batches, counts, coefficients)
 
 
 def deal(lengths: Sequence[int], hands: int) -> list[list[int]]:

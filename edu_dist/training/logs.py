@@ -13,6 +13,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from edu_dist.files import replacing
+from edu_dist.training import summaries
 from edu_dist.training.run_folder import METRICS, TENSORBOARD
 
 _EVENTS = "events.out.tfevents."
@@ -32,7 +33,9 @@ class Logs:
         self._metrics.flush()
         scalars = {f"{section}/{name.removeprefix('valid_')}": value for name, value in metrics.items()}
         scalars |= {f"speed/{name}": value for name, value in timings.items()}
-        summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()])
+        self.show(step, summaries.scalars(scalars))
+
+    def show(self, step: int, summary: Summary) -> None:
         self._records.write(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString())
         self._events.flush()
 

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from edu_dist import bundle
 from edu_dist.errors import UserError
+from edu_dist.files import write_text
 from edu_dist.models import Phase
 from edu_dist.training.checkpoints import Checkpoints, State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
+from edu_dist.training.model_card import model_card
 from edu_dist.training.monitor import Monitor
 from edu_dist.training.plan import Plan
+from edu_dist.training.profiling import traced
 from edu_dist.training.ranks import Ranks
 from edu_dist.training.stepper import Stepper, diverged
 from edu_dist.training.validation import Interrupted, Validator
@@ -56,7 +59,8 @@ class Loop:
                 return finished
 
             state.step += 1
-            report = self._take_step(state.step)
+            with traced(plan.config.run, state.step, self._ranks.rank):
+                report = self._take_step(state.step)
             self._monitor.step(state.step, report)
             stop = report.stop
 
@@ -70,24 +74,28 @@ class Loop:
         # Another phase scores another decoder, so its scores are not compared with the earlier ones.
         best = state.best_phase != phase.name or state.best_score is None or score < state.best_score
         if best:
-            self._export(phase, score)
+            self._export(phase, metrics)
             state.best_phase, state.best_score = phase.name, score
         state.stale_validations = 0 if best else state.stale_validations + 1
         state.validated_step = state.step
-        self._monitor.validation(state.step, metrics, best)
+        self._monitor.validation(state.step, metrics, best, self._score.samples(phase))
 
     def _out_of_patience(self) -> bool:
         patience, state = self._plan.config.train.patience, self._state
         in_last_phase = state.best_phase == self._plan.phases[-1].name
         return patience is not None and in_last_phase and state.stale_validations >= patience
 
-    def _export(self, phase: Phase, score: float) -> None:
-        plan, weights = self._plan, self._engine.gather(WEIGHTS)
+    def _export(self, phase: Phase, metrics: dict[str, float]) -> None:
+        plan, step, weights = self._plan, self._state.step, self._engine.gather(WEIGHTS)
         provenance = bundle.Provenance(
-            step=self._state.step, valid_ppl=score, replier=phase.replier, trained_decoders=list(phase.decoders)
+            step=step, valid_ppl=metrics["valid_ppl"], replier=phase.replier, trained_decoders=list(phase.decoders)
         )
-        write = partial(bundle.write, self._export_folder, plan.outline.spec, plan.tokenizer, provenance, plan.shapes)
+
+        def write() -> None:
+            bundle.write(self._export_folder, plan.outline.spec, plan.tokenizer, provenance, plan.shapes, weights)
+            write_text(self._export_folder / bundle.CARD, model_card(plan, step, metrics))
+
         try:
-            self._ranks.first(partial(write, weights), then=partial(drain, weights))
+            self._ranks.first(write, then=partial(drain, weights))
         except UserError as error:
             raise UserError(f"cannot export to {self._export_folder}: {error}. Earlier files are untouched.") from None

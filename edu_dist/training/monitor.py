@@ -1,10 +1,12 @@
 """What the user sees of a run: the progress bar and the logs. Only the first rank reports."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from edu_dist.config import dump
 from edu_dist.console import Progress, say
+from edu_dist.training import summaries
 from edu_dist.training.checkpoints import State
 from edu_dist.training.hardware import peak_memory
 from edu_dist.training.logs import Logs, open_logs
@@ -13,6 +15,7 @@ from edu_dist.training.ranks import Ranks
 from edu_dist.training.stepper import StepReport
 
 _SMOOTHING = 0.9
+Samples = Sequence[Mapping[str, str]]
 
 
 class Monitor:
@@ -20,7 +23,7 @@ class Monitor:
 
     def step(self, step: int, report: StepReport) -> None: ...
 
-    def validation(self, step: int, metrics: Mapping[str, float], best: bool) -> None: ...
+    def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None: ...
 
     def log_sizes(self) -> dict[str, int]:
         return {}
@@ -45,8 +48,11 @@ class _FirstMonitor(Monitor):
         speed = f"{self._tokens / self._seconds:,.0f} tokens/s"
         self._progress.update(step, f"{where}  loss {report.metrics['loss']:.3f}  {speed}")
 
-    def validation(self, step: int, metrics: Mapping[str, float], best: bool) -> None:
+    def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None:
         self._logs.write(step, "valid", metrics, {})
+        if samples:
+            blocks = ("\n".join(f"{name:>9}: {text}" for name, text in sample.items()) for sample in samples)
+            self._logs.show(step, summaries.text("samples", "\n\n".join(blocks)))
         figures = "  ".join(f"{name} {value:.5g}" for name, value in metrics.items())
         say(f"step {step:,}: {figures}{'  (best so far)' if best else ''}")
 
@@ -60,4 +66,7 @@ def monitoring(folder: Path, plan: Plan, ranks: Ranks, state: State) -> Iterator
         yield Monitor()
         return
     with open_logs(folder, state.log_sizes) as logs, Progress("step", plan.steps, state.step) as progress:
+        if state.step == 0:
+            logs.show(0, summaries.hyperparameters(plan.config))
+        logs.show(state.step, summaries.text("config", dump(plan.config)))
         yield _FirstMonitor(plan, ranks, logs, progress)

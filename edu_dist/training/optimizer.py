@@ -1,4 +1,4 @@
-"""Adam with decoupled weight decay, as DeepSpeed's client optimizer."""
+"""DeepSpeed's client optimizers: Adam with decoupled weight decay, and Adamax."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -7,34 +7,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edu_dist.config.schema import Train
 from edu_dist.models import Model
 
-MOMENTS = ("exp_avg", "exp_avg_sq")
+MOMENTS = {"adamw": ("exp_avg", "exp_avg_sq"), "adamax": ("exp_avg", "exp_inf")}
 _DOT_CHUNK = 1 << 18
 
 
-class Adam(torch.optim.AdamW):
-    """Fused AdamW whose groups can be frozen.
+class Optimizer(torch.optim.Optimizer):
+    """Adds clipping, and groups that can be frozen, to one of torch's optimizers.
 
     DeepSpeed gives unused parameters zero gradients, on which plain AdamW would decay them and count its steps.
     """
 
-    def __init__(self, model: Model, shapes: Mapping[str, torch.Size], weight_decay: float, clip_norm: float | None):
-        """With `clip_norm`, this optimizer also measures and clips the gradients; under ZeRO, DeepSpeed does."""
-        members = defaultdict(list)
-        for name, parameter in model.named_parameters():
-            members[model.group(name), len(shapes[name]) > 1].append(parameter)
-        groups = [
-            {"params": parameters, "name": group, "weight_decay": weight_decay if decays else 0.0, "frozen": False}
-            for (group, decays), parameters in members.items()
-        ]
-        super().__init__(groups, lr=0.0, betas=(0.9, 0.999), eps=1e-8, fused=True)
-        self.clip_norm = clip_norm
-        self.gradient_norm = torch.tensor(0.0)
+    moments: tuple[str, ...]
+    clip_norm: float | None  # if set, this optimizer measures and clips the gradients; under ZeRO, DeepSpeed does
+    gradient_norm = torch.tensor(0.0)
 
     def create_state(self, parameter: Tensor, steps: int) -> None:
-        self.state[parameter] = {moment: torch.zeros_like(parameter) for moment in MOMENTS}
-        self.state[parameter]["step"] = torch.tensor(float(steps), device=parameter.device)
+        self.state[parameter] = {moment: torch.zeros_like(parameter) for moment in self.moments}
+        self.state[parameter]["step"] = torch.tensor(float(steps), device=parameter.device if self._fused else "cpu")
+
+    @property
+    def _fused(self) -> bool:
+        return bool(self.defaults.get("fused"))
 
     def step(self, closure: Any = None) -> Any:
         groups = self.param_groups
@@ -43,20 +39,59 @@ class Adam(torch.optim.AdamW):
         try:
             if self.clip_norm is not None:
                 self._clip(self.clip_norm, 1.0 if loss_scale is None else loss_scale)
-            super().step()
+            self._update()
         finally:
             self.param_groups = groups
             if loss_scale is None:
                 vars(self).pop("grad_scale", None)
 
+    def _update(self) -> None:
+        """Divides the gradients by `grad_scale`, and does nothing if `found_inf` is 1, where those are set."""
+        raise NotImplementedError
+
+    def _with_gradients(self) -> list[tuple[dict[str, Any], Tensor, Tensor]]:
+        return [(group, p, p.grad) for group in self.param_groups for p in group["params"] if p.grad is not None]
+
     def _clip(self, limit: float, loss_scale: Tensor | float) -> None:
-        """Clipping is folded into the kernel's scale, so it costs no pass over the gradients, and no host sync."""
-        gradients = [p.grad for group in self.param_groups for p in group["params"] if p.grad is not None]
-        self.gradient_norm = norm(gradients) / loss_scale
+        self.gradient_norm = norm(gradient for *_, gradient in self._with_gradients()) / loss_scale
         excess = (self.gradient_norm + 1e-6) / limit if limit else torch.ones_like(self.gradient_norm)
-        # The fused kernel divides gradients by the first, and does nothing if the second is 1.
         self.grad_scale = excess.clamp(min=1) * loss_scale
         self.found_inf = (~self.gradient_norm.isfinite()).float()
+
+
+class _Adam(Optimizer, torch.optim.AdamW):
+    def _update(self) -> None:
+        """The fused kernel scales and skips by itself, so clipping costs no pass over the gradients, and no sync."""
+        torch.optim.AdamW.step(self)
+
+
+class _Adamax(Optimizer, torch.optim.Adamax):
+    _step_supports_amp_scaling = True  # GradScaler then leaves both jobs to `_update`
+
+    @torch.no_grad()
+    def _update(self) -> None:
+        if self.clip_norm is not None and self.found_inf:
+            return
+        for group, parameter, gradient in self._with_gradients():
+            if self.clip_norm is not None:
+                gradient.div_(self.grad_scale)
+            if group["decay"]:  # torch's Adamax would add it to the gradient
+                parameter.mul_(1 - group["lr"] * group["decay"])
+        torch.optim.Adamax.step(self)
+
+
+def make_optimizer(model: Model, shapes: Mapping[str, torch.Size], train: Train, clips: bool) -> Optimizer:
+    members = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        members[model.group(name), len(shapes[name]) > 1].append(parameter)
+    decay_key = "weight_decay" if train.optimizer == "adamw" else "decay"
+    groups = [
+        {"params": parameters, "name": group, decay_key: train.weight_decay if decays else 0.0, "frozen": False}
+        for (group, decays), parameters in members.items()
+    ]
+    optimizer = _Adam(groups, lr=0.0, fused=True) if train.optimizer == "adamw" else _Adamax(groups, lr=0.0)
+    optimizer.moments, optimizer.clip_norm = MOMENTS[train.optimizer], train.clip_norm if clips else None
+    return optimizer
 
 
 def norm(tensors: Iterable[Tensor]) -> Tensor:

@@ -8,6 +8,7 @@ import psutil
 from edu_dist.errors import UserError
 
 OUR_LAUNCHER = "EDU_DIST_LAUNCHED"
+MEETING = "EDU_DIST_MEETING"  # for ranks that share a node but not a launcher
 # `sysexits.h`'s EX_TEMPFAIL: the run saved and stopped on request, and the same command goes on.
 STOPPED_EXIT_CODE = 75
 
@@ -34,7 +35,7 @@ class Placement:
                 # torchrun already has a store for the ranks to meet at.
                 alone = local_size == size and launchers and "TORCHELASTIC_RUN_ID" not in env
                 meeting = f"{launchers[0]}-{psutil.Process(launchers[0]).create_time():.2f}" if alone else None
-                return cls(rank, size, local_rank, local_size, meeting, launchers)
+                return cls(rank, size, local_rank, local_size, meeting and env.get(MEETING, meeting), launchers)
             if "SLURM_STEP_NUM_TASKS" in env and "SLURM_PROCID" in env:  # one srun task for each rank
                 rank, size = int(env["SLURM_PROCID"]), int(env["SLURM_STEP_NUM_TASKS"])
                 nodes = int(env["SLURM_STEP_NUM_NODES"])

@@ -7,9 +7,8 @@ import torch
 
 from edu_dist.config import Config, zero_settings
 from edu_dist.errors import UserError
-from edu_dist.models import DIALOGUES, Model, Phase, Spec, build
+from edu_dist.models import DIALOGUES, Model, Phase, Spec, build, tokenizer_for
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.stack import Stack
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.tokenizer import Tokenizer
@@ -32,7 +31,7 @@ class Plan:
     def make(cls, config: Config, ranks: int) -> "Plan":
         zero = zero_settings(config.deepspeed, ranks)
         shards = open_shards(config)
-        tokenizer = shards.tokenizer()
+        tokenizer = tokenizer_for(config, shards.tokenizer())
         with torch.device("meta"):
             outline = build(Spec.from_config(config, tokenizer))
         dialogues = Stream(shards, DIALOGUES, max_dialogues=config.data.max_dialogues)
@@ -43,6 +42,12 @@ class Plan:
             raise UserError(
                 f"{config.data.shards} has no NLI rows labelled {' or '.join(missing)}. "
                 "Prepare the shards with --nli FILE, or set loss.nli=false."
+            )
+        if any(phase.needs_negatives for phase in phases) and not shards.manifest.splits[DIALOGUES].with_negatives:
+            raise UserError(
+                f"loss.l_d needs negative responses, and {config.data.shards} has none. Set loss.l_d=false, or run "
+                f"`edu-dist prepare --train FILE --valid FILE --tokenizer {tokenizer.name} "
+                "--negatives google-bert/bert-base-uncased --out DIR`."
             )
         return cls(config, ranks, zero, shards, tokenizer, outline, dialogues.examples, steps_per_epoch, steps, phases)
 
@@ -82,9 +87,8 @@ class Plan:
 
     def build_model(self) -> Model:
         model = build(self.outline.spec, self.dropouts)
-        for module in model.modules():
-            if isinstance(module, Stack):
-                module.recompute = self.config.train.activation_checkpointing
+        if self.config.train.activation_checkpointing:
+            model.checkpoint_activations()
         return model
 
     def warnings(self) -> list[str]:

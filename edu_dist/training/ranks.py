@@ -42,6 +42,20 @@ class Ranks:
             dist.all_reduce(tensor, group=self._group)
         return tensor.tolist()
 
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value, group=self._group)
+        return values
+
+    def broadcast(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The first rank's tensor."""
+        shared = tensor.cpu().contiguous()
+        if self.size > 1:
+            dist.broadcast(shared, src=0, group=self._group)
+        return shared.to(tensor.device)
+
     def first(self, action: Callable[[], T], then: Callable[[], object] = lambda: None) -> T:
         """Run `action` on the first rank alone. Every rank gets its result, or raises its error.
 

@@ -12,6 +12,7 @@ from edu_dist.training.checkpoints import Checkpoints, State
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
 from edu_dist.training.loop import Loop
 from edu_dist.training.monitor import monitoring
+from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.placement import STOPPED_EXIT_CODE, Placement
 from edu_dist.training.plan import Plan
 from edu_dist.training.ranks import Ranks, joined
@@ -29,7 +30,8 @@ def train(plan: Plan, placement: Placement) -> int:
 def train_on(plan: Plan, ranks: Ranks) -> int:
     assert plan.config.run.dir
     path = Path(plan.config.run.dir)
-    checkpoints = Checkpoints(path / CHECKPOINTS, plan.shapes, plan.config.checkpoint.keep)
+    moments = MOMENTS[plan.config.train.optimizer]
+    checkpoints = Checkpoints(path / CHECKPOINTS, plan.shapes, moments, plan.config.checkpoint.keep)
     with ExitStack() as stack:
         ranks.first(lambda: stack.enter_context(locked(path)))
         state = ranks.first(lambda: _open(RunFolder(path, plan), plan, checkpoints))

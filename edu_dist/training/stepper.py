@@ -39,9 +39,9 @@ class Stepper:
         share = self._feed.take(step)
         waiting = time.perf_counter() - started
 
-        terms, lr = share.phase.terms, plan.learning_rate(step)
+        terms, lr = share.coefficients, plan.learning_rate(step)
         # Each term is a mean over the global batch, however that is split: never a mean of micro-batch means.
-        weights = {name: term.coefficient / share.counts[name] for name, term in terms.items()}
+        weights = {name: coefficient / share.counts[name] for name, coefficient in terms.items()}
         tokens, flops = map(sum, zip(*map(plan.outline.work, share.micro_batches), strict=True))
         while True:
             # Dropout depends on these three alone, so a checkpoint needs no generator state.
@@ -57,7 +57,7 @@ class Stepper:
             if (engine.loss_scale or 0) <= _LOWEST_LOSS_SCALE:
                 raise diverged(step, f"the gradient norm of {' + '.join(terms)} is not finite")
 
-        loss = sum(terms[name].coefficient * mean for name, mean in means.items())
+        loss = sum(terms[name] * mean for name, mean in means.items())
         metrics = {"loss": loss, **means, "lr": lr, "grad_norm": grad_norm}
         if loss_scale := engine.loss_scale:
             metrics["loss_scale"] = loss_scale

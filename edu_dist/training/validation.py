@@ -1,12 +1,17 @@
 """Validation, shared among the ranks. No figure depends on the batch size or on the number of ranks."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
 import torch
 
-from edu_dist.models import DIALOGUES, Phase
+from edu_dist.batch import Row
+from edu_dist.config.search import Search
+from edu_dist.decoding.search import generate
+from edu_dist.models import DIALOGUES, Model, Phase
+from edu_dist.models.base import Sums
 from edu_dist.shards.stream import Stream
 from edu_dist.training.engine import Engine
 from edu_dist.training.plan import Plan
@@ -25,39 +30,56 @@ class Validator:
         self._plan, self._ranks, self._engine, self._stop_requested = plan, ranks, engine, stop_requested
 
     def __call__(self, phase: Phase) -> dict[str, float]:
-        sums, decoders = self._sums("valid", phase), self._plan.outline.decoders
-        scores = {name: _exp(sums[f"loss {name}"] / sums["tokens"]) for name in phase.decoders}
-        metrics = {"valid_ppl": scores[phase.replier]}
-        metrics |= {f"valid_{decoders[name].metric}": score for name, score in scores.items()}
+        scores = self._plan.outline.validation_metrics(self._sums("valid", phase), phase)
+        metrics = {f"valid_{name}": score for name, score in scores.items()}
         if "valid_entailment" in self._plan.shards.manifest.splits:
             # Equation 23. An NLI row is scored as a dialogue: the hypothesis answers an empty query.
             for name, split in (("p_ent", "valid_entailment"), ("p_ctd", "valid_contradiction")):
                 sums = self._sums(split, phase)
-                metrics[name] = sums["row perplexities"] / sums["rows"]
+                metrics[name] = float(sums["row perplexities"] / sums["rows"])
             metrics["delta_p"] = metrics["p_ctd"] - metrics["p_ent"]
         return metrics
 
-    def _sums(self, split: str, phase: Phase) -> dict[str, float]:
+    def samples(self, phase: Phase) -> list[dict[str, str]]:
+        """Greedy replies to the first validation rows. Every rank writes the same ones, in step, as ZeRO-3 needs."""
+        plan = self._plan
+        rows = list(islice(Stream(plan.shards, "valid"), plan.config.valid.samples * plan.outline.speaks))
+        if not rows:
+            return []
+        texts = {"persona": [row.persona for row in rows], "query": [row.query for row in rows]}
+        shown = {name: [ids.tolist() for ids in column] for name, column in texts.items()}
+        shown["reference"] = [row.response.tolist() for row in rows]
+        shown |= {name: self._engine.call(partial(self._replies, rows, name)) for name in phase.decoders}
+        return [{name: plan.tokenizer.decode(ids[row]) for name, ids in shown.items()} for row in range(len(rows))]
+
+    def _replies(self, rows: Sequence[Row], decoder: str, model: Model) -> list[list[int]]:
+        # The first rank's choices hold for all, so that no difference in rounding lets one of them finish early.
+        found = generate(model, self._plan.tokenizer, rows, decoder, Search(), agree=self._ranks.broadcast)
+        return [best for best, *_ in found]
+
+    def _sums(self, split: str, phase: Phase) -> Sums:
         plan, ranks, model = self._plan, self._ranks, self._plan.outline
         rows = islice(Stream(plan.shards, split), plan.config.valid.max_examples)
-        names = ["rows", "tokens", "row perplexities", *(f"loss {name}" for name in phase.decoders)]
-        sums: Counter[str] = Counter()
+        parts: list[Sums] = []
         while chunk := list(islice(rows, ranks.size * max(plan.micro_batch_size, _SMALLEST_BATCH))):
             mine = chunk[ranks.rank :: ranks.size]
-            losses = self._engine.evaluate(model.collate({DIALOGUES: mine}, phase.decoders)).losses
-            local = [0.0] * len(names)
+            output = self._engine.evaluate(model.collate({DIALOGUES: mine}, phase.decoders))
             if mine:
-                lengths = [model.framing.target_count(row) for row in mine]
-                scores = {name: losses[model.decoders[name].term].cpu().double() for name in phase.decoders}
-                perplexities = sum(_exp(float(row.mean())) for row in scores[phase.replier].split(lengths))
-                local = [len(mine), sum(lengths), perplexities, *(float(tokens.sum()) for tokens in scores.values())]
-            *totals, stops = ranks.sum([*local, self._stop_requested()])
-            if stops:
+                losses = {term: each.cpu().double() for term, each in output.losses.items()}
+                sums = model.validation_sums(mine, losses, phase)
+                if split != "valid":
+                    by_row = losses[model.decoders[phase.replier].term].split([*map(model.framing.target_count, mine)])
+                    sums["row perplexities"] = torch.stack([row.mean().exp() for row in by_row]).sum()
+                    sums["rows"] = torch.tensor(float(len(mine)))
+                parts = [_added([*parts, sums])]
+            if ranks.sum([self._stop_requested()])[0]:
                 raise Interrupted
-            sums.update(dict(zip(names, totals, strict=True)))
-        return dict(sums)
+        return _added(ranks.gather(_added(parts)))
 
 
-def _exp(value: float) -> float:
-    """Infinite, not an error, when it overflows."""
-    return float(torch.tensor(value, dtype=torch.float64).exp())
+def _added(parts: Sequence[Sums]) -> Sums:
+    total: Sums = defaultdict(lambda: torch.zeros((), dtype=torch.float64))
+    for part in parts:
+        for name, value in part.items():
+            total[name] = total[name] + value
+    return dict(total)

@@ -1,0 +1,62 @@
+"""Talk to a model in the terminal.
+
+example: edu-dist chat runs/first/model --persona "i have two dogs." "i live in paris."
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from edu_dist.cli.arguments import add_decoding, repliers
+from edu_dist.console import say, warn
+
+HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
+    parser.add_argument("--persona", nargs="+", action="extend", default=[], metavar="TEXT", help="its sentences")
+    add_decoding(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from edu_dist.examples import Example, count_cut
+    from edu_dist.inference import load_speaker
+
+    loaded = load_speaker(args.model)
+    speakers, persona, history = repliers(args, loaded), args.persona, list[str]()
+    say(HELP)
+    for line in _lines():
+        command, _, rest = line.partition(" ")
+        if command.lower() in ("/quit", "/exit"):
+            break
+        if command.lower() == "/reset":
+            history = []
+        elif command.lower() == "/persona":
+            if rest:
+                persona, history = list(filter(None, map(str.strip, rest.split("|")))), []
+            say(f"persona: {' | '.join(persona)}")
+        elif line.startswith("/"):
+            say(HELP)
+        else:
+            # A long history is cut from the left as a matter of course; the user's latest line should not be.
+            if count_cut(loaded.tokenizer, loaded.model.framing.cuts, [Example(persona, [line])]):
+                warn(f"{loaded.model.framing.describe_caps()}, as in training.")
+            history.append(line)
+            for name, speaker in speakers.items():
+                reply = speaker([Example(persona, history)])[0][0]
+                print(f"{name}: {reply}" if len(speakers) > 1 else reply, flush=True)
+            history.append(reply)
+    return 0
+
+
+def _lines() -> Iterator[str]:
+    if sys.stdin.isatty():
+        import readline  # noqa: F401  # importing it gives `input` line editing
+    while True:
+        try:
+            line = input("> " if sys.stdin.isatty() else "")
+        except EOFError:
+            return
+        if line := line.encode(errors="replace").decode().strip():
+            yield line

@@ -1,0 +1,85 @@
+"""Score a model, or another system's replies.
+
+example: edu-dist evaluate runs/first/model --data valid.txt --nli dnli.txt --referee runs/referee --out first.json
+"""
+
+import argparse
+from pathlib import Path
+
+from edu_dist.cli.arguments import FILES, add_dataset_choices, add_decoding, add_reading, reading, repliers
+from edu_dist.console import print_json, say, warn
+from edu_dist.corpora.locate import TEST, sources
+from edu_dist.errors import UserError
+from edu_dist.files import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL", help="an exported model: a folder or a Hub name")
+    add("--replies", type=Path, metavar="FILE", help="in place of MODEL: JSON lines with `reply`, one for each example")
+    add("--data", help="dialogues", **FILES)
+    add("--nli", help="entailed and contradicted rows, for ΔP and the AUCs", **FILES)
+    add("--referee", metavar="NAME", help="an NLI model, for c_score and contradiction_rate")
+    add("--skip", action="append", default=[], choices=["replies", "hits"], help="leave out a slow part")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--out", type=Path, metavar="FILE", help="store each row's scores, for `edu-dist compare`")
+    add("--overwrite", action="store_true", help="replace that file")
+    add_dataset_choices(parser)
+    add_decoding(parser, both=False)
+    add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    _check(args)
+    data, nli = (sources(names, reading(args), TEST) for names in (args.data, args.nli))
+
+    from edu_dist.evaluation import evaluate
+    from edu_dist.evaluation.replies import read_replies
+    from edu_dist.evaluation.report import Report
+    from edu_dist.examples import read_examples
+    from edu_dist.inference import load_speaker
+    from edu_dist.judge import Judge
+
+    examples = read_examples(data, args.max_examples) if data else []
+    inferences = evaluate.read_inferences(nli) if nli else []
+    for line in (line for source in (*data, *nli) for line in source.skip_report()):
+        say(line)
+    report = Report(system=str(args.model or args.replies), settings={"referee": args.referee})
+    loaded = load_speaker(args.model) if args.model else None
+    judge = Judge(args.referee) if args.referee else None
+    if loaded:
+        ((decoder, replier),) = repliers(args, loaded).items()
+        report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
+        job = evaluate.ModelEvaluation(loaded, decoder, args.batch_size, report)
+        job.score(examples, args.persona, hits="hits" not in args.skip)
+        job.score_inferences(inferences)
+        replies = job.reply(examples, args.persona, replier) if "replies" not in args.skip else []
+    else:
+        replies = read_replies(args.replies, reading(args), len(examples), cut_short=bool(args.max_examples))
+    if replies:
+        evaluate.score_replies(report, examples, replies, judge)
+
+    if loaded and (cut := report.counts.get("examples_cut", 0) + report.counts.get("nli_rows_cut", 0)):
+        warn(f"in {cut:,} rows {loaded.model.framing.describe_caps()}, as in training.")
+    if args.json:
+        print_json(report.summary())
+    else:
+        print(*report.lines(), sep="\n")
+    if args.out:
+        write_text(args.out, report.model_dump_json())
+    return 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    if bool(args.model) == bool(args.replies):
+        raise UserError("give either MODEL or --replies FILE.")
+    if args.replies and (args.nli or args.rerank or args.persona != "own"):
+        raise UserError("--nli, --rerank and --persona need a model; they cannot be used with --replies.")
+    if not args.data and (not args.nli or args.referee):
+        raise UserError("--data is missing.")
+    if args.referee and "replies" in args.skip:
+        raise UserError("--referee judges replies, so they cannot be skipped.")
+    if args.out and args.out.exists() and not args.overwrite:
+        raise UserError(f"{args.out} exists. Choose another --out, or add --overwrite.")
+    if args.out:
+        args.out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,44 @@
+"""Fine-tune an NLI model for C.Score and re-ranking, and report its held-out accuracy.
+
+example: edu-dist referee --train dnli-train.txt --valid dnli-dev.txt --out runs/referee train.epochs=2
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from edu_dist.cli.arguments import FILES, add_reading, positive_int, reading
+from edu_dist.config import load_config
+from edu_dist.corpora.locate import TRAIN, VALID, sources
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("settings", nargs="*", metavar="key=value", help="settings over the `referee` recipe, such as model.backbone")
+    add("--train", required=True, help="NLI rows", **FILES)
+    validation = parser.add_mutually_exclusive_group(required=True).add_argument
+    validation("--valid", help="NLI rows to report accuracy on", **FILES)
+    validation("--holdout", type=positive_int, metavar="N", help="take N rows from --train instead")
+    add("--out", required=True, type=Path, metavar="DIR", help="the run folder")
+    add("--ranks", type=positive_int, metavar="N", help="processes to start (default: one a GPU, or 1)")
+    add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = [*args.settings, f"data.shards={args.out / 'shards'}", f"run.dir={args.out}"]
+    backbone = load_config("referee", settings).model.backbone
+    train, valid = sources(args.train, reading(args), TRAIN), sources(args.valid, reading(args), VALID)
+
+    from edu_dist.cli.train import start
+    from edu_dist.shards.labelled import prepare_labelled
+    from edu_dist.training.run_folder import METRICS, RESULT
+
+    counts = prepare_labelled(train, valid, args.holdout, backbone, args.out / "shards")
+    if code := start("referee", settings, args.ranks):
+        return code
+    step = json.loads((args.out / RESULT).read_bytes())["best_step"]
+    lines = map(json.loads, (args.out / METRICS).read_text().splitlines())
+    accuracy = next(line["valid_accuracy"] for line in lines if line["step"] == step and "valid_accuracy" in line)
+    commonest = max(counts.values()) / counts.total()
+    print(f"held-out accuracy: {accuracy:.1%} ({counts.total():,} rows; the commonest label has {commonest:.1%})")
+    return 0

@@ -1,0 +1,57 @@
+"""How replies are searched for, under transformers' names."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from edu_dist.config.schema import Section
+from edu_dist.errors import UserError, suggest
+
+_SAMPLING = ("temperature", "top_k", "top_p")
+
+
+class Search(Section):
+    num_beams: PositiveInt = 1
+    """Beam width; 1 is greedy."""
+    do_sample: bool = False
+    """Sample each token. The next three imply it."""
+    temperature: PositiveFloat = 1.0
+    """Divides the logits."""
+    top_k: NonNegativeInt = 0
+    """Sample among this many likeliest tokens; 0 is all."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Sample among the likeliest tokens that hold this much probability."""
+    min_new_tokens: NonNegativeInt = 0
+    """A reply has at least this many tokens."""
+    max_new_tokens: PositiveInt | None = None
+    """And at most this many. It cannot exceed the cap that the model was trained with."""
+    length_penalty: float = 1.0
+    """A beam's log-probability is divided by its length to this power."""
+    repetition_penalty: PositiveFloat = 1.0
+    """Above 1, tokens that the reply already has become less likely."""
+    no_repeat_ngram_size: NonNegativeInt = 0
+    """No n-gram of this size occurs twice in a reply; 0 is off."""
+    encoder_no_repeat_ngram_size: NonNegativeInt = 0
+    """No n-gram of this size is copied from the context; 0 is off."""
+    num_return_sequences: PositiveInt = 1
+    """Replies for each context: the best beams, samples, or for a CVAE one for each draw of z."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Decides samples and a CVAE's z."""
+
+    @classmethod
+    def of(cls, chosen: Mapping[str, Any], defaults: Mapping[str, Any]) -> "Search":
+        """The user's choices over a model's defaults."""
+        if unknown := [name for name in chosen if name not in cls.model_fields]:
+            raise UserError(f"unknown decoding option {unknown[0]}.{suggest(unknown[0], cls.model_fields)}")
+        sampling = chosen.get("do_sample", any(name in chosen for name in _SAMPLING))
+        try:
+            search = cls(**{**defaults, **({"num_beams": 1, "do_sample": True} if sampling else {}), **chosen})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}.") from None
+        if search.do_sample and search.num_beams > 1:
+            raise UserError("choose either sampling or beam search: num_beams must be 1 to sample.")
+        if search.min_new_tokens > (search.max_new_tokens or search.min_new_tokens):
+            raise UserError("min_new_tokens is larger than max_new_tokens.")
+        return search

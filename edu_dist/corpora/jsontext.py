@@ -1,0 +1,74 @@
+"""Rows of JSON lines, of a JSON array, and of a JSON object with an array for each split."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from edu_dist.corpora.source import Source
+
+MAX_DOCUMENT_CHARS = 1 << 29  # a document is read whole; JSON lines are streamed, and have no such limit
+_SPLITS = re.compile(r'\s*\{\s*"(train|valid|validation|dev|test)"\s*:\s*\[', re.IGNORECASE)
+_ARRAY = re.compile(r"\s*\[\s*([\[{]|\]\s*$)")
+_SPACE = re.compile(r"\s*")
+_PEEK_CHARS = 4096
+
+
+def is_document(source: Source) -> bool:
+    with source.opened() as stream:
+        source.line = 1
+        top = source.checked(stream.read(_PEEK_CHARS))
+    return bool(_ARRAY.match(top) or _SPLITS.match(top))
+
+
+def line_rows(source: Source) -> Iterator[Any]:
+    for line in source.filled_lines():
+        with _parsing(source, "one JSON value on a line", source.line):
+            row = json.loads(line)
+        yield row
+
+
+def document_rows(source: Source) -> Iterator[Any]:
+    too_long = f"a JSON document may have {MAX_DOCUMENT_CHARS:,} characters. Save it as JSON lines."
+    with source.opened() as stream:
+        source.line = 1
+        if source.path.stat().st_size > 4 * MAX_DOCUMENT_CHARS:
+            raise source.error(too_long)
+        text = source.checked(stream.read(MAX_DOCUMENT_CHARS + 1))
+    if len(text) > MAX_DOCUMENT_CHARS:
+        raise source.error(too_long)
+    with _parsing(source, "valid JSON", 1):
+        document = json.loads(text)
+    if isinstance(document, dict):
+        splits = source.mapping(document, "the file")
+        for split in source.chosen_splits(list(splits)):
+            yield from source.items(splits, split)
+        return
+    # The text is known to be sound. It is walked once more, only so that an error can name a row's line.
+    del document
+    decoder, seen, start = json.JSONDecoder(), 0, _skip_space(text, text.index("[") + 1)
+    while text[start : start + 1] not in ("]", ""):
+        source.line, seen = source.line + text.count("\n", seen, start), start
+        row, end = decoder.raw_decode(text, start)
+        yield row
+        start = _skip_space(text, _skip_space(text, end) + 1)
+
+
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    assert space
+    return space.end()
+
+
+@contextmanager
+def _parsing(source: Source, expected: str, first_line: int) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        source.line = first_line + error.lineno - 1
+        raise source.error(f"not {expected} ({error.msg}, column {error.colno}).") from None
+    except RecursionError:
+        raise source.error("the JSON is nested too deeply.") from None
+    except ValueError:
+        raise source.error("a number has too many digits.") from None

@@ -1,0 +1,55 @@
+"""From examples to replies as text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from edu_dist.bundle import Bundle
+from edu_dist.config.search import Search
+from edu_dist.console import Progress, warn
+from edu_dist.decoding.search import generate
+from edu_dist.errors import UserError
+from edu_dist.examples import Example, batched, encode
+from edu_dist.judge import ENTAILED, Judge
+
+# The paper's table 13.
+RERANKING = {"num_beams": 32, "num_return_sequences": 20}
+
+
+class Replier:
+    def __init__(
+        self, loaded: Bundle, options: Mapping[str, Any], decoder: str | None = None, reranker: Judge | None = None
+    ) -> None:
+        """By default the last decoder that was trained replies. A reranker orders the replies by entailment."""
+        self._bundle, self._reranker, trained = loaded, reranker, loaded.provenance.trained_decoders
+        self._decoder = decoder or trained[-1]
+        if self._decoder not in trained:
+            raise UserError(f"this model has no trained {self._decoder}; it replies with {' or '.join(trained)}.")
+        defaults = dict(loaded.model.search_defaults)
+        if reranker:
+            defaults |= RERANKING
+            if options.get("num_beams", 1) > 1:
+                defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
+        self.search = Search.of(options, defaults)
+        longest = loaded.model.framing.response_cap - 1
+        if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
+            warn(f"replies end after {longest} tokens, the cap that this model was trained with.")
+
+    def __call__(self, examples: Sequence[Example]) -> list[list[str]]:
+        """Each example's replies, the best first."""
+        model, tokenizer = self._bundle.model, self._bundle.tokenizer
+        found = generate(model, tokenizer, encode(tokenizer, examples), self._decoder, self.search)
+        texts = [list(map(tokenizer.decode, replies)) for replies in found]
+        return list(map(self._reranked, examples, texts))
+
+    def stream(self, examples: Sequence[Example], batch_size: int) -> Iterator[list[str]]:
+        done = 0
+        with Progress("replies:", len(examples)) as progress:
+            for batch in batched(examples, batch_size):
+                yield from self(batch)
+                progress.update(done := done + len(batch))
+
+    def _reranked(self, example: Example, replies: list[str]) -> list[str]:
+        if not self._reranker:
+            return replies
+        scores = [float(each[:, ENTAILED].sum()) for each in self._reranker([example.persona] * len(replies), replies)]
+        return [reply for _, reply in sorted(zip(scores, replies, strict=True), key=lambda pair: -pair[0])]

@@ -1,0 +1,63 @@
+"""Filling a report, from a model or from replies."""
+
+from collections.abc import Sequence
+
+from edu_dist.bundle import Bundle
+from edu_dist.corpora import Inference, Source, read_all
+from edu_dist.decoding.replier import Replier
+from edu_dist.errors import UserError
+from edu_dist.evaluation.likelihood import Scorer
+from edu_dist.evaluation.report import Report
+from edu_dist.evaluation.text import text_metrics
+from edu_dist.evaluation.verdicts import referee_metrics
+from edu_dist.examples import Example, count_cut, with_persona
+from edu_dist.judge import Judge
+
+
+def read_inferences(sources: Sequence[Source]) -> list[Inference]:
+    """The entailed and the contradicted rows."""
+    rows = [row for row in read_all(sources, Inference) if row.label != "neutral"]
+    if missing := {"entailment", "contradiction"} - {row.label for row in rows}:
+        names = ", ".join(str(source.path) for source in sources)
+        raise UserError(f"{names}: no {' or '.join(sorted(missing))} rows. ΔP and the AUCs need both classes.")
+    return rows
+
+
+class ModelEvaluation:
+    def __init__(self, loaded: Bundle, decoder: str, batch_size: int, report: Report) -> None:
+        self._bundle, self._batch_size, self._report = loaded, batch_size, report
+        self._scorer = Scorer(loaded, decoder, batch_size)
+
+    def score(self, examples: Sequence[Example], persona: str, hits: bool) -> None:
+        if examples:
+            given = with_persona(examples, persona)
+            self._report.add(self._scorer.perplexities(given), _identity(examples))
+            self._report.add(self._scorer.hits(given) if hits else {}, examples)
+            self._count("examples", given)
+
+    def score_inferences(self, rows: Sequence[Inference]) -> None:
+        if rows:
+            self._report.add(self._scorer.consistency(rows), rows)
+            self._count("nli_rows", [Example([row.premise], [], row.hypothesis) for row in rows])
+
+    def reply(self, examples: Sequence[Example], persona: str, replier: Replier) -> list[str]:
+        self._report.settings["search"] = replier.search.model_dump()
+        given = with_persona(examples, persona) if examples else []
+        return [best for best, *_ in replier.stream(given, self._batch_size)]
+
+    def _count(self, name: str, examples: Sequence[Example]) -> None:
+        cut = count_cut(self._bundle.tokenizer, self._bundle.model.framing.cuts, examples)
+        self._report.counts |= {name: len(examples), f"{name}_cut": cut}
+
+
+def score_replies(report: Report, examples: Sequence[Example], replies: Sequence[str], judge: Judge | None) -> None:
+    """The referee always sees the true personas, whatever the model was given."""
+    report.counts["examples"] = len(examples)
+    report.add(text_metrics(replies, [each.response for each in examples]), _identity(examples))
+    if judge:
+        report.add(referee_metrics(judge, [each.persona for each in examples], replies), _identity(examples))
+
+
+def _identity(examples: Sequence[Example]) -> object:
+    """Equal for copies of a corpus with and without candidates."""
+    return [(list(each.persona), list(each.history), each.response) for each in examples]

@@ -1,0 +1,99 @@
+"""A metric as the rows that it was computed from, which is what intervals and paired tests need."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy import stats
+
+RESAMPLES = 1000
+Indices = NDArray[np.int64]
+Statistic = Callable[[Indices], float]
+_NGRAM_SIZES = {"distinct-1": [1], "distinct-2": [2], "distinct-mean": [1, 2]}
+
+
+class Measurement(BaseModel):
+    """A row is, by kind:
+
+    mean          a number
+    perplexity    [negative log-likelihood, tokens or words]
+    gap, auc      [whether the row is contradicted, a number that should then be higher]
+    distinct-*    a reply's words, joined by spaces
+    """
+
+    kind: Literal["mean", "perplexity", "gap", "auc", "distinct-1", "distinct-2", "distinct-mean"]
+    definition: str
+    rows: list[Any]
+
+    @cached_property
+    def value(self) -> float:
+        return self._statistic(np.arange(len(self.rows)))
+
+    @cached_property
+    def resampled(self) -> NDArray[np.float64]:
+        """The value on each resample. Measurements of the same rows get the same resamples, so they can be paired."""
+        values = np.array([self._statistic(indices) for indices in self._resamples()])
+        # A row drawn twice adds no new n-gram, which would bias Distinct. Halves drawn without replacement have the
+        # same variance as a bootstrap, and are centred on the value.
+        return values - values.mean() + self.value if self.kind in _NGRAM_SIZES else values
+
+    @property
+    def interval(self) -> list[float]:
+        """95%, by percentiles."""
+        return np.percentile(self.resampled, [2.5, 97.5]).tolist()
+
+    def row_scores(self) -> NDArray[np.float64] | None:
+        """For a t-test. None where the metric belongs to the whole set."""
+        if self.kind == "perplexity":
+            return np.divide(*np.array(self.rows, float).T)
+        return np.array(self.rows, float) if self.kind == "mean" else None
+
+    def _resamples(self) -> Iterator[Indices]:
+        draw, everything = np.random.RandomState(0), np.arange(len(self.rows))
+        classes = np.array([self.kind in ("gap", "auc") and bool(row[0]) for row in self.rows])
+        strata = [members for members in (everything[classes], everything[~classes]) if len(members)]
+        for _ in range(RESAMPLES):
+            if self.kind in _NGRAM_SIZES:
+                yield draw.permutation(everything)[: -(-len(everything) // 2)]
+            else:
+                yield np.concatenate([draw.choice(members, len(members)) for members in strata])
+
+    @cached_property
+    def _statistic(self) -> Statistic:
+        if self.kind in _NGRAM_SIZES:
+            parts = [_distinct(self.rows, size) for size in _NGRAM_SIZES[self.kind]]
+            return lambda indices: float(np.mean([part(indices) for part in parts]))
+        table, kind = np.array(self.rows, float), self.kind
+
+        def statistic(indices: Indices) -> float:
+            rows = table[indices]
+            if kind == "mean":
+                return float(rows.mean())
+            if kind == "perplexity":
+                return float(np.exp(rows[:, 0].sum() / rows[:, 1].sum()))
+            high, scores = rows[:, 0] > 0, rows[:, 1]
+            if kind == "gap":
+                return float(scores[high].mean() - scores[~high].mean())
+            # Mann and Whitney's U, over the number of pairs. A tie counts half.
+            return float((stats.rankdata(scores)[high].mean() - (high.sum() + 1) / 2) / (~high).sum())
+
+        return statistic
+
+
+def _distinct(replies: list[str], size: int) -> Statistic:
+    numbers: dict[tuple[str, ...], int] = {}
+    occurrences = [
+        (row, numbers.setdefault(tuple(words[start : start + size]), len(numbers)))
+        for row, words in enumerate(map(str.split, replies))
+        for start in range(len(words) - size + 1)
+    ]
+    rows, ngrams = np.array(occurrences, np.int64).reshape(-1, 2).T
+
+    def statistic(indices: Indices) -> float:
+        chosen = ngrams[np.bincount(indices, minlength=len(replies)).astype(bool)[rows]]
+        return np.count_nonzero(np.bincount(chosen)) / max(len(chosen), 1)
+
+    return statistic

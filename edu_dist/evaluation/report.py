@@ -1,0 +1,54 @@
+"""An evaluation's result: printed, and stored with its rows so that it can be compared."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.evaluation.measurement import Measurement
+
+FORMAT_VERSION = 1
+
+
+class Report(BaseModel):
+    format_version: int = FORMAT_VERSION
+    system: str
+    settings: dict[str, Any] = {}
+    counts: dict[str, int] = {}
+    metrics: dict[str, Measurement] = {}
+    # For each metric, a hash of the examples that it was computed on. Only equal ones can be paired.
+    fingerprints: dict[str, str] = {}
+
+    def add(self, metrics: dict[str, Measurement], examples: object) -> None:
+        self.metrics |= metrics
+        self.fingerprints |= dict.fromkeys(metrics, hashlib.sha256(repr(examples).encode()).hexdigest())
+
+    def summary(self) -> dict[str, Any]:
+        details = {
+            name: {"definition": metric.definition, "rows": len(metric.rows), "interval_95": metric.interval}
+            for name, metric in self.metrics.items()
+        }
+        values = {name: metric.value for name, metric in self.metrics.items()}
+        return values | {"details": details, "counts": self.counts, "settings": self.settings}
+
+    def lines(self) -> Iterator[str]:
+        yield f"{'metric':<19}{'value':>10}  {'95% interval':<22}{'rows':>7}  definition"
+        for name, metric in self.metrics.items():
+            interval = "{:.4g} to {:.4g}".format(*metric.interval)
+            yield f"{name:<19}{metric.value:>10.4g}  {interval:<22}{len(metric.rows):>7,}  {metric.definition}"
+
+    @classmethod
+    def read(cls, path: Path) -> "Report":
+        hint = "Write one with `edu-dist evaluate --out FILE`."
+        try:
+            stored = json.loads(path.read_bytes())
+            if "metrics" not in stored:
+                raise UserError(f"{path} holds no scores of single rows. {hint}")
+            check_version(path, stored.get("format_version"), FORMAT_VERSION)
+            return cls.model_validate(stored)
+        except (json.JSONDecodeError, UnicodeError, TypeError, IsADirectoryError, ValidationError) as error:
+            raise UserError(f"{path} is not a stored evaluation ({first_line(error)}). {hint}") from None

@@ -1,0 +1,113 @@
+"""CVAE-T: a Transformer conditional VAE whose z learns to tell a response from a near miss. See `latent` for its loss.
+
+c, [c; y], [c; y⁻] ─► encoder ─► pooling ─► prior, recognition ─► z ─► 6 vectors
+                        │ c's states                                     │
+response, shifted ─► decoder, whose one cross-attention reads first these, then those ─► head
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edu_dist.batch import Ids, Layout, Row, Sequences, join, to_device, to_grid
+from edu_dist.models.base import Decoding, Work
+from edu_dist.models.framing import Turn
+from edu_dist.models.latent import Batch, Encoded, LatentModel
+from edu_dist.models.spec import Spec
+from edu_dist.nn.attention import Cache, Memory
+from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.dropout import Dropouts
+from edu_dist.nn.stack import Stack
+
+QUERIES, LATENT_VECTORS = 4, 6
+TURNS = 64  # earlier turns share the last embedding
+
+
+@dataclass(frozen=True)
+class Inputs:
+    text: Sequences  # every c, then every [c; y] and [c; y⁻]; a token's type is its speaker's role
+    turns: Tensor
+    contexts: Layout  # of the c alone
+
+
+class Pooling(nn.Module):
+    """Each learned query attends to a sequence, and a linear map joins what they read."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.queries, self.join = Linear(width, QUERIES, bias=False), Linear(QUERIES * width, width)
+
+    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+        scores = to_grid(self.queries(states), layout).masked_fill(~layout.real[..., None], -torch.inf)
+        return self.join((scores.softmax(1).mT @ to_grid(states, layout)).flatten(1))
+
+
+class CVAET(LatentModel):
+    def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
+        shape = spec.backbone
+        super().__init__(spec, pair_width=shape.width)
+        self.turns = Embedding(TURNS, shape.width)
+        self.encoder, self.decoder = Stack(shape, dropouts), Stack(shape, dropouts, [shape.width])
+        self.pooling, self.spread = Pooling(shape.width), Linear(self.size, LATENT_VECTORS * shape.width)
+
+    def _responder(self, row: Row) -> int:
+        return self.framing.role(row, len(row.history))
+
+    def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
+        contexts = [self.framing.context(row) for row in rows]
+        # Turns count down to 1, and the response is turn 0.
+        numbered = [list(zip(range(len(context), 0, -1), context, strict=True)) for context in contexts]
+        numbered += [[*numbered[row], (0, Turn(ids, self._responder(rows[row])))] for row, ids in answers]
+        text = Sequences.pack([np.concatenate([turn.ids for _, turn in sequence]) for sequence in numbered])
+        facts = [(min(number, TURNS - 1), turn.role, len(turn.ids)) for each in numbered for number, turn in each]
+        numbers, roles, lengths = np.array(facts).T
+        text = replace(text, types=join([roles.repeat(lengths)]))
+        return Inputs(text, join([numbers.repeat(lengths)]), Layout.of(text.layout.lengths[: len(rows)]))
+
+    def _shifted(self, rows: Sequence[Row]) -> Sequences:
+        response = super()._shifted(rows)
+        return replace(response, types=join([np.repeat(list(map(self._responder, rows)), response.layout.lengths)]))
+
+    def _encode(self, inputs: Inputs) -> Encoded:
+        text, rows = inputs.text, len(inputs.contexts.lengths)
+        x = self.encoder.embeddings(self.table(text.ids) + self.turns(inputs.turns), text)
+        states = self.encoder(x, text.layout, False)
+        vectors = self.pooling(states, text.layout)
+        memory = Memory(states[: len(inputs.contexts.slots)], inputs.contexts, causal=False)
+        return Encoded(memory, vectors[:rows], vectors[rows:])
+
+    def _memories(self, encoded: Encoded, z: Tensor) -> list[Memory]:
+        layout = to_device(Layout.of(np.full(len(z), LATENT_VECTORS)), z.device)
+        return [encoded.memory, Memory(self.spread(z).view(len(z) * LATENT_VECTORS, -1), layout, causal=False)]
+
+    def _states(self, response: Sequences, memories: list[Memory], cache: Cache | None = None) -> Tensor:
+        x = self.decoder.embeddings(self.table(response.ids) + self.turns(response.ids.new_zeros(1)), response)
+        return self.decoder(x, response.layout, True, memories, cache)
+
+    def _decode(self, encoded: Encoded, z: Tensor, response: Sequences) -> Tensor:
+        return self._states(response, self._memories(encoded, z))
+
+    def _decoding(self, encoded: Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
+        memories, cache, positions = self._memories(encoded, z), Cache(), count()
+        roles = torch.tensor(list(map(self._responder, rows)), device=z.device)
+
+        def step(ids: Tensor) -> Tensor:
+            response = replace(Sequences.single(ids, torch.full_like(ids, next(positions))), types=roles)
+            return self.head(self._states(response, memories, cache))
+
+        def keep(rows: Tensor, contexts: Tensor | None) -> None:
+            nonlocal roles
+            roles = roles[rows]
+            cache.keep(rows, contexts)
+
+        return Decoding(step, keep)
+
+    def work(self, batch: Batch) -> Work:
+        text, response = batch.inputs.text, batch.response
+        latents = Layout.of(np.full(len(response.layout.lengths), LATENT_VECTORS))
+        flops = self.encoder.flops(text.layout) + self.decoder.flops(response.layout, [batch.inputs.contexts, latents])
+        return Work(len(text) + len(response), 3 * (flops + self._latent_flops(batch)))

@@ -1,0 +1,166 @@
+"""The CVAE-T paper's recurrent baselines: a sequence-to-sequence model with attention, and a hierarchical CVAE."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from edu_dist.batch import Ids, Layout, Row, Sequences, from_grid, to_device, to_grid
+from edu_dist.models import latent
+from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, Work
+from edu_dist.models.seq2seq import Batch, Seq2Seq
+from edu_dist.models.spec import Spec
+from edu_dist.nn.attention import Attention, Cache, Memory
+from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.dropout import Dropouts, dropout
+from edu_dist.nn.head import Head
+from edu_dist.nn.losses import Part, Targets
+from edu_dist.nn.pretrained import random_weight
+from edu_dist.tokenizer import Tokenizer
+
+State = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
+
+
+class Recurrent(nn.Module):
+    """An LSTM on packed tokens, with dropout on its input."""
+
+    def __init__(self, inputs: int, width: int, layers: int, rate: float, bidirectional: bool = False) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, width, layers, dropout=rate * (layers > 1), bidirectional=bidirectional)
+        self.rate = rate
+
+    def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:
+        grid = to_grid(dropout(x, self.rate if self.training else 0.0), layout)
+        packed = pack_padded_sequence(grid, torch.from_numpy(layout.lengths), batch_first=True, enforce_sorted=False)
+        if state:
+            state = state[0].to(x.dtype).contiguous(), state[1].to(x.dtype).contiguous()
+        output, last = self.lstm(packed, state)
+        return from_grid(pad_packed_sequence(output, batch_first=True)[0], layout), last
+
+    def flops(self, tokens: int) -> int:
+        return 2 * tokens * sum(weight.numel() for weight in self.parameters() if weight.dim() == 2)
+
+
+def _scaled_weights(model: Model, seed: int) -> Iterator[Tensor]:
+    """An LSTM has no norms to restore the scale that a Transformer's small weights would lose."""
+    for name, parameter in model.named_parameters():
+        yield random_weight(name, parameter.shape, seed, spread=parameter.shape[-1] ** -0.5)
+
+
+def _stepping(predict: Callable[[Sequences, State], tuple[Tensor, State]], state: State, cache: Cache) -> Decoding:
+    def step(ids: Tensor) -> Tensor:
+        nonlocal state
+        logits, state = predict(Sequences.single(ids, ids), state)  # an LSTM reads no positions
+        return logits
+
+    def keep(rows: Tensor, contexts: Tensor | None) -> None:
+        nonlocal state
+        state = state[0][:, rows], state[1][:, rows]
+        cache.keep(rows, contexts)
+
+    return Decoding(step, keep)
+
+
+class LSTMSeq2Seq(Seq2Seq):
+    """AttnS2S: a bidirectional encoder, and a decoder whose every output attends to all of it."""
+
+    def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
+        super().__init__(spec)
+        width, layers = spec.backbone.width, spec.backbone.layers
+        self.table = Embedding(spec.vocabulary, width)
+        self.encoder = Recurrent(width, width, layers, dropouts.hidden, bidirectional=True)
+        self.decoder = Recurrent(width, width, layers, dropouts.hidden)
+        self.attention, self.join = Attention(width, 1, 0.0, memory_width=2 * width), Linear(2 * width, width)
+        self.head = Head(spec.backbone, self.table)
+
+    def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
+        states, _ = self._decode(batch.response, *self._encode(batch.context))
+        part = Part(len(batch.targets), 0.0 if batch.filler else weights.get("nll", 0.0))
+        total, losses = self.head(states, Targets(batch.targets, [part]))
+        return Output(total, {} if batch.filler else {"nll": losses})
+
+    def _encode(self, context: Sequences) -> tuple[Memory, State]:
+        states, last = self.encoder(self.table(context.ids), context.layout)
+        hidden, cell = (part.unflatten(0, (-1, 2)).sum(1) for part in last)  # each layer's two directions
+        return Memory(states, context.layout, causal=False), (hidden, cell)
+
+    def _decode(
+        self, response: Sequences, memory: Memory, state: State, cache: Cache | None = None
+    ) -> tuple[Tensor, State]:
+        x, state = self.decoder(self.table(response.ids), response.layout, state)
+        read = self.attention(x, response.layout, memory, None if cache is None else cache[self])
+        return self.join(torch.cat([x, read], 1)).tanh(), state
+
+    def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
+        memory, first = self._encode(to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context)
+        cache = Cache()
+
+        def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
+            x, state = self._decode(response, memory, state, cache)
+            return self.head(x), state
+
+        return _stepping(predict, first, cache)
+
+    def work(self, batch: Batch) -> Work:
+        context, response = len(batch.context), len(batch.response)
+        flops = self.encoder.flops(context) + self.decoder.flops(response) + self.head.flops(response)
+        return Work(context + response, 3 * (flops + 8 * (context + response) * self.spec.backbone.width**2))
+
+    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
+        return _scaled_weights(self, seed)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sentences: Sequences  # every context's turns, then the answers
+    turns: Layout  # of each context's sentences
+    answered: Tensor  # each answer's row
+
+
+class LSTMCVAE(latent.LatentModel):
+    """One LSTM reads each sentence and another their vectors. The decoder starts from z and the context's vector."""
+
+    def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
+        width, self.layers = spec.backbone.width, spec.backbone.layers
+        super().__init__(spec, pair_width=3 * width)
+        self.sentence = Recurrent(width, width, 1, dropouts.hidden, bidirectional=True)
+        self.context = Recurrent(2 * width, width, 1, dropouts.hidden)
+        self.first = Linear(self.size + width, self.layers * width)
+        self.decoder = Recurrent(width, width, self.layers, dropouts.hidden)
+
+    def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
+        contexts = [self.framing.context(row) for row in rows]
+        sentences = [*(turn.ids for context in contexts for turn in context), *(ids for _, ids in answers)]
+        answered = torch.tensor([row for row, _ in answers], dtype=torch.long)
+        return Inputs(Sequences.pack(sentences), Layout.of(np.array(list(map(len, contexts)))), answered)
+
+    def _encode(self, inputs: Inputs) -> latent.Encoded:
+        _, (last, _) = self.sentence(self.table(inputs.sentences.ids), inputs.sentences.layout)
+        turns, answers = last.transpose(0, 1).flatten(1).split([len(inputs.turns.slots), len(inputs.answered)])
+        _, (context, _) = self.context(turns, inputs.turns)
+        return latent.Encoded(None, context[0], torch.cat([context[0][inputs.answered], answers], 1))
+
+    def _first_state(self, encoded: latent.Encoded, z: Tensor) -> State:
+        hidden = self.first(torch.cat([z, encoded.context], 1)).view(len(z), self.layers, -1).transpose(0, 1)
+        return hidden.tanh(), hidden
+
+    def _decode(self, encoded: latent.Encoded, z: Tensor, response: Sequences) -> Tensor:
+        return self.decoder(self.table(response.ids), response.layout, self._first_state(encoded, z))[0]
+
+    def _decoding(self, encoded: latent.Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
+        def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
+            x, state = self.decoder(self.table(response.ids), response.layout, state)
+            return self.head(x), state
+
+        return _stepping(predict, self._first_state(encoded, z), Cache())
+
+    def work(self, batch: latent.Batch) -> Work:
+        words, turns, response = len(batch.inputs.sentences), len(batch.inputs.turns.slots), len(batch.response)
+        flops = self.sentence.flops(words) + self.context.flops(turns) + self.decoder.flops(response)
+        return Work(words + response, 3 * (flops + self._latent_flops(batch)))
+
+    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
+        return _scaled_weights(self, seed)

@@ -1,0 +1,49 @@
+"""Shards for a referee: NLI rows stored as dialogues whose response is the digit of their label."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from edu_dist.corpora import LABELS, Dialogue, Inference, Source, holdout, read_all
+from edu_dist.corpora.records import Reply
+from edu_dist.errors import UserError
+from edu_dist.files import write_text
+from edu_dist.shards.prepare import write_shards
+from edu_dist.tokenizer import Tokenizer
+
+_INPUTS = "inputs.json"
+
+
+def prepare_labelled(
+    train: Sequence[Source], valid: Sequence[Source], holdout_rows: int | None, tokenizer: str, out: Path
+) -> Counter[str]:
+    """Returns the validation rows' labels. The same input again leaves the shards as they are."""
+    # Held out by hypothesis, since one utterance recurs with many premises.
+    by_hypothesis = (Dialogue([row.hypothesis], [0], [Reply(0, ())]) for row in read_all(train, Inference))
+    held = holdout.choose(by_hypothesis, holdout_rows) if holdout_rows else set()
+
+    def rows() -> Iterator[tuple[str, Inference]]:
+        yield from (("valid", row) for row in read_all(valid, Inference))
+        for row in read_all(train, Inference):
+            yield "valid" if holdout.conversation_key(Dialogue([row.hypothesis])) in held else "train", row
+
+    digest, labels = hashlib.sha256(tokenizer.encode()), {"train": Counter[str](), "valid": Counter[str]()}
+    for split, row in rows():
+        digest.update(repr((split, row)).encode())
+        labels[split][row.label] += 1
+    if len(labels["train"]) < 2:
+        raise UserError(f"{', '.join(str(source.path) for source in train)}: a referee needs rows of several labels.")
+    record = json.dumps({"format_version": 1, "sha256": digest.hexdigest()})
+    if not (out / _INPUTS).exists():
+        dialogues = ((split, _dialogue(row)) for split, row in rows())
+        write_shards(dialogues, Tokenizer.from_pretrained(tokenizer), out)
+        write_text(out / _INPUTS, record)
+    elif (out / _INPUTS).read_text() != record:
+        raise UserError(f"{out.parent} was started on other rows or another backbone. Choose another --out.")
+    return labels["valid"]
+
+
+def _dialogue(row: Inference) -> Dialogue:
+    return Dialogue([row.hypothesis, str(LABELS.index(row.label))], [0, 1], [Reply(1, (row.premise,))])

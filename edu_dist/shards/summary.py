@@ -1,0 +1,64 @@
+"""What a shard set holds, for the end of `prepare`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edu_dist.config import Config
+from edu_dist.corpora import LABELS
+from edu_dist.shards.block import Block
+from edu_dist.shards.store import ShardSet
+
+
+def summary(shards: ShardSet) -> Iterator[str]:
+    splits, data = shards.manifest.splits, Config().data
+    caps = np.array([data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens])
+    yield f"{'split':<20}{'kept':>10}  mean tokens    cut at {'/'.join(map(str, caps))}  unknown tokens"
+    for name in sorted(splits, key=lambda name: (name not in ("train", "valid"), name)):
+        split, total, cut = splits[name], np.zeros(3), 0
+        for lengths in map(_lengths, _blocks(shards, name)):
+            total, cut = total + lengths.sum(0), cut + int((lengths > caps).any(1).sum())
+        means = "/".join(f"{mean:.0f}" for mean in total / split.examples)
+        unknown = split.unknown_tokens / max(split.tokens, 1)
+        yield f"{name:<20}{split.examples:>10,}  {means:<15}{cut / split.examples:<17.1%}{unknown:.2%}"
+    yield "Tokens are those of the persona or premise, the query, and the response or hypothesis."
+
+    for name in ("train", "valid"):
+        negatives = f"; {splits[name].with_negatives:,} have negatives" * bool(splits[name].with_negatives)
+        yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{negatives}"
+    if labels := {label: splits[label].examples for label in LABELS if label in splits}:
+        yield "NLI labels: " + ", ".join(f"{name} {rows / sum(labels.values()):.1%}" for name, rows in labels.items())
+    shared = overlap(shards)
+    yield f"overlap: {shared:,} validation pairs ({shared / splits['valid'].examples:.1%}) are also in train"
+
+
+def overlap(shards: ShardSet) -> int:
+    """Validation examples whose query and response are those of a training example."""
+    valid = [pair for block in _blocks(shards, "valid") for pair in _pairs(block)]
+    unseen = set(valid)
+    for block in _blocks(shards, "train"):
+        unseen.difference_update(_pairs(block))
+    return sum(pair not in unseen for pair in valid)
+
+
+def _blocks(shards: ShardSet, split: str) -> Iterator[Block]:
+    return (shards.block(shard, entry) for shard in shards.manifest.splits[split].shards for entry in shard.blocks)
+
+
+def _bounds(block: Block) -> list[NDArray[np.int64]]:
+    """Where each example's persona starts and stops, and its query starts, its response starts, and that stops."""
+    _, persona, persona_stop, history, response = block.examples.astype(np.int64).T[:5]
+    texts = persona, persona_stop, np.maximum(response - 1, history), response, response + 1
+    return [block.offsets[text].astype(np.int64) for text in texts]
+
+
+def _lengths(block: Block) -> NDArray[np.int64]:
+    """`(examples, 3)`, with the markers."""
+    persona, persona_stop, query, response, stop = _bounds(block)
+    return np.stack([persona_stop - persona + 1, response - query, stop - response + 1], 1)
+
+
+def _pairs(block: Block) -> list[tuple[bytes, bytes]]:
+    data, bounds = block.tokens.tobytes(), ((block.tokens.itemsize * each).tolist() for each in _bounds(block)[2:])
+    return [(data[query:response], data[response:stop]) for query, response, stop in zip(*bounds, strict=True)]

@@ -1,0 +1,1 @@
+"""Searching settings with Ray Tune. This package alone imports Ray."""

@@ -1,0 +1,130 @@
+"""A sweep's folder. It, not Ray, knows which trials there are and how they stand, so that any restart finds them."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from edu_dist.config import flatten
+from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.files import locked, write_text
+from edu_dist.sweep.grid import Base
+from edu_dist.training.plan import Plan
+from edu_dist.training.run_folder import CHECKPOINTS, RESULT
+
+FORMAT_VERSION = 1
+RECORD, TRIALS, RAY_FILES = "sweep.json", "trials", ".ray"
+Status = Literal["unfinished", "finished", "stopped", "diverged", "failed"]  # ASHA is what stops a trial
+
+
+class Trial(BaseModel):
+    name: str
+    overrides: dict[str, Any]
+    shards_fingerprint: str
+    steps: int
+    steps_per_epoch: int
+    judged_from: int  # the first step of the last phase that it reaches; earlier scores are another decoder's
+    status: Status = "unfinished"
+    cause: str | None = None
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    settings: dict[str, Any]
+    trials: list[Trial] = []
+
+
+class SweepFolder:
+    """For the holder of the folder's lock."""
+
+    def __init__(self, path: Path, base: Base) -> None:
+        self.path, self.base = path, base
+        settings = flatten(base.config({"run.dir": TRIALS}))
+        self._record = self._read() or Record(settings=settings)
+        before = self._record.settings
+        if changed := [f"{k} was {before[k]} and is now {v}" for k, v in settings.items() if before.get(k, v) != v]:
+            raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
+        self.trials = self._record.trials
+        for trial in self.trials:
+            if trial.status in ("failed", "finished"):  # memory may be free by now, or the folder removed
+                trial.status, trial.cause = "unfinished", None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """A trial is finished if its run says so, even if the sweep was not there to see it."""
+        for trial in filter(self.has_result, self.trials):
+            trial.status, trial.cause = "finished", None
+
+    def add(self, points: Sequence[dict[str, Any]], ranks: int) -> None:
+        """Adds the new points, and checks every trial's settings as its first rank would."""
+        known = [self.base.config(trial.overrides) for trial in self.trials]
+        for trial in self.trials:
+            if self._plan(trial.overrides, ranks).shards.manifest.fingerprint() != trial.shards_fingerprint:
+                raise UserError(f"cannot resume {self.path}: data.shards holds other data now. Choose another --out.")
+        for overrides in points:
+            if (config := self.base.config(overrides)) not in known:
+                known.append(config)
+                self.trials.append(self._new_trial(overrides, self._plan(overrides, ranks)))
+        self.save()
+
+    def run_dir(self, trial: Trial) -> Path:
+        return self.path.absolute() / TRIALS / trial.name
+
+    def has_result(self, trial: Trial) -> bool:
+        return (self.run_dir(trial) / RESULT).exists()
+
+    def mark(self, trial: Trial, status: Status, cause: str | None = None) -> None:
+        trial.status, trial.cause = status, cause
+        self.save()
+
+    def save(self) -> None:
+        write_text(self.path / RECORD, self._record.model_dump_json(indent=2))
+
+    def tidy(self) -> None:
+        """Drop the checkpoints of trials that will not go on, once their ranks have left."""
+        for trial in self.trials:
+            checkpoints = self.run_dir(trial) / CHECKPOINTS
+            if trial.status in ("finished", "stopped", "diverged") and checkpoints.exists():
+                try:
+                    with locked(self.run_dir(trial)):
+                        shutil.rmtree(checkpoints)
+                except UserError:
+                    continue
+
+    def _plan(self, overrides: dict[str, Any], ranks: int) -> Plan:
+        try:
+            return Plan.make(self.base.config(overrides), ranks)
+        except UserError as error:
+            raise UserError(f"at {describe(overrides)}: {error}") from None
+
+    def _new_trial(self, overrides: dict[str, Any], plan: Plan) -> Trial:
+        label = ",".join(f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items())
+        return Trial(
+            name=f"{len(self.trials):03d}-" + re.sub(r"[^\w.,=-]", "_", label)[:60],
+            overrides=overrides,
+            shards_fingerprint=plan.shards.manifest.fingerprint(),
+            steps=plan.steps,
+            steps_per_epoch=plan.steps_per_epoch,
+            judged_from=plan.phase(plan.steps).first_step,
+        )
+
+    def _read(self) -> Record | None:
+        path = self.path / RECORD
+        if not path.exists():
+            if found := [name for name in (TRIALS, "results.json", "best.yaml") if (self.path / name).exists()]:
+                raise UserError(f"{self.path} holds {found[0]}, but is not a sweep's folder. Choose another --out.")
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            check_version(path, stored.get("format_version"), FORMAT_VERSION)
+            return Record.model_validate(stored)
+        except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
+            raise UserError(f"{path} is damaged: {first_line(error)}") from None
+
+
+def describe(overrides: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in overrides.items())

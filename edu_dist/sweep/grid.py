@@ -1,0 +1,47 @@
+"""From `--grid` options to validated points."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from edu_dist.config import Config, flatten, load_config
+from edu_dist.errors import UserError
+
+# The paper's search.
+DEFAULT = {"train.batch_size": ["32", "64"], "train.lr": ["1e-5", "2e-5", "3e-5", "4e-5", "5e-5"]}
+MAX_POINTS = 1000
+
+
+class Base(NamedTuple):
+    """What all trials have in common."""
+
+    recipe: str
+    settings: Sequence[str]
+
+    def arguments(self, overrides: dict[str, Any]) -> list[str]:
+        return [*self.settings, *(f"{key}={value}" for key, value in overrides.items())]
+
+    def config(self, overrides: dict[str, Any]) -> Config:
+        return load_config(self.recipe, self.arguments(overrides))
+
+
+def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
+    """Each point's overrides, with the values as the schema reads them."""
+    fixed = {setting.partition("=")[0].strip().lower() for setting in base.settings}
+    axes: dict[str, list[str]] = {}
+    for option in options:
+        key, _, listed = option.partition("=")
+        key, values = key.strip().lower(), list(filter(None, map(str.strip, listed.split(","))))
+        if not values:
+            raise UserError(f"--grid {option}: write key=a,b, as in --grid train.lr=1e-4,3e-4.")
+        if key in axes or key in fixed:
+            raise UserError(f"--grid {option}: {key} is set twice.")
+        axes[key] = values
+    if "run.dir" in {*fixed, *axes}:
+        raise UserError("a sweep chooses each trial's run.dir. Use --out.")
+    axes = axes or {key: values for key, values in DEFAULT.items() if key not in fixed}
+    if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
+        raise UserError(f"the grid has {count:,} points, and the limit is {MAX_POINTS:,}.")
+    read = (flatten(base.config(dict(zip(axes, values, strict=True)))) for values in product(*axes.values()))
+    return [{key: settings[key] for key in axes} for settings in read]

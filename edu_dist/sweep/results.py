@@ -1,0 +1,81 @@
+"""The end of a sweep: its ranking, as a table, as JSON and as a picture, and the winning settings."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from edu_dist.config import dump, flatten
+from edu_dist.files import replacing, write_text
+from edu_dist.sweep.folder import FORMAT_VERSION, SweepFolder, Trial, describe
+from edu_dist.sweep.metrics import logged
+from edu_dist.training.run_folder import METRICS, MODEL
+
+RESULTS, BEST, HEAT_MAP = "results.json", "best.yaml", "heatmap.png"
+Result = dict[str, Any]
+
+
+def publish(folder: SweepFolder) -> Result | None:
+    """Writes and prints the results, and returns the best trial. Only a finished one can be that."""
+    results = [_result(folder, trial) for trial in folder.trials]
+    ranked = sorted(
+        results, key=lambda each: (each["status"] != "finished", each["metric"] is None, each["metric"] or 0)
+    )
+    best = ranked[0] if ranked[0]["status"] == "finished" else None
+    stored = {"format_version": FORMAT_VERSION, "metric": "valid_ppl", "trials": results, "best": best}
+    write_text(folder.path / RESULTS, json.dumps(stored, indent=2, ensure_ascii=False))
+
+    print(f"{'':>4}  {'valid_ppl':>10}  {'steps':>7}  {'status':<10}  settings")
+    for place, each in enumerate(ranked, 1):
+        metric, cause = "" if each["metric"] is None else f"{each['metric']:.5g}", each["cause"]
+        settings = describe(each["overrides"]) + (f"  ({cause})" if cause else "")
+        print(f"{place:>4}  {metric:>10}  {each['steps']:>7,}  {each['status']:<10}  {settings}")
+    if best:
+        write_text(folder.path / BEST, dump(folder.base.config(best["overrides"] | {"run.dir": "runs/best"})))
+        _heat_map(folder, results, folder.path / HEAT_MAP)
+        print(f"best: {describe(best['overrides'])}\nmodel: {Path(best['run_dir'], MODEL)}")
+        print(f"also in {folder.path}: {RESULTS}, {HEAT_MAP}, and the winning settings as {BEST}")
+    return best
+
+
+def _result(folder: SweepFolder, trial: Trial) -> Result:
+    metrics = folder.run_dir(trial) / METRICS
+    scores = [line["valid_ppl"] for line in logged(metrics, "valid_ppl") if line["step"] >= trial.judged_from]
+    return {
+        "overrides": trial.overrides,
+        "metric": min(scores, default=None) if trial.status in ("finished", "stopped") else None,
+        "run_dir": str(folder.run_dir(trial)),
+        "status": trial.status,
+        "cause": trial.cause,
+        "steps": len(logged(metrics, "loss")),
+    }
+
+
+def _heat_map(folder: SweepFolder, results: list[Result], path: Path) -> None:
+    """The last key runs across, and all the others down."""
+    from matplotlib.colors import LogNorm
+    from matplotlib.figure import Figure
+
+    keys = list(dict.fromkeys(key for each in results for key in each["overrides"]))
+    cells = {}
+    for each in results:
+        settings = flatten(folder.base.config(each["overrides"]))
+        cells[tuple(settings[key] for key in keys[:-1]), tuple(settings[key] for key in keys[-1:])] = each
+    rows, columns = (sorted(set(side), key=_natural) for side in zip(*cells, strict=True))
+    scores = [[cells.get((row, column), {}).get("metric") or float("nan") for column in columns] for row in rows]
+
+    figure = Figure((3 + 1.1 * len(columns), 1.6 + 0.55 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(scores, cmap="YlGn_r", norm=LogNorm(), aspect="auto", alpha=0.6)
+    for (row, column), each in cells.items():
+        lines = [f"{each['metric']:.4g}" if each["metric"] else "", each["status"] * (each["status"] != "finished")]
+        axes.text(columns.index(column), rows.index(row), "\n".join(filter(None, lines)), ha="center", va="center")
+    for axis, values, names in ((axes.xaxis, columns, keys[-1:]), (axes.yaxis, rows, keys[:-1])):
+        axis.set_ticks(range(len(values)), [", ".join(map(str, each)) for each in values], parse_math=False)
+        axis.set_label_text(", ".join(names))
+    axes.set_title("Validation perplexity (lower is better)")
+    with replacing(path) as stream:
+        figure.savefig(stream, format="png", dpi=130)
+
+
+def _natural(values: tuple[Any, ...]) -> list[tuple[float, str]]:
+    return [(value, "") if isinstance(value, int | float) else (0, str(value)) for value in values]

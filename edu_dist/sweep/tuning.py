@@ -1,0 +1,119 @@
+"""Running a sweep's unfinished trials on Tune."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from types import SimpleNamespace
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+
+from edu_dist.console import say
+from edu_dist.errors import first_line
+from edu_dist.sweep.folder import RAY_FILES, SweepFolder, Trial
+from edu_dist.sweep.metrics import logged
+from edu_dist.sweep.trial import Job, Share, Training
+from edu_dist.training.run_folder import METRICS
+
+REDUCTION = 3  # ASHA's rungs lie 1, 3, 9... epochs into the last phase, and the best third goes on from each
+
+
+class Asha(ASHAScheduler):
+    """Judges only validations of the last phase, and remembers the trials of earlier launches."""
+
+    def __init__(self, folder: SweepFolder) -> None:
+        longest = max(trial.steps / trial.steps_per_epoch for trial in folder.trials)
+        super().__init__("epochs", "valid_ppl", "min", max(longest, 1), 1, REDUCTION, stop_last_trials=False)
+        self._folder, self._trials = folder, {trial.name: trial for trial in folder.trials}
+        for trial in folder.trials:
+            if trial.status in ("finished", "stopped"):
+                past = SimpleNamespace(trial_id=trial.name)
+                self.on_trial_add(None, past)
+                for line in logged(folder.run_dir(trial) / METRICS, "valid_ppl"):
+                    super().on_trial_result(None, past, _with_epochs(trial, line))
+
+    def on_trial_result(self, controller: Any, tuned: Any, result: dict[str, Any]) -> str:
+        trial = self._trials[tuned.config["job"].name]
+        decision: str = super().on_trial_result(controller, tuned, _with_epochs(trial, result))
+        if decision == self.STOP:
+            self._folder.mark(trial, "stopped", f"by ASHA, after step {result['step']:,}")
+            say(f"{trial.name}: stopped {trial.cause}")
+        return decision
+
+
+def _with_epochs(trial: Trial, result: dict[str, Any]) -> dict[str, Any]:
+    if not trial.judged_from <= result.get("step", 0) < trial.steps:
+        return result
+    return result | {"epochs": (result["step"] - trial.judged_from + 1) / trial.steps_per_epoch}
+
+
+class _Recorder(tune.Callback):
+    def __init__(self, folder: SweepFolder) -> None:
+        self._folder, self._trials = folder, {trial.name: trial for trial in folder.trials}
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        ours = self._trials[trial.config["job"].name]
+        if "valid_ppl" in result:
+            say(f"{ours.name}: step {result['step']:,}/{ours.steps:,}  valid_ppl {result['valid_ppl']:.5g}")
+        elif result["done"]:
+            self._ended(ours, result.get("cause"))
+        self._folder.tidy()
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        error = trial.get_error()
+        cause = first_line(getattr(error, "cause", None) or error) if error else "Ray lost it"
+        self._ended(self._trials[trial.config["job"].name], cause)
+
+    def _ended(self, trial: Trial, cause: str | None) -> None:
+        if self._folder.has_result(trial):
+            self._folder.mark(trial, "finished")
+        elif cause:
+            self._folder.mark(trial, "diverged" if cause.startswith("training diverged") else "failed", cause)
+        say(f"{trial.name}: {trial.status}{f': {trial.cause}' if trial.cause else ''}")
+
+
+class _OnRequest(tune.Stopper):
+    def __init__(self, requested: Callable[[], bool]) -> None:
+        self._requested = requested
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self._requested()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its settings, for a way of resuming that is not used here
+
+
+def run_trials(folder: SweepFolder, share: Share, asha: bool, stop_requested: Callable[[], bool]) -> None:
+    waiting = [trial for trial in folder.trials if trial.status == "unfinished"]
+    if asha:  # it can stop only a trial that is worse than earlier ones, and high rates lead in the first epochs
+        waiting.sort(key=lambda trial: -folder.base.config(trial.overrides).train.lr)
+    jobs = []
+    for trial in waiting:
+        arguments = folder.base.arguments(trial.overrides | {"run.dir": folder.run_dir(trial)})
+        arguments = [f"--recipe={folder.base.recipe}", *arguments]
+        jobs.append(Job(trial.name, arguments, os.getcwd(), folder.run_dir(trial) / METRICS, share))
+
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are recorded with their causes
+    tuner = tune.Tuner(
+        tune.with_resources(Training, tune.PlacementGroupFactory([{}, *share.bundles()], strategy="PACK")),
+        param_space={"job": tune.grid_search(jobs)},
+        tune_config=tune.TuneConfig(
+            scheduler=Asha(folder) if asha else None, trial_dirname_creator=lambda trial: trial.trial_id
+        ),
+        run_config=tune.RunConfig(
+            storage_path=str(folder.path.absolute()),
+            name=RAY_FILES,
+            stop=_OnRequest(stop_requested),
+            callbacks=[_Recorder(folder)],
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        ),
+    )
+    with redirect_stdout(sys.stderr):
+        tuner.fit()
