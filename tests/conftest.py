@@ -37,10 +37,22 @@ def bert(backbones):
 
 
 @pytest.fixture(scope="session")
+def kinds(backbones, tmp_path_factory):
+    """Settings that make each model other than EDU a small one."""
+    sizes = ["model.layers=2", "model.width=32", "model.heads=2", "model.inner_width=64", "data.max_context_tokens=40"]
+    sizes += ["model.latent_size=8", "model.importance_samples=3", "loss.kl_anneal_steps=4", "train.optimizer=adamax"]
+    folders = {kind: builders.write_seq2seq(tmp_path_factory.mktemp(kind), kind) for kind in ("bart", "t5")}
+    pretrained = {kind: [f"model.backbone={folder}"] for kind, folder in (folders | backbones).items()}
+    return {kind: [f"model.kind={kind}", *pretrained.get(kind, sizes)] for kind in builders.OTHER_KINDS}
+
+
+@pytest.fixture(scope="session")
 def shards(tmp_path_factory, bert):
     """33 pairs, so that an epoch at batch 8 ends with a single row."""
     turns = [example for dialogue in synthetic.dialogues(20, seed=0) for example in dialogue.examples()]
     pairs = [builders.pair(turn["persona"], turn["history"][-1], turn["response"]) for turn in turns]
+    for dialogue in pairs[::2]:
+        dialogue.replies[0] = dialogue.replies[0]._replace(negatives=("i play golf.", "paris is my city."))
     nli = [*builders.nli_rows(11), *builders.nli_rows(5, "valid_")]
     return builders.make_shards(tmp_path_factory.mktemp("shards"), bert, pairs[:33], pairs[33:54], nli)
 
@@ -51,7 +63,7 @@ def small(shards, bert):
     return [
         *(f"data.shards={shards}", f"model.backbone={bert}", "model.dropout=0", "train.precision=fp32"),
         *("train.batch_size=8", "train.nli_batch_size=3", "train.max_steps=12", "train.lr=3e-3"),
-        *("checkpoint.every_steps=1", "checkpoint.keep=99"),
+        *("checkpoint.every_steps=1", "checkpoint.keep=99", "valid.samples=0"),
     ]
 
 
@@ -62,8 +74,8 @@ def train():
 
     with joined(Placement(), hardware.device_for(Placement())) as ranks:
 
-        def run(folder, *settings):
-            assert train_on(Plan.make(load_config("bob-tiny", [*settings, f"run.dir={folder}"]), 1), ranks) == 0
+        def run(folder, *settings, recipe="bob-tiny"):
+            assert train_on(Plan.make(load_config(recipe, [*settings, f"run.dir={folder}"]), 1), ranks) == 0
             return folder
 
         yield run

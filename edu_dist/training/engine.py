@@ -61,6 +61,8 @@ class Engine:
             # This op takes a minute to compile, and leaves its files in /dev/shm. Gloo does the same job.
             deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
             get_accelerator().is_fp16_supported = lambda: True  # torch computes it on any CPU, if slowly
+            if self._stage in (1, 2):  # DeepSpeed all-reduces each bucket either way; this way it copies it twice less
+                config["zero_optimization"].setdefault("reduce_scatter", False)
             stage_1_and_2.all_gather_dp_groups = _share_updated_weights
         deepspeed.init_distributed(torch.distributed.get_backend(), auto_mpi_discovery=False, verbose=False)
 

@@ -76,7 +76,7 @@ def test_cached_decoding_gives_the_teacher_forced_scores(model):
     expected = token_losses(model, {"train": rows})
     inputs, targets = (np.stack(list(map(cut, rows))).T for cut in (model.framing.shifted, model.framing.targets))
     for name, decoder in model.decoders.items():
-        step = model.start_decoding(rows, name)
+        step = model.start_decoding(rows, name).step
         logits = torch.stack([step(torch.tensor(ids)) for ids in inputs], 2)
         losses = torch.nn.functional.cross_entropy(logits, torch.tensor(targets.T), reduction="none")
         torch.testing.assert_close(losses.flatten(), expected[decoder.term], atol=1e-4, rtol=1e-5)

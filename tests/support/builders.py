@@ -10,13 +10,14 @@ from edu_dist.batch import Row
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue, synthetic
 from edu_dist.corpora.records import Reply
-from edu_dist.models import Spec, build
+from edu_dist.models import Spec, build, tokenizer_for
 from edu_dist.shards.prepare import write_shards
 from edu_dist.tokenizer import Tokenizer
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 CHINESE_BERT = "google-bert/bert-base-chinese"
 FAMILIES = ["bert", "roberta", "openai-gpt", "gpt2"]
+OTHER_KINDS = ["cvae-t", "transformer", "gpt2", "bart", "t5", "lstm-seq2seq", "lstm-cvae"]
 
 
 def write_backbone(folder, family, width=32, spread=0.1):
@@ -31,14 +32,38 @@ def write_backbone(folder, family, width=32, spread=0.1):
     model = auto.from_config(config)
     for parameter in model.parameters():
         parameter.data += spread * torch.randn_like(parameter)
+    return _saved(model, folder)
+
+
+def write_seq2seq(folder, family):
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2}
+    if family == "bart":
+        sides = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
+        sizes = {f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sides.items()}
+        sizes |= {"d_model": 32, "init_std": 0.1}
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(synthetic.vocabulary()), **sizes)
+    torch.manual_seed(0)
+    return _saved(transformers.AutoModelForSeq2SeqLM.from_config(config), folder)
+
+
+def _saved(model, folder):
     model.save_pretrained(folder)
-    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    (folder / "vocab.txt").write_text("\n".join(synthetic.vocabulary()))
     (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
     return folder
 
 
-def pair(persona, query, response):
-    return Dialogue([query, response], [0, 1], [Reply(1, tuple(persona))])
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def write_records(path, records):
+    return write_jsonl(path, (example for record in records for example in record.examples()))
+
+
+def pair(persona, query, response, negatives=()):
+    return Dialogue([query, response], [0, 1], [Reply(1, tuple(persona), negatives=tuple(negatives))])
 
 
 def nli_rows(count, prefix=""):
@@ -56,7 +81,7 @@ def make_shards(folder, tokenizer, train, valid=None, extra=()):
 def make_model(backbone, *settings, tokenizer=None, spread=0.0):
     """`spread` adds noise, so that the blocks that start near zero have an effect."""
     config = load_config("bob-tiny", [f"model.backbone={backbone}", *settings])
-    tokenizer = Tokenizer.from_pretrained(str(tokenizer or backbone))
+    tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(str(tokenizer or backbone)))
     model = build(Spec.from_config(config, tokenizer))
     torch.manual_seed(0)
     weights = model.initial_weights(tokenizer, 0, config.model.pretrained)

@@ -17,6 +17,7 @@ from edu_dist.errors import UserError
 # The largest difference allowed in any token's loss between two sides.
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15, "fp16": 0.15}
 WARM_UP_STEPS = 1
+ZERO_WARM_UP_STEPS = 2  # under ZeRO the heap still grows in the second step
 Report = dict[str, Any]
 
 
@@ -80,8 +81,9 @@ def scaling(config: Config, steps: int) -> Report:
     pairs, matmul_ratios = [], []
     with running(start, cores[:1]) as one, running(start, cores) as two:
         for side in (one, two):
-            _warm_up(side, count(1))
-        for number in islice(count(WARM_UP_STEPS + 1), steps):
+            for number in range(1, ZERO_WARM_UP_STEPS + 1):
+                side("step", number)
+        for number in islice(count(ZERO_WARM_UP_STEPS + 1), steps):
             pairs.append((_timed("two ranks", two, number), _timed("one rank", one, number)))
             matmul_ratios.append(sum(two.each("matmul_rate")) / one("matmul_rate"))
         report = {

@@ -1,0 +1,27 @@
+import io
+import json
+
+import edu_dist
+from tests.support.builders import write_jsonl
+
+SEARCH = {"temperature": 1.5, "max_new_tokens": 6}
+FLAGS = ["--temperature=1.5", "--max_new_tokens=6"]
+
+
+def test_chat_keeps_the_history_until_it_is_reset_or_the_persona_changes(cli, reference, monkeypatch):
+    lines = ["hello", "", "any pets?", "/reset", "any pets?", "/persona i sail. | i sing.", "hello", "/quit", "more"]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+    code, out, _ = cli("chat", reference / "model", "--persona", "i play golf.", *FLAGS)
+    model = edu_dist.load(reference / "model")
+    first = model.reply(["i play golf."], ["hello"], **SEARCH)
+    rest = [(["i play golf."], ["hello", first, "any pets?"]), (["i play golf."], ["any pets?"])]
+    rest += [(["i sail.", "i sing."], ["hello"])]
+    assert (code, out.splitlines()) == (0, [first, *(model.reply(*case, **SEARCH) for case in rest)])
+    assert len(set(out.splitlines())) == 4
+
+
+def test_generate_shows_both_decoders(cli, reference, tmp_path):
+    data = write_jsonl(tmp_path / "data", [{"persona": [], "history": ["hello"], "response": "hi"}])
+    line = json.loads(cli("generate", reference / "model", "--data", data, "--decoder", "both", *FLAGS)[1])
+    d, u = (edu_dist.load(reference / "model").reply([], ["hello"], decoder=name, **SEARCH) for name in "DU")
+    assert (line["reply_d"], line["reply_u"], line["reply"]) == (d, u, u)
