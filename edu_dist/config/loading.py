@@ -65,7 +65,8 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
         section, _, name = key.rpartition(".")
         unset = value.lower() in ("null", "none", "~", "")
         (tree.setdefault(section, {}) if section else tree)[name] = None if unset else value
-    tree["run"] = {"dir": tree.get("run", {}).get("dir") or f"runs/{path.stem}"}
+    run = tree.setdefault("run", {})
+    run["dir"] = run.get("dir") or f"runs/{path.stem}"
     try:
         return Config.model_validate(tree)
     except ValidationError as error:

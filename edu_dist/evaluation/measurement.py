@@ -35,10 +35,7 @@ class Measurement(BaseModel):
     @cached_property
     def resampled(self) -> NDArray[np.float64]:
         """The value on each resample. Measurements of the same rows get the same resamples, so they can be paired."""
-        values = np.array([self._statistic(indices) for indices in self._resamples()])
-        # A row drawn twice adds no new n-gram, which would bias Distinct. Halves drawn without replacement have the
-        # same variance as a bootstrap, and are centred on the value.
-        return values - values.mean() + self.value if self.kind in _NGRAM_SIZES else values
+        return np.array([self._statistic(indices) for indices in self._resamples()])
 
     @property
     def interval(self) -> list[float]:
@@ -56,10 +53,7 @@ class Measurement(BaseModel):
         classes = np.array([self.kind in ("gap", "auc") and bool(row[0]) for row in self.rows])
         strata = [members for members in (everything[classes], everything[~classes]) if len(members)]
         for _ in range(RESAMPLES):
-            if self.kind in _NGRAM_SIZES:
-                yield draw.permutation(everything)[: -(-len(everything) // 2)]
-            else:
-                yield np.concatenate([draw.choice(members, len(members)) for members in strata])
+            yield np.concatenate([draw.choice(members, len(members)) for members in strata])
 
     @cached_property
     def _statistic(self) -> Statistic:
@@ -84,6 +78,10 @@ class Measurement(BaseModel):
 
 
 def _distinct(replies: list[str], size: int) -> Statistic:
+    """A row drawn twice adds no new n-gram, so counting a resample again would always give too little.
+
+    Each row adds instead what the value owes to it: the n-grams that no other row has, less its share of the total.
+    """
     numbers: dict[tuple[str, ...], int] = {}
     occurrences = [
         (row, numbers.setdefault(tuple(words[start : start + size]), len(numbers)))
@@ -91,9 +89,8 @@ def _distinct(replies: list[str], size: int) -> Statistic:
         for start in range(len(words) - size + 1)
     ]
     rows, ngrams = np.array(occurrences, np.int64).reshape(-1, 2).T
-
-    def statistic(indices: Indices) -> float:
-        chosen = ngrams[np.bincount(indices, minlength=len(replies)).astype(bool)[rows]]
-        return np.count_nonzero(np.bincount(chosen)) / max(len(chosen), 1)
-
-    return statistic
+    total, value = max(len(ngrams), 1), len(numbers) / max(len(ngrams), 1)
+    owners, kinds = np.unique([rows, ngrams], axis=1)
+    unshared = np.bincount(owners[np.bincount(kinds)[kinds] == 1], minlength=len(replies))
+    influence = (unshared - value * np.bincount(rows, minlength=len(replies))) / total
+    return lambda indices: value + float(influence[indices].sum() - influence.sum())

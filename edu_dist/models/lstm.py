@@ -5,43 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch import Tensor
 
-from edu_dist.batch import Ids, Layout, Row, Sequences, from_grid, to_device, to_grid
+from edu_dist.batch import Ids, Layout, Row, Sequences, to_device
 from edu_dist.models import latent
 from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import Attention, Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
-from edu_dist.nn.dropout import Dropouts, dropout
+from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
 from edu_dist.nn.pretrained import random_weight
+from edu_dist.nn.recurrent import Recurrent, State
 from edu_dist.tokenizer import Tokenizer
 
-State = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
 
-
-class Recurrent(nn.Module):
-    """An LSTM on packed tokens, with dropout on its input."""
-
-    def __init__(self, inputs: int, width: int, layers: int, rate: float, bidirectional: bool = False) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(inputs, width, layers, dropout=rate * (layers > 1), bidirectional=bidirectional)
-        self.rate = rate
-
-    def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:
-        grid = to_grid(dropout(x, self.rate if self.training else 0.0), layout)
-        packed = pack_padded_sequence(grid, torch.from_numpy(layout.lengths), batch_first=True, enforce_sorted=False)
-        if state:
-            state = state[0].to(x.dtype).contiguous(), state[1].to(x.dtype).contiguous()
-        output, last = self.lstm(packed, state)
-        return from_grid(pad_packed_sequence(output, batch_first=True)[0], layout), last
-
-    def flops(self, tokens: int) -> int:
-        return 2 * tokens * sum(weight.numel() for weight in self.parameters() if weight.dim() == 2)
+def _embedded(table: Embedding, text: Sequences) -> Tensor:
+    """The table is tied to the head, which wants small rows; an LSTM wants inputs of unit size."""
+    return table(text.ids) * table.embedding_dim**0.5
 
 
 def _scaled_weights(model: Model, seed: int) -> Iterator[Tensor]:
@@ -83,16 +66,16 @@ class LSTMSeq2Seq(Seq2Seq):
         return Output(total, {} if batch.filler else {"nll": losses})
 
     def _encode(self, context: Sequences) -> tuple[Memory, State]:
-        states, last = self.encoder(self.table(context.ids), context.layout)
+        states, last = self.encoder(_embedded(self.table, context), context.layout)
         hidden, cell = (part.unflatten(0, (-1, 2)).sum(1) for part in last)  # each layer's two directions
         return Memory(states, context.layout, causal=False), (hidden, cell)
 
     def _decode(
         self, response: Sequences, memory: Memory, state: State, cache: Cache | None = None
     ) -> tuple[Tensor, State]:
-        x, state = self.decoder(self.table(response.ids), response.layout, state)
+        x, state = self.decoder(_embedded(self.table, response), response.layout, state)
         read = self.attention(x, response.layout, memory, None if cache is None else cache[self])
-        return self.join(torch.cat([x, read], 1)).tanh(), state
+        return self.join(torch.cat([x, read], 1)), state
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         memory, first = self._encode(to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context)
@@ -129,7 +112,7 @@ class LSTMCVAE(latent.LatentModel):
         self.sentence = Recurrent(width, width, 1, dropouts.hidden, bidirectional=True)
         self.context = Recurrent(2 * width, width, 1, dropouts.hidden)
         self.first = Linear(self.size + width, self.layers * width)
-        self.decoder = Recurrent(width, width, self.layers, dropouts.hidden)
+        self.decoder, self.out = Recurrent(width, width, self.layers, dropouts.hidden), Linear(width, width)
 
     def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
         contexts = [self.framing.context(row) for row in rows]
@@ -138,7 +121,7 @@ class LSTMCVAE(latent.LatentModel):
         return Inputs(Sequences.pack(sentences), Layout.of(np.array(list(map(len, contexts)))), answered)
 
     def _encode(self, inputs: Inputs) -> latent.Encoded:
-        _, (last, _) = self.sentence(self.table(inputs.sentences.ids), inputs.sentences.layout)
+        _, (last, _) = self.sentence(_embedded(self.table, inputs.sentences), inputs.sentences.layout)
         turns, answers = last.transpose(0, 1).flatten(1).split([len(inputs.turns.slots), len(inputs.answered)])
         _, (context, _) = self.context(turns, inputs.turns)
         return latent.Encoded(None, context[0], torch.cat([context[0][inputs.answered], answers], 1))
@@ -148,12 +131,13 @@ class LSTMCVAE(latent.LatentModel):
         return hidden.tanh(), hidden
 
     def _decode(self, encoded: latent.Encoded, z: Tensor, response: Sequences) -> Tensor:
-        return self.decoder(self.table(response.ids), response.layout, self._first_state(encoded, z))[0]
+        first = self._first_state(encoded, z)
+        return self.out(self.decoder(_embedded(self.table, response), response.layout, first)[0])
 
     def _decoding(self, encoded: latent.Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
         def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
-            x, state = self.decoder(self.table(response.ids), response.layout, state)
-            return self.head(x), state
+            x, state = self.decoder(_embedded(self.table, response), response.layout, state)
+            return self.head(self.out(x)), state
 
         return _stepping(predict, self._first_state(encoded, z), Cache())
 

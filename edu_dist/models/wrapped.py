@@ -1,7 +1,7 @@
 """The BART and T5 baselines: transformers' own models, on padded batches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from inspect import signature
 
 import torch
 import torch.nn.functional as F
@@ -50,17 +50,18 @@ class Wrapped(Seq2Seq):
         return Output(weight * losses.sum(), {} if batch.filler else {"nll": losses.detach()})
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
+        from transformers import DynamicCache, EncoderDecoderCache
+
         context = to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context
         mask = context.layout.real.long()
         states = self.lm.get_encoder()(to_grid(context.ids, context.layout), attention_mask=mask).last_hidden_state
-        past: Any = None
+        past = EncoderDecoderCache(DynamicCache(), DynamicCache())
+        # The supported releases of transformers have two names for it.
+        keyword = "cache" if "cache" in signature(self.lm.forward).parameters else "past_key_values"
 
         def step(ids: Tensor) -> Tensor:
-            nonlocal past
             inputs = {"encoder_outputs": (states,), "attention_mask": mask, "decoder_input_ids": ids[:, None]}
-            output = self.lm(**inputs, past_key_values=past, use_cache=True)
-            past = output.past_key_values
-            return output.logits[:, 0]
+            return self.lm(**inputs, **{keyword: past}, use_cache=True).logits[:, 0]
 
         def keep(rows: Tensor, contexts: Tensor | None) -> None:
             nonlocal states, mask

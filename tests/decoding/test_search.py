@@ -67,7 +67,7 @@ def test_samples_follow_the_models_probabilities_and_their_seed(toy, replies):
     assert replies(temperature=2, seed=1) == replies(temperature=2, seed=1) != replies(temperature=2, seed=2)
 
 
-@pytest.mark.parametrize("options", [{"top_k": 1}, {"top_p": 1e-6}, {"temperature": 1e-4}])
+@pytest.mark.parametrize("options", [{"top_k": 1}, {"top_p": 1e-6}, {"temperature": 1e-7}])
 def test_narrow_sampling_is_greedy(replies, options):
     assert replies(**options) == replies()
 

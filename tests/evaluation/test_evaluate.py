@@ -7,10 +7,10 @@ import transformers
 
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
-from edu_dist.shards.labelled import prepare_labelled
-from tests.support.harness import validations
 from edu_dist.judge import Judge
+from edu_dist.shards.labelled import prepare_labelled
 from tests.support.builders import write_backbone, write_jsonl, write_records
+from tests.support.harness import validations
 
 EXAMPLES = [example for dialogue in synthetic.dialogues(3, seed=5) for example in dialogue.examples()]
 INFERENCES = list(synthetic.inferences(6, seed=5))

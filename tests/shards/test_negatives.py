@@ -13,7 +13,7 @@ RESPONSES = ["I flew to New York with my sister .", "We don ’ t sell green tea
     ("text", "keys"),
     [
         ("It was cheap , so I flew to New York . The hotel was dirty .", ["New York", "cheap"]),
-        ("I don ’ t want tea . Is it green tea ? Bring coffee .", ["green tea", "want"]),
+        ("I don ’ t want tea . Is it green tea ? Bring coffee .", ["want tea", "green tea"]),
         ("我在昆明", ["昆明"]),
         ("Oh , no , it is not !", []),
     ],

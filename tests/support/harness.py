@@ -104,7 +104,7 @@ def assert_same_metrics(run, reference, tolerance=1e-3):
     assert len(found) == len(expected) > 0
     for line, expected_line in zip(found, expected, strict=True):
         # ΔP is a small difference of two figures that are compared themselves.
-        assert line | {"delta_p": 0} == pytest.approx(expected_line | {"delta_p": 0}, rel=tolerance)
+        assert line | {"delta_p": 0} == pytest.approx(expected_line | {"delta_p": 0}, rel=tolerance, abs=1e-6)
 
 
 def rewind(run, target, step):

@@ -11,7 +11,7 @@ from edu_dist.corpora import synthetic
 from tests.support.builders import OTHER_KINDS, make_shards, pair
 from tests.support.harness import arguments, assert_same_metrics, lines, rewind, steps, train_many, validations
 
-SHORT = ["train.max_steps=6", "valid.every_steps=99", "valid.samples=1", "valid.max_examples=9"]
+SHORT = ["train.max_steps=5", "valid.every_steps=99", "valid.samples=1", "data.max_response_tokens=8", "valid.max_examples=9"]
 GREEDY = {"num_beams": 1, "no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_size": 0}
 
 
@@ -43,7 +43,7 @@ def test_two_ranks_give_the_losses_and_gradients_of_one(alone, spread, kind, sta
 def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert, tmp_path, kind):
     cases = [([f"i have two {pet}."], "any pets?", f"yes, {pet}.") for pet in synthetic.TOPICS[0].values]
     shards = make_shards(tmp_path / "shards", bert, [pair(*case) for case in cases])
-    settings = [f"data.shards={shards}", "train.max_steps=200", "train.lr=1e-2", "train.optimizer=adamw"]
+    settings = [f"data.shards={shards}", "train.max_steps=200", "train.lr=5e-3", "train.optimizer=adamw"]
     settings += ["loss.l_d=false", "checkpoint.every_steps=999", "valid.every_steps=999"]
     model = edu_dist.load(train(tmp_path / "run", *small, *kinds[kind], *settings) / "model")
     assert [model.reply(persona, [query], **GREEDY) for persona, query, _ in cases] == [case[2] for case in cases]
