@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from benchmark import comparisons, workload
+from benchmark import comparisons, decoding, workload
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.config import Config, load_config
@@ -34,6 +34,7 @@ def parse() -> argparse.Namespace:
     mode("--alone", action="store_true", help="no baseline")
     mode("--sequential", action="store_true", help="one side after the other, where two do not fit in memory")
     mode("--scaling", action="store_true", help="two CPU ranks on a core each against one rank on one core")
+    mode("--decoding", action="store_true", help="replies of E+D against transformers' generate, in fp32")
     add("--profile", action="store_true", help="add where the time of one step goes")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
@@ -48,6 +49,7 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         f"model.backbone={workload.write_backbone(args.recipe, folder / 'backbone')}",
         f"train.batch_size={args.batch}",
         *("model.pretrained=false", "train.warmup_epochs=0", "train.max_steps=100000"),
+        *["model.stacks=ED"] * args.decoding,
     ]
 
     def configured(precision: str) -> Config:
@@ -60,6 +62,8 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         workload.write_synthetic_shards(folder / "shards")
 
     report = {"recipe": args.recipe, "batch": args.batch, "rows": "real" if args.data else "synthetic"}
+    if args.decoding:
+        return report | decoding.against_generate(config, args.steps)
     if args.scaling:
         return report | comparisons.scaling(config, args.steps)
     baselines = {"fixed_padding": configured("fp32"), "batch_padding": configured(args.baseline_precision)}

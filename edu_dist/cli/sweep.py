@@ -47,9 +47,7 @@ def run(args: argparse.Namespace) -> int:
         folder = SweepFolder(args.out, base)
         folder.add(grid, args.ranks)
         if waiting := sum(trial.status == "unfinished" for trial in folder.trials):
-            say(
-                f"{waiting} of {len(folder.trials)} trials to run. Curves: tensorboard --logdir {_quoted(args.out)}"
-            )
+            say(f"{waiting} of {len(folder.trials)} trials to run. Curves: tensorboard --logdir {_quoted(args.out)}")
             _run_on_ray(args, folder)
         folder.refresh()
         folder.tidy()

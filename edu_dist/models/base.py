@@ -14,7 +14,7 @@ from edu_dist.batch import NO_IDS, Row, to_device
 from edu_dist.config import Config
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.pretrained import Backbone, random_weight
+from edu_dist.nn.pretrained import INITIAL_STD, Backbone, random_weight
 from edu_dist.nn.stack import Stack
 from edu_dist.tokenizer import Tokenizer
 
@@ -156,7 +156,9 @@ class Model(nn.Module, ABC):
         for name, parameter in self.named_parameters():
             origin = self.origin(name) if pretrained else None
             weight = backbone(origin[0]).get(origin[1]) if origin else None
-            yield random_weight(name, parameter.shape, seed) if weight is None else weight
+            # Blocks added to a backbone start small. With no backbone, such weights take many steps to pass any signal.
+            spread = parameter.shape[-1] ** -0.5 if self.spec.backbone.family == "scratch" else INITIAL_STD
+            yield random_weight(name, parameter.shape, seed, spread) if weight is None else weight
 
     @property
     def device(self) -> Any:

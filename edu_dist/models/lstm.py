@@ -1,15 +1,15 @@
 """The CVAE-T paper's recurrent baselines: a sequence-to-sequence model with attention, and a hierarchical CVAE."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from edu_dist.batch import Ids, Layout, Row, Sequences, to_device
 from edu_dist.models import latent
-from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, Work
+from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import Attention, Cache, Memory
@@ -17,20 +17,12 @@ from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
-from edu_dist.nn.pretrained import random_weight
 from edu_dist.nn.recurrent import Recurrent, State
-from edu_dist.tokenizer import Tokenizer
 
 
 def _embedded(table: Embedding, text: Sequences) -> Tensor:
     """The table is tied to the head, which wants small rows; an LSTM wants inputs of unit size."""
     return table(text.ids) * table.embedding_dim**0.5
-
-
-def _scaled_weights(model: Model, seed: int) -> Iterator[Tensor]:
-    """An LSTM has no norms to restore the scale that a Transformer's small weights would lose."""
-    for name, parameter in model.named_parameters():
-        yield random_weight(name, parameter.shape, seed, spread=parameter.shape[-1] ** -0.5)
 
 
 def _stepping(predict: Callable[[Sequences, State], tuple[Tensor, State]], state: State, cache: Cache) -> Decoding:
@@ -92,9 +84,6 @@ class LSTMSeq2Seq(Seq2Seq):
         flops = self.encoder.flops(context) + self.decoder.flops(response) + self.head.flops(response)
         return Work(context + response, 3 * (flops + 8 * (context + response) * self.spec.backbone.width**2))
 
-    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
-        return _scaled_weights(self, seed)
-
 
 @dataclass(frozen=True)
 class Inputs:
@@ -111,6 +100,8 @@ class LSTMCVAE(latent.LatentModel):
         super().__init__(spec, pair_width=3 * width)
         self.sentence = Recurrent(width, width, 1, dropouts.hidden, bidirectional=True)
         self.context = Recurrent(2 * width, width, 1, dropouts.hidden)
+        # Each LSTM shrinks what passes through it. Without norms, little of an early turn reaches the decoder.
+        self.sentence_norm, self.context_norm = nn.LayerNorm(2 * width), nn.LayerNorm(width)
         self.first = Linear(self.size + width, self.layers * width)
         self.decoder, self.out = Recurrent(width, width, self.layers, dropouts.hidden), Linear(width, width)
 
@@ -122,9 +113,11 @@ class LSTMCVAE(latent.LatentModel):
 
     def _encode(self, inputs: Inputs) -> latent.Encoded:
         _, (last, _) = self.sentence(_embedded(self.table, inputs.sentences), inputs.sentences.layout)
-        turns, answers = last.transpose(0, 1).flatten(1).split([len(inputs.turns.slots), len(inputs.answered)])
-        _, (context, _) = self.context(turns, inputs.turns)
-        return latent.Encoded(None, context[0], torch.cat([context[0][inputs.answered], answers], 1))
+        vectors = self.sentence_norm(last.transpose(0, 1).flatten(1))
+        turns, answers = vectors.split([len(inputs.turns.slots), len(inputs.answered)])
+        _, (last, _) = self.context(turns, inputs.turns)
+        context = self.context_norm(last[0])
+        return latent.Encoded(None, context, torch.cat([context[inputs.answered], answers], 1))
 
     def _first_state(self, encoded: latent.Encoded, z: Tensor) -> State:
         hidden = self.first(torch.cat([z, encoded.context], 1)).view(len(z), self.layers, -1).transpose(0, 1)
@@ -145,6 +138,3 @@ class LSTMCVAE(latent.LatentModel):
         words, turns, response = len(batch.inputs.sentences), len(batch.inputs.turns.slots), len(batch.response)
         flops = self.sentence.flops(words) + self.context.flops(turns) + self.decoder.flops(response)
         return Work(words + response, 3 * (flops + self._latent_flops(batch)))
-
-    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
-        return _scaled_weights(self, seed)

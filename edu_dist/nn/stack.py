@@ -28,7 +28,7 @@ class Embeddings(nn.Module):
         super().__init__()
         self.positions = Embedding(shape.positions, shape.width)
         self.types = Embedding(TOKEN_TYPES, shape.width)
-        normalised = shape.bert_like or shape.family == "scratch"  # else small random embeddings drown in the first block
+        normalised = shape.bert_like or shape.family == "scratch"  # or small embeddings drown in the first block
         self.norm = nn.LayerNorm(shape.width, shape.norm_eps) if normalised else nn.Identity()
         self.rate = rate
 

@@ -1,8 +1,8 @@
 """Running a sweep's unfinished trials on Tune."""
 
+import io
 import logging
 import os
-import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from types import SimpleNamespace
@@ -115,5 +115,5 @@ def run_trials(folder: SweepFolder, share: Share, asha: bool, stop_requested: Ca
             verbose=0,
         ),
     )
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(io.StringIO()):  # Tune's banners point to a folder that holds no results
         tuner.fit()

@@ -76,11 +76,13 @@ def test_folders_and_globs_give_their_files_in_order(tmp_path):
         records(tmp_path / "*.csv")
 
 
-TEXTS = st.text(st.sampled_from('ab ,;|"\'天é\\{['), min_size=1).map(str.strip).filter(bool)
+TEXTS = st.text(st.sampled_from("ab ,;|\"'天é\\{["), min_size=1).map(str.strip).filter(bool)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.lists(st.builds(Inference, TEXTS, TEXTS, st.sampled_from(LABELS)), min_size=1, max_size=4), st.sampled_from(",;"))
+@given(
+    st.lists(st.builds(Inference, TEXTS, TEXTS, st.sampled_from(LABELS)), min_size=1, max_size=4), st.sampled_from(",;")
+)
 def test_any_rows_survive_a_spreadsheet_and_a_json_array(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "any-rows"
     with path.open("w", encoding="utf-8-sig", newline="") as stream:

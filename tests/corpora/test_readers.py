@@ -73,7 +73,12 @@ LAYOUTS = {
     "lccc-json": (json.dumps([["你 好", "好 的"]], indent=1), plain("你好", "好的")),
     "dnli-text": ("hi</s>i sail</s>neutral\ni swim</s>i sail</s>negative\n", DNLI_ROWS),
     "dnli-json": (
-        json.dumps([dict(sentence1=h, sentence2="i sail", label=x) for h, x in [("hi", "neutral"), ("i swim", "negative")]]),
+        json.dumps(
+            [
+                {"sentence1": h, "sentence2": "i sail", "label": x}
+                for h, x in [("hi", "neutral"), ("i swim", "negative")]
+            ]
+        ),
         DNLI_ROWS,
     ),
     "kvpi": (
@@ -81,7 +86,12 @@ LAYOUTS = {
         [{"premise": "性别：女 地点：云南 昆明 星座：水瓶座", "hypothesis": "我在北京", "label": "contradiction"}],
     ),
     "decode": (
-        jsonl(*({"turns": DECODE, "is_contradiction": x, "aggregated_contradiction_indices": [2, 4]} for x in (True, False))),
+        jsonl(
+            *(
+                {"turns": DECODE, "is_contradiction": x, "aggregated_contradiction_indices": [2, 4]}
+                for x in (True, False)
+            )
+        ),
         [
             {"premise": "c", "hypothesis": "e", "label": "contradiction"},
             {"premise": "a c", "hypothesis": "e", "label": "entailment"},

@@ -1,5 +1,5 @@
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -73,7 +73,7 @@ def test_narrow_sampling_is_greedy(replies, options):
 
 
 def bigrams(ids):
-    return list(zip(ids, ids[1:], strict=False))
+    return list(pairwise(ids))
 
 
 @pytest.mark.parametrize("search", [{"num_beams": 3}, {"do_sample": True}])
@@ -83,7 +83,9 @@ def test_lengths_and_blocked_ngrams(replies, search):
         assert len(set(bigrams(best))) == len(best) - 1 >= 4
     contexts = [[40, 41, 40, 40, 42], [41, 41, 42, 42, 41]]
     rows = [ROWS[0]._replace(persona=np.array(ids)) for ids in contexts]
-    for ids, (best,) in zip(contexts, replies(rows, min_new_tokens=8, encoder_no_repeat_ngram_size=2, **search), strict=True):
+    for ids, (best,) in zip(
+        contexts, replies(rows, min_new_tokens=8, encoder_no_repeat_ngram_size=2, **search), strict=True
+    ):
         assert len(best) >= 8 and not set(bigrams(best)) & set(bigrams(ids))
 
 
@@ -96,7 +98,9 @@ def test_each_draw_of_z_gives_its_own_reply(kinds, bert, tokenizer):
 
 def test_under_the_papers_mask_u_rewrites_ds_draft(bert, tokenizer):
     model = make_model(bert, "model.u_mask=bidirectional", spread=0.2)
-    ((draft,),), ((rewritten,),) = (generate(model, tokenizer, ROWS[:1], name, Search(max_new_tokens=5)) for name in "DU")
+    ((draft,),), ((rewritten,),) = (
+        generate(model, tokenizer, ROWS[:1], name, Search(max_new_tokens=5)) for name in "DU"
+    )
     with torch.no_grad():
         logits = model.rewrite([ROWS[0]._replace(response=np.array(draft))])
     assert draft != rewritten == (logits[:, 5:].argmax(1) + 5).tolist()

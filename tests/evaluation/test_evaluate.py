@@ -85,12 +85,16 @@ def test_generated_replies_score_as_the_model_does_and_can_be_compared(cli, eval
     def table(style):
         return cli("compare", tmp_path / "ours.json", tmp_path / "=gold_1.json", "--format", style)[1]
 
-    *_, t_test, bootstrap = next(line for line in table("csv").splitlines() if line.startswith("f1,'=gold_1,1,")).split(",")
+    *_, t_test, bootstrap = next(line for line in table("csv").splitlines() if line.startswith("f1,'=gold_1,1,")).split(
+        ","
+    )
     assert float(t_test) < 0.01 and float(bootstrap) < 0.01
     assert r"f1 & =gold\_1 & 1" in table("latex") and r"| f1 | =gold\_1 | 1 |" in table("markdown")
 
 
-@pytest.mark.parametrize(("favoured", "score", "rate"), [("ENTAILMENT", 3, 0), ("contradiction", -3, 1), ("neutral", 0, 0)])
+@pytest.mark.parametrize(
+    ("favoured", "score", "rate"), [("ENTAILMENT", 3, 0), ("contradiction", -3, 1), ("neutral", 0, 0)]
+)
 def test_a_referees_labels_come_from_its_config(evaluate, data, tmp_path, favoured, score, rate):
     referee = classifier(tmp_path / "referee", ["contradiction", "ENTAILMENT", "neutral"], favoured)
     replies = write_jsonl(tmp_path / "replies", [{"reply": "hello"}] * len(EXAMPLES))

@@ -47,7 +47,8 @@ def test_intervals_have_the_width_of_the_sampling_error():
 
     one = distinct()
     assert one.interval[0] < one.value < one.interval[1]
-    assert one.resampled.std() == pytest.approx(np.std([distinct().value for _ in range(100)]), rel=0.3)
+    estimated = np.mean([distinct().resampled.std() for _ in range(8)])
+    assert estimated == pytest.approx(np.std([distinct().value for _ in range(300)]), rel=0.3)
 
 
 def test_paired_tests_see_a_small_steady_gain_and_not_noise():

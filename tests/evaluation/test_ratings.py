@@ -13,9 +13,13 @@ DIALOGUES = list(synthetic.dialogues(10, seed=0))
 def export(cli, tmp_path):
     def run(*flags):
         count = sum(len(dialogue.replies) for dialogue in DIALOGUES)
-        systems = [write_jsonl(tmp_path / name, [{"reply": text}] * count) for name, text in [("good", "好"), ("bad", "=1+1")]]
+        systems = [
+            write_jsonl(tmp_path / name, [{"reply": text}] * count) for name, text in [("good", "好"), ("bad", "=1+1")]
+        ]
         data = write_records(tmp_path / "data", DIALOGUES)
-        assert cli("ratings", "export", "--data", data, "--replies", *systems, "--out", tmp_path / "out", *flags)[0] == 0
+        assert (
+            cli("ratings", "export", "--data", data, "--replies", *systems, "--out", tmp_path / "out", *flags)[0] == 0
+        )
         text = (tmp_path / "out/sheet.csv").read_text(encoding="utf-8-sig")
         assert "bad" not in text
         return list(csv.DictReader(text.splitlines()))
@@ -44,7 +48,10 @@ def test_scores_come_back_to_their_systems(export, report):
     def sheet(fluencies):
         fluency = dict(zip(good, fluencies, strict=True))
         rest = {"informativeness": "3,0", "relevance": " 2"}
-        return [r | rest | {"fluency": fluency.get(r["id"], 1), "consistency": "+1" if r["id"] in good else "−1"} for r in rows]
+        return [
+            r | rest | {"fluency": fluency.get(r["id"], 1), "consistency": "+1" if r["id"] in good else "−1"}
+            for r in rows
+        ]
 
     found = report(sheet([5, 5, 4, 4]), sheet([5, 5, 4, 5]))
     assert found["good"]["fluency"]["mean"] == 37 / 8

@@ -29,7 +29,9 @@ def test_a_negative_differs_in_one_key_ngram_whatever_its_batch():
     for response, negatives in found.items():
         assert writer.negatives([response]) == {response: negatives}
         for negative in negatives:
-            assert 1 <= sum(a != b for a, b in zip(response.lower().split(), negative.lower().split(), strict=True)) <= 2
+            assert (
+                1 <= sum(a != b for a, b in zip(response.lower().split(), negative.lower().split(), strict=True)) <= 2
+            )
 
 
 def test_prepare_stores_them_shows_some_and_ends_with_a_summary(cli, tmp_path):

@@ -49,7 +49,9 @@ def results(folder):
     return json.loads((folder / "out/results.json").read_text())
 
 
-def test_a_sweep_finds_the_best_trial_survives_a_diverging_one_and_stays_on_loopback(isolated, small, reference, tmp_path):
+def test_a_sweep_finds_the_best_trial_survives_a_diverging_one_and_stays_on_loopback(
+    isolated, small, reference, tmp_path
+):
     settings = [setting for setting in small if not setting.startswith("train.lr")]
     with isolated(*SWEEP, *arguments(settings), "--grid=train.lr=1e30,3e-3,1e-5", "--out=out") as job:
         job.until(lambda: "valid_ppl" in job.output)
@@ -57,7 +59,10 @@ def test_a_sweep_finds_the_best_trial_survives_a_diverging_one_and_stays_on_loop
         job.succeeds()
         assert alive(processes) == []
     network = json.loads((tmp_path / "network.json").read_text())
-    assert network["unroutable"] == 0 and {"127.0.0.1"} <= set(network["listening"]) <= {"127.0.0.1", "::ffff:127.0.0.1"}
+    assert network["unroutable"] == 0 and {"127.0.0.1"} <= set(network["listening"]) <= {
+        "127.0.0.1",
+        "::ffff:127.0.0.1",
+    }
 
     found = results(tmp_path)
     assert [trial["status"] for trial in found["trials"]] == ["diverged", "finished", "finished"]
@@ -93,7 +98,9 @@ def test_interrupted_killed_and_widened_a_sweep_loses_nothing(isolated, train, s
     before = {path: path.stat().st_mtime_ns for path in first.rglob("*") if path.is_file()}
     with isolated(*command, "--grid=train.seed=2,0") as job:
         job.succeeds()
-    assert [(t["overrides"]["train.seed"], t["steps"]) for t in results(tmp_path)["trials"]] == [(n, 150) for n in range(3)]
+    assert [(t["overrides"]["train.seed"], t["steps"]) for t in results(tmp_path)["trials"]] == [
+        (n, 150) for n in range(3)
+    ]
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
@@ -109,7 +116,15 @@ def test_one_trials_ranks_span_the_nodes_of_a_cluster(isolated, small, reference
 @pytest.mark.optin
 def test_asha_stops_poor_trials_once_u_is_validated_and_all_failing_is_an_error(isolated, small, tmp_path):
     settings = [setting for setting in small if not setting.startswith("train.lr")] + ["checkpoint.every_steps=999"]
-    with isolated(*SWEEP, *arguments(settings), "train.max_steps=300", "--grid=train.lr=1e-7,1e-6,3e-3", "--asha", "--cpus-per-rank=2", "--out=out") as job:
+    with isolated(
+        *SWEEP,
+        *arguments(settings),
+        "train.max_steps=300",
+        "--grid=train.lr=1e-7,1e-6,3e-3",
+        "--asha",
+        "--cpus-per-rank=2",
+        "--out=out",
+    ) as job:
         job.succeeds()
     trials = results(tmp_path)["trials"]
     assert [trial["status"] for trial in trials] == ["stopped", "stopped", "finished"]

@@ -22,6 +22,15 @@ def test_the_benchmark_runs_offline_and_its_ratios_are_those_of_its_timings(tmp_
     assert {"matrix products", "optimizer"} < report["profile"].keys()
 
 
+def test_decoding_is_timed_against_transformers_which_gives_the_same_replies():
+    command = [sys.executable, ROOT / "tools/bench.py", "--recipe=bob-tiny", "--batch=3", "--steps=1", "--decoding"]
+    report = json.loads(subprocess.check_output([*command, "--json"], env=environment(HF_HUB_OFFLINE=1)))
+    for search in (report["greedy"], report["beam_5"]):
+        rates = search["replies_per_second"]
+        assert search["speedup"]["median"] == pytest.approx(rates["edu_dist"] / rates["transformers"], rel=1e-2)
+        assert search["same_replies"] == 1
+
+
 @pytest.mark.parametrize("tokens", [[2.0, 1.0], [1.0, float("nan")]])
 def test_sides_that_differ_in_any_token_are_refused(tokens):
     with pytest.raises(UserError, match="different losses"):

@@ -11,7 +11,13 @@ from edu_dist.corpora import synthetic
 from tests.support.builders import OTHER_KINDS, make_shards, pair
 from tests.support.harness import arguments, assert_same_metrics, lines, rewind, steps, train_many, validations
 
-SHORT = ["train.max_steps=5", "valid.every_steps=99", "valid.samples=1", "data.max_response_tokens=8", "valid.max_examples=9"]
+SHORT = [
+    "train.max_steps=5",
+    "valid.every_steps=99",
+    "valid.samples=1",
+    "data.max_response_tokens=8",
+    "valid.max_examples=9",
+]
 GREEDY = {"num_beams": 1, "no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_size": 0}
 
 
@@ -52,7 +58,9 @@ def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert,
 @pytest.mark.parametrize("stage", ["zero0", "zero3"])
 @pytest.mark.parametrize("kind", OTHER_KINDS)
 def test_bf16_stays_close_to_fp32(train, small, kinds, alone, tmp_path, kind, stage):
-    run = train(tmp_path, *small, *SHORT, *kinds[kind], "train.precision=bf16", f"deepspeed={stage}", "train.max_steps=1")
+    run = train(
+        tmp_path, *small, *SHORT, *kinds[kind], "train.precision=bf16", f"deepspeed={stage}", "train.max_steps=1"
+    )
     assert steps(run)[0]["loss"] == pytest.approx(steps(alone[kind])[0]["loss"], rel=0.02)
 
 
@@ -63,8 +71,12 @@ def test_a_cvae_under_adamax_resumes_bit_for_bit(train, small, kinds, alone, tmp
 
 def test_a_cvae_logs_its_terms_and_anneals_its_kl(train, small, kinds, alone, tmp_path):
     assert {"nll", "kl_pos", "kl_neg", "bow", "l_d"} < steps(alone["cvae-t"])[0].keys()
-    assert {"valid_ppl_bound", "valid_kl_pos", "valid_kl_neg", "valid_active_units"} < {*validations(alone["cvae-t"])[0]}
-    shards = make_shards(tmp_path / "shards", load_config("bob-tiny", small).model.backbone, [pair([], "hello", "two dogs")])
+    assert {"valid_ppl_bound", "valid_kl_pos", "valid_kl_neg", "valid_active_units"} < {
+        *validations(alone["cvae-t"])[0]
+    }
+    shards = make_shards(
+        tmp_path / "shards", load_config("bob-tiny", small).model.backbone, [pair([], "hello", "two dogs")]
+    )
     run = train(tmp_path / "run", *small, *SHORT, *kinds["lstm-cvae"], f"data.shards={shards}", "loss.l_d=false")
     for line in steps(run):
         assert not {"kl_neg", "l_d"} & line.keys()

@@ -64,7 +64,7 @@ def against_padding(
     steps_done = timings.values()
     return report | {
         "share_of_matmul_peak": median(step.flops / step.seconds / rates[number] for number, step in timings.items()),
-        "matmul_gflops": _spread(rate / 1e9 for rate in rates.values()),
+        "matmul_gflops": spread(rate / 1e9 for rate in rates.values()),
         "model_gflops": median(step.flops / step.seconds / 1e9 for step in steps_done),
         "real_tokens_per_second": median(step.tokens / step.seconds for step in steps_done),
         "data_wait_share": sum(step.waiting_seconds for step in steps_done) / sum(step.seconds for step in steps_done),
@@ -115,15 +115,15 @@ def _timed(name: str, side: Remote, number: int) -> Timing:
     return timing
 
 
-def _spread(values: Iterable[float]) -> dict[str, float]:
+def spread(values: Iterable[float]) -> dict[str, float]:
     ordered = sorted(values)
     return {"median": median(ordered), "min": ordered[0], "max": ordered[-1]}
 
 
 def _summary(timings: Iterable[Timing], side: Remote) -> Report:
-    seconds = _spread(timing.seconds for timing in timings)
+    seconds = spread(timing.seconds for timing in timings)
     return {"step_seconds": seconds, "peak_memory_gib": max(side.each("peak_memory")) / 2**30}
 
 
 def _speedup(pairs: Iterable[tuple[Timing, Timing]]) -> Report:
-    return {"speedup": _spread(slow.seconds / fast.seconds for fast, slow in pairs)}
+    return {"speedup": spread(slow.seconds / fast.seconds for fast, slow in pairs)}

@@ -1,7 +1,7 @@
 """The baseline: EDU on padded batches, from transformers' own BERT modules with SDPA, as a competent user writes it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -89,13 +89,8 @@ class PaddedEDU(nn.Module):
     @torch.no_grad()
     def load(self, weights: Iterable[tuple[str, Tensor]]) -> None:
         """Takes the packed model's named weights."""
-        for name, weight in weights:
-            for old, new in _RENAMES:
-                name = re.sub(old, new, name)
-            *path, module, kind = name.split(".")
-            parts = _FUSED.get(module, [module])
-            for part, piece in zip(parts, weight.chunk(len(parts)), strict=True):
-                self.get_parameter(".".join([*path, part, kind])).copy_(piece)
+        for name, weight in renamed(weights):
+            self.get_parameter(name).copy_(weight)
 
     def forward(self, rows: Rows, alpha: float, beta: float) -> Output:
         frame, dialogues = self.framing, rows[DIALOGUES]
@@ -138,6 +133,17 @@ class PaddedEDU(nn.Module):
         ids[real] = np.concatenate(sequences)
         device = self.table.weight.device
         return Padded(torch.from_numpy(ids).to(device), torch.from_numpy(real).to(device)[:, None, None, :])
+
+
+def renamed(weights: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
+    """The packed model's weights as `PaddedEDU` names and splits them."""
+    for name, weight in weights:
+        for old, new in _RENAMES:
+            name = re.sub(old, new, name)
+        *path, module, kind = name.split(".")
+        parts = _FUSED.get(module, [module])
+        for part, piece in zip(parts, weight.chunk(len(parts)), strict=True):
+            yield ".".join([*path, part, kind]), piece
 
 
 def _nll(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
