@@ -49,7 +49,8 @@ def test_two_ranks_give_the_losses_and_gradients_of_one(alone, spread, kind, sta
 def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert, tmp_path, kind):
     cases = [([f"i have two {pet}."], "any pets?", f"yes, {pet}.") for pet in synthetic.TOPICS[0].values]
     shards = make_shards(tmp_path / "shards", bert, [pair(*case) for case in cases])
-    settings = [f"data.shards={shards}", "train.max_steps=200", "train.lr=5e-3", "train.optimizer=adamw"]
+    length = 500 if kind == "lstm-cvae" else 200  # there the persona passes through three LSTMs
+    settings = [f"data.shards={shards}", f"train.max_steps={length}", "train.lr=5e-3", "train.optimizer=adamw"]
     settings += ["loss.l_d=false", "checkpoint.every_steps=999", "valid.every_steps=999"]
     model = edu_dist.load(train(tmp_path / "run", *small, *kinds[kind], *settings) / "model")
     assert [model.reply(persona, [query], **GREEDY) for persona, query, _ in cases] == [case[2] for case in cases]
