@@ -52,21 +52,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    if not argv or argv[0] not in VERBS:
+        _command_parser().parse_args(argv[:1] or ["--help"])  # prints the help, the version or the mistake, and exits
+    # Intermixed, so that key=value settings may stand before, between and after the flags.
+    return int(VERBS[argv[0]].run(verb_parser(argv[0]).parse_intermixed_args(argv[1:])))
+
+
+def _command_parser() -> _Parser:
     parser = _Parser(prog="edu-dist", description="Train persona-consistent dialogue models.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=__version__)
-    subparsers = parser.add_subparsers(metavar="VERB", required=True)
+    verbs = parser.add_subparsers(metavar="VERB", required=True)
     for name, verb in VERBS.items():
-        assert verb.__doc__
-        verb.add_arguments(
-            subparsers.add_parser(
-                name,
-                help=verb.__doc__.splitlines()[0],
-                description=verb.__doc__,
-                formatter_class=argparse.RawDescriptionHelpFormatter,
-                allow_abbrev=False,
-            )
-        )
-    if not argv or argv[0] not in VERBS:
-        parser.parse_args(argv or ["--help"])  # prints the help, the version or the mistake, and exits
-    # Intermixed, so that key=value settings may stand before, between and after the flags.
-    return int(VERBS[argv[0]].run(subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])))
+        verbs.add_parser(name, help=str(verb.__doc__).splitlines()[0])
+    return parser
+
+
+def verb_parser(name: str) -> _Parser:
+    plain = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(f"edu-dist {name}", description=VERBS[name].__doc__, formatter_class=plain, allow_abbrev=False)
+    VERBS[name].add_arguments(parser)
+    return parser

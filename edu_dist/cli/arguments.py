@@ -3,7 +3,6 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from edu_dist.config.search import Search
 from edu_dist.corpora import LABELS, Options
 from edu_dist.corpora.nli import MEANINGS
 
@@ -58,6 +57,8 @@ def add_dataset_choices(parser: argparse.ArgumentParser) -> None:
 
 
 def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
+    from edu_dist.config.search import Search
+
     add = parser.add_argument_group("decoding").add_argument
     choices = ["D", "U", *["BOTH"] * both]
     add("--decoder", type=str.upper, choices=choices, help="which decoder replies (default: U, if it was trained)")
@@ -77,6 +78,7 @@ def _number(text: str) -> float:
 
 def repliers(args: argparse.Namespace, loaded: "Bundle") -> dict[str, "Replier"]:
     """Under their decoders' names. The last one's replies are the model's."""
+    from edu_dist.config.search import Search
     from edu_dist.decoding.replier import Replier
     from edu_dist.judge import Judge
 

@@ -6,15 +6,15 @@ example: edu-dist recipes bob-large
 import argparse
 from itertools import takewhile
 
-from edu_dist.config import Config, dump, flatten, load_config, recipe_names
-from edu_dist.config.loading import RECIPES, meanings
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", nargs="?", metavar="R", help="print this recipe in full, as YAML to start from")
 
 
 def run(args: argparse.Namespace) -> int:
+    from edu_dist.config import Config, dump, flatten, load_config, recipe_names
+    from edu_dist.config.loading import RECIPES, meanings
+
     if args.recipe:
         print(dump(load_config(args.recipe)), end="")
         return 0

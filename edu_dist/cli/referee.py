@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 
 from edu_dist.cli.arguments import FILES, add_reading, positive_int, reading
-from edu_dist.config import load_config
 from edu_dist.corpora.locate import TRAIN, VALID, sources
 
 
@@ -25,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from edu_dist.config import load_config
+
     settings = [*args.settings, f"data.shards={args.out / 'shards'}", f"run.dir={args.out}"]
     backbone = load_config("referee", settings).model.backbone
     train, valid = sources(args.train, reading(args), TRAIN), sources(args.valid, reading(args), VALID)

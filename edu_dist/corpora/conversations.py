@@ -7,6 +7,7 @@ from typing import Any
 from edu_dist.corpora.chinese import CJK, join_words
 from edu_dist.corpora.records import Dialogue, Reply, Rows
 from edu_dist.corpora.source import Source
+from edu_dist.corpora.table import unquoted
 
 _END_OF_TURN = re.compile("__eou__", re.IGNORECASE)
 _SPACED_CHARACTERS, _JOINED_CHARACTERS = re.compile(f"[{CJK}] [{CJK}]"), re.compile(f"[{CJK}][{CJK}]")
@@ -30,7 +31,7 @@ def is_lccc(line: str) -> bool:
 
 def read_lccc(source: Source) -> Iterator[Dialogue]:
     for line in source.filled_lines():
-        yield from _conversation(source, list(map(join_words, line.split("\t"))))
+        yield from _conversation(source, list(map(join_words, unquoted(line).split("\t"))))
 
 
 def read_turns(source: Source, rows: Rows) -> Iterator[Dialogue]:

@@ -7,6 +7,7 @@ from edu_dist.corpora.nli import DNLI_MEANINGS, inference
 from edu_dist.corpora.personaldialog import profile_persona
 from edu_dist.corpora.records import Inference, Rows
 from edu_dist.corpora.source import Source
+from edu_dist.corpora.table import unquoted
 
 _DNLI_SEPARATOR = "</s>"
 _KVPI_ROW = re.compile(r"\s*\"?\{([^{}]*)\}\s*<SEP>([^\t]*)\t([^\t]*)", re.IGNORECASE)
@@ -36,9 +37,9 @@ def is_kvpi(line: str) -> bool:
 
 def read_kvpi(source: Source) -> Iterator[Inference]:
     for line in source.filled_lines():
-        if not (row := _KVPI_ROW.match(line)):
+        if not (row := _KVPI_ROW.match(unquoted(line))):
             raise source.error("expected {profile} <SEP> response, a tab, and the label.")
-        if (label := row[3].strip()) not in _KVPI_LABELS:
+        if (label := row[3].strip().removesuffix(".0")) not in _KVPI_LABELS:
             raise source.error(f"the label {label[:40]!r} is not 0, 1 or 2.")
         premise = " ".join(profile_persona(source, dict(_KVPI_FIELD.findall(row[1]))))
         yield from inference(source, premise, row[2].strip(), _KVPI_LABELS[label])

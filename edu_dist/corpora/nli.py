@@ -9,7 +9,7 @@ from edu_dist.corpora.source import Source
 
 PREMISE = ("premise", "sentence1", "text_a", "sentence_a", "sentence_1", "text1", "sent1", "s1", "前提")
 HYPOTHESIS = ("hypothesis", "sentence2", "text_b", "sentence_b", "sentence_2", "text2", "sent2", "s2", "hypo", "假设")
-LABEL = ("gold_label", "label", "labels", "entailment_judgment", "relation", "class", "标签")
+LABEL = ("gold_label", "gold label", "label", "labels", "entailment_judgment", "relation", "class", "标签")
 _WORDS = {
     "entailment": "entailment entailed entails entail 蕴含 蕴涵 蘊含 蘊涵",
     "neutral": "neutral irrelevant 中立 中性 无关 無關",

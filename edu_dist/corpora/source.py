@@ -78,7 +78,7 @@ class Source:
         if (bad := _SURROGATE.search(text)) or "\0" in text:
             self.line += text.count("\n", 0, bad.start() if bad else text.index("\0"))
             raise self._not_text()
-        return text.removeprefix("\ufeff")
+        return text.removeprefix("\ufeff").replace("\xa0", " ")  # byte-level tokenizers know no no-break space
 
     def lines(self) -> Iterator[str]:
         """Every line from the top, without its ending."""
@@ -119,7 +119,7 @@ class Source:
             raise self.error(f"{name} is longer than {MAX_LINE_CHARS:,} characters, the limit.")
         if _SURROGATE.search(value):
             raise self.error(f"{name} holds half of a \\u surrogate pair.")
-        return value.strip()
+        return value.strip().replace("\xa0", " ")
 
     def texts(self, value: Any, name: str) -> list[str]:
         """A list of texts, or a single text standing for a list of one."""

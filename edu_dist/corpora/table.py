@@ -1,6 +1,7 @@
 """Rows of a CSV or TSV file, as spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -14,10 +15,16 @@ Wanted = Callable[[Collection[str]], bool]
 def header(line: str, wanted: Wanted) -> tuple[list[str], str] | None:
     """The column names and the separator, if this line is such a header."""
     for separator in "\t,;|":
-        names = [name.strip(' "\xa0').lower() for name in line.split(separator)]
+        names = [name.strip(' "').lower() for name in line.split(separator)]
         if wanted(names):
             return names, separator
     return None
+
+
+def unquoted(line: str) -> str:
+    """A tab-separated line of a file without a header, as it was before a spreadsheet quoted its cells."""
+    csv.field_size_limit(MAX_LINE_CHARS)
+    return "\t".join(next(csv.reader([line], delimiter="\t"))) if re.match(r'"\S', line) else line
 
 
 def rows(source: Source, wanted: Wanted) -> Iterator[dict[str, Any]]:

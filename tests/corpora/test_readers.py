@@ -130,6 +130,18 @@ def test_each_layout_is_recognised_and_read(show, layout, windows):
     assert show("\ufeff" + text.replace("\n", "\r\n\r\n") if windows else text) == (0, rows, "")
 
 
+@pytest.mark.parametrize("layout", ["lccc", "kvpi"])
+def test_a_spreadsheets_quotes_around_cells_are_not_text(show, layout):
+    text, rows = LAYOUTS[layout]
+    assert show("".join('"' + line.replace("\t", '"\t"') + '"\n' for line in text.splitlines())) == (0, rows, "")
+
+
+@pytest.mark.parametrize("layout", ["convai2", "tsv"])
+def test_a_no_break_space_is_a_space(show, layout):
+    text, rows = LAYOUTS[layout]
+    assert show(text.replace(" ", "\xa0")) == (0, rows, "")
+
+
 def test_rows_without_a_label_are_skipped_and_counted(show):
     code, rows, err = show(jsonl(NLI_ROWS[0] | {"label": "-"}, *NLI_ROWS))
     assert (code, rows) == (0, NLI_ROWS)

@@ -1,0 +1,68 @@
+"""What earlier releases stored still opens. A fixture is never written again."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import edu_dist
+from edu_dist.corpora import Source
+from edu_dist.examples import encode, read_examples
+from edu_dist.shards.store import ShardSet
+from edu_dist.shards.stream import Stream
+from edu_dist.sweep.folder import SweepFolder
+from edu_dist.sweep.grid import Base
+from tests.support.harness import ROOT, assert_same_metrics
+
+
+@pytest.fixture(params=sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+    return request.param
+
+
+def test_shards_hold_their_examples(stored, cli):
+    assert cli("verify", "shards")[0] == 0
+    shards = ShardSet("shards")
+
+    def texts(rows):
+        return [[ids.tolist() for ids in (row.persona, *row.history, row.response)] for row in rows]
+
+    expected = encode(shards.tokenizer(), read_examples([Source(Path("dialogues.jsonl"))]))
+    assert texts(Stream(shards, "train")) == texts(expected)
+    assert shards.tokenizer().decode(next(iter(Stream(shards, "train"))).negatives[0]) == "i play golf."
+
+
+def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
+    train("run", recipe="run/config.yaml")
+    assert "Resuming" in capsys.readouterr().err
+    assert_same_metrics("run", stored / "run")
+
+
+def test_every_kind_of_model_gives_the_same_scores(stored):
+    expected = json.loads(Path("scores.json").read_text())
+    for kind, scores in expected["scores"].items():
+        found = edu_dist.load(f"models/{kind}").score(*expected["example"])
+        assert found == {decoder: pytest.approx(tokens, abs=1e-4) for decoder, tokens in scores.items()}, kind
+
+
+def test_an_evaluation_pairs_with_a_new_one_under_the_stored_referee(stored, cli):
+    cli("evaluate", "models/edu", "--data=dialogues.jsonl", "--referee=referee", "--out=new.json")
+    rows = list(csv.DictReader(cli("compare", "evaluation.json", "new.json", "--format=csv")[1].splitlines()))
+    assert [row["value"] for row in rows[::2]] == [row["value"] for row in rows[1::2]]
+    assert "c_score" in {row["metric"] for row in rows if row["p (bootstrap)"]}
+
+
+def test_a_sheet_is_read_with_its_key(stored, cli):
+    sheet = Path("ratings/sheet.csv")
+    sheet.write_text(sheet.read_text().replace(",,,,\n", ",5,4,3,1\n"))
+    found = json.loads(cli("ratings", "report", sheet, "--key=ratings/key.json", "--json")[1])
+    assert found["systems"]["system"]["relevance"]["mean"] == 3
+
+
+def test_a_sweep_knows_its_trials(stored):
+    folder = SweepFolder(Path("sweep"), Base("run/config.yaml", []))
+    folder.add([{"train.seed": 2}, {"train.seed": 1}], ranks=1)
+    assert [trial.name for trial in folder.trials] == ["000-seed=1", "001-seed=2"]
