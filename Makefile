@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/edu-dist demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-optin: install
 	$(BIN)/pytest -m optin

@@ -38,6 +38,9 @@ class Recurrent(nn.LSTM):
     def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:  # type: ignore[override]
         rate, weights = self.rate if self.training else 0.0, list(self.parameters())
         weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights
+        if torch.is_autocast_enabled(x.device.type):  # left to autocast, oneDNN gets bf16 even on a CPU that lacks it
+            x = x.to(torch.get_autocast_dtype(x.device.type))
+            weights = [weight.to(x.dtype) for weight in weights]
         grid = to_grid(dropout(x, rate), layout)
         packed = pack_padded_sequence(grid, torch.from_numpy(layout.lengths), batch_first=True, enforce_sorted=False)
         zeros = x.new_zeros(self.num_layers * (1 + self.bidirectional), len(grid), self.hidden_size)
