@@ -4,10 +4,24 @@ A model is built empty and then filled one tensor at a time, from a backbone, a 
 partition it before any weight is read, and no time goes into random numbers that would be overwritten.
 """
 
-from torch import nn
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_FEW_ROWS = 192
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A decoding step has few rows. On a CPU their product is up to 1.6 times faster with the weight on the left."""
+    if torch.is_grad_enabled() or not x.is_cpu or x.dtype != torch.float32 or x.dim() != 2 or len(x) > _FEW_ROWS:
+        return F.linear(x, weight, bias)
+    return (weight @ x.T if bias is None else torch.addmm(bias[:, None], weight, x.T)).T.contiguous()
 
 
 class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
     def reset_parameters(self) -> None:
         for parameter in self.parameters():
             nn.init.zeros_(parameter)

@@ -1,11 +1,10 @@
 """The token table, and the vocabulary head that is tied to it."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.basic import Embedding, Linear, linear
 from edu_dist.nn.losses import Targets, vocabulary_loss
 from edu_dist.nn.stack import ACTIVATIONS
 
@@ -26,7 +25,7 @@ class Head(nn.Module):
         if self.shape.bert_like:
             states = self.norm(ACTIVATIONS[self.shape.activation](self.dense(states)))
         if targets is None:
-            return F.linear(states, self.table, self.bias)
+            return linear(states, self.table, self.bias)
         return vocabulary_loss(states, self.table, self.bias, targets)
 
     def flops(self, tokens: int) -> int:
