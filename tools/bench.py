@@ -65,7 +65,7 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
     if args.decoding:
         return report | decoding.against_generate(config, args.steps)
     if args.scaling:
-        return report | comparisons.scaling(config, args.steps)
+        return report | comparisons.scaling(config, args.steps, args.profile)
     baselines = {"fixed_padding": configured("fp32"), "batch_padding": configured(args.baseline_precision)}
     baselines = {} if args.alone else baselines
     return report | comparisons.against_padding(config, baselines, args.steps, args.sequential, args.profile)

@@ -71,7 +71,7 @@ def against_padding(
     }
 
 
-def scaling(config: Config, steps: int) -> Report:
+def scaling(config: Config, steps: int, profile: bool) -> Report:
     """Two ranks on a core each against one rank on one core, on the same global batches."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
@@ -90,6 +90,9 @@ def scaling(config: Config, steps: int) -> Report:
             "one_rank": one("describe") | _summary([timing for _, timing in pairs], one),
             "two_ranks": two("describe") | _summary([timing for timing, _ in pairs], two) | _speedup(pairs),
         }
+        if profile:
+            for name, side in (("one_rank", one), ("two_ranks", two)):
+                report[name]["profile"] = side("profile", ZERO_WARM_UP_STEPS + steps + 1)
     # What the hardware itself gains from its second core bounds what ranks can gain.
     ratios = {"speedup_two_ranks": report["two_ranks"]["speedup"]["median"]}
     return report | ratios | {"matmul_speedup_two_cores": median(matmul_ratios)}
