@@ -12,6 +12,9 @@ from edu_dist.batch import Layout
 from edu_dist.nn.basic import Linear
 from edu_dist.nn.dropout import dropout
 
+# With more than this in the mean row, as whole histories have, a CPU is faster with one call for each row.
+_MOST_PADDED_SCORES = 128**2
+
 
 class Memory(NamedTuple):
     """States that a layer attends to. Under `causal`, a query at position t sees positions up to t."""
@@ -93,20 +96,32 @@ def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causa
         assert isinstance(out, Tensor)
         return out
 
-    q, k, v = _to_grid(q, queries), _to_grid(k, keys), _to_grid(v, keys)
-    allowed = keys.real[:, None, None, :]
-    if causal:  # padding lies after a row's tokens, so this mask alone hides it from every real query
-        allowed = torch.ones(keys.longest, keys.longest, dtype=torch.bool, device=q.device).tril()
-        allowed = allowed if keys.prefix is None else allowed | keys.prefix[:, None, None, :]
-    if rate and q.device.type == "cpu":  # there SDPA has no fused kernel with dropout
-        bias = torch.zeros(allowed.shape, dtype=q.dtype).masked_fill_(~allowed, -torch.inf)
-        scores = torch.add(bias, q @ k.mT, alpha=q.shape[-1] ** -0.5)  # (rows, heads, queries, keys)
-        grid = dropout(scores.softmax(-1), rate) @ v
-    elif causal and keys.prefix is None:
-        grid = F.scaled_dot_product_attention(q, k, v, dropout_p=rate, is_causal=True)
-    else:
-        grid = F.scaled_dot_product_attention(q, k, v, allowed, dropout_p=rate)
+    padding = queries.longest * keys.longest - (queries.lengths * keys.lengths).mean()
+    if q.is_cpu and keys.prefix is None and padding > _MOST_PADDED_SCORES:
+        parts = q.split(queries.lengths.tolist()), k.split(keys.lengths.tolist()), v.split(keys.lengths.tolist())
+        rows = ([x.transpose(0, 1)[None] for x in row] for row in zip(*parts, strict=True))
+        return torch.cat([_on_grid(q, k, v, None, causal, rate)[0].transpose(0, 1) for q, k, v in rows])
+
+    # Padding lies after a row's tokens, so a causal mask alone hides it from every real query.
+    allowed = None if causal else keys.real[:, None, None, :]
+    if causal and keys.prefix is not None:
+        allowed, causal = _earlier(keys.longest, q.device) | keys.prefix[:, None, None, :], False
+    grid = _on_grid(_to_grid(q, queries), _to_grid(k, keys), _to_grid(v, keys), allowed, causal, rate)
     return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
+
+
+def _on_grid(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, causal: bool, rate: float) -> Tensor:
+    """All are `(rows, heads, length, head width)`. There is either a mask or `causal`, or neither."""
+    if not (rate and q.is_cpu):  # there SDPA has no fused kernel with dropout
+        return F.scaled_dot_product_attention(q, k, v, allowed, dropout_p=rate, is_causal=causal)
+    allowed = _earlier(k.shape[2], q.device) if causal else allowed
+    bias = q.new_zeros(()) if allowed is None else q.new_zeros(allowed.shape).masked_fill_(~allowed, -torch.inf)
+    scores = torch.add(bias, q @ k.mT, alpha=q.shape[-1] ** -0.5)  # (rows, heads, queries, keys)
+    return dropout(scores.softmax(-1), rate) @ v
+
+
+def _earlier(length: int, device: torch.device) -> Tensor:
+    return torch.ones(length, length, dtype=torch.bool, device=device).tril()
 
 
 def _has_flash_kernel(q: Tensor) -> bool:
