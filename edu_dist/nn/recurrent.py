@@ -36,7 +36,7 @@ class Recurrent(nn.LSTM):
         self.rate = rate
 
     def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:  # type: ignore[override]
-        rate, weights = self.rate if self.training else 0.0, list(self.parameters())
+        rate, weights = self.rate if self.training else 0.0, list[Tensor](self.parameters())
         weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights
         if torch.is_autocast_enabled(x.device.type):  # left to autocast, oneDNN gets bf16 even on a CPU that lacks it
             x = x.to(torch.get_autocast_dtype(x.device.type))
