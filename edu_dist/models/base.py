@@ -156,10 +156,19 @@ class Model(nn.Module, ABC):
         for name, parameter in self.named_parameters():
             origin = self.origin(name) if pretrained else None
             weight = backbone(origin[0]).get(origin[1]) if origin else None
-            # Blocks added to a backbone start small. With no backbone, such weights take many steps to pass any signal.
-            spread = parameter.shape[-1] ** -0.5 if self.spec.backbone.family == "scratch" else INITIAL_STD
+            spread = _scratch_spread(name, parameter) if self.spec.backbone.family == "scratch" else INITIAL_STD
             yield random_weight(name, parameter.shape, seed, spread) if weight is None else weight
 
     @property
     def device(self) -> Any:
         return next(self.parameters()).device
+
+
+def _scratch_spread(name: str, weight: Tensor) -> float:
+    """By fan-in, since with no backbone small weights take many steps to pass any signal.
+
+    A residual branch still starts small. Otherwise the norms after it squeeze the tokens out, and for hundreds of steps
+    the model predicts only word frequencies.
+    """
+    ends_a_branch = ".block.out." in name or ".block.down." in name
+    return float(weight.shape[-1] ** -0.5) * (0.1 if ends_a_branch else 1)
