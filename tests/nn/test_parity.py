@@ -25,6 +25,8 @@ def test_hidden_states_and_logits_are_transformers(name, backbones):
     bert_like = model.spec.backbone.bert_like
     auto = transformers.AutoModelForMaskedLM if bert_like else transformers.AutoModelForCausalLM
     theirs = auto.from_pretrained(name).eval()
+    if "large" in name:  # over its 24 layers, fp32's rounding alone passes the tolerance
+        model, theirs = model.double(), theirs.double()
 
     rows = [row.response for row in random_rows(4, seed=0)]
     text = Sequences.pack(rows, second_type_from=[2] * len(rows))

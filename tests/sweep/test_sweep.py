@@ -88,7 +88,8 @@ def test_interrupted_killed_and_widened_a_sweep_loses_nothing(isolated, train, s
             processes = family(job)
             psutil.Process(job.process.pid).children()[0].send_signal(number)
             assert (job.wait() == 75) == (number == signal.SIGINT), job.output
-            psutil.wait_procs(processes, 5 if number == signal.SIGKILL else 0)
+            psutil.wait_procs(processes, 60 if number == signal.SIGKILL else 0)  # its ranks save first
+            assert not (first / "result.json").exists()
             assert alive(processes) == [] and any(first.glob("checkpoints/step-*"))
     with isolated(*command, "--grid=train.seed=0,1") as job:
         job.succeeds()
