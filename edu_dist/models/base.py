@@ -1,7 +1,7 @@
 """What the trainer, the decoder and the evaluation ask of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import MappingProxyType
@@ -150,8 +150,13 @@ class Model(nn.Module, ABC):
         """The backbone that a parameter starts from, and the name under which to ask it."""
         return None
 
-    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
-        """Each parameter's starting value in turn. Reads only names and shapes, so this model may be on `meta`."""
+    def initial_weights(
+        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
+    ) -> Iterator[Tensor]:
+        """Each parameter's starting value in turn. Reads only names and shapes, so this model may be on `meta`.
+
+        `sample` gives training rows, the same on every rank, to a model that starts from their statistics.
+        """
         backbone = cache(lambda shape: Backbone(shape, tokenizer, seed))
         for name, parameter in self.named_parameters():
             origin = self.origin(name) if pretrained else None

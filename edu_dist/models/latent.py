@@ -8,7 +8,7 @@ rows, and enter the loss divided by the number of tokens, as NLL does: NLL + KLâ
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -24,8 +24,10 @@ from edu_dist.models.spec import Spec
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
+from edu_dist.tokenizer import Tokenizer
 
 ACTIVE_VARIANCE = 0.01
+_COUNT_SMOOTHING = 0.2
 
 
 class Gaussian(NamedTuple):
@@ -95,6 +97,24 @@ class LatentModel(Model):
 
     @abstractmethod
     def _decoding(self, encoded: Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding: ...
+
+    def initial_weights(
+        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
+    ) -> Iterator[Tensor]:
+        """The bag of words starts at the responses' token frequencies, and the posterior close to the prior.
+
+        Otherwise the bag's quickest way to those frequencies is a constant input. It drives the encoder to one, the
+        tanh units saturate, and z never comes to depend on the response.
+        """
+        counts = np.full(self.spec.vocabulary, _COUNT_SMOOTHING)
+        for row in sample:
+            np.add.at(counts, self.framing.targets(row), 1)
+        weights = super().initial_weights(tokenizer, seed, pretrained)
+        for (name, _), weight in zip(self.named_parameters(), weights, strict=True):
+            if name == "bag.2.bias":
+                yield torch.from_numpy(np.log(counts / counts.sum())).float()
+            else:
+                yield weight * 0.1 if name in ("prior.2.weight", "recognition.2.weight") else weight
 
     def _shifted(self, rows: Sequence[Row]) -> Sequences:
         return Sequences.pack([self.framing.shifted(row) for row in rows])

@@ -1,6 +1,6 @@
 """The BART and T5 baselines: transformers' own models, on padded batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inspect import signature
 
 import torch
@@ -83,7 +83,9 @@ class Wrapped(Seq2Seq):
     def checkpoint_activations(self) -> None:
         self.lm.gradient_checkpointing_enable({"use_reentrant": False})
 
-    def initial_weights(self, tokenizer: Tokenizer, seed: int, pretrained: bool) -> Iterator[Tensor]:
+    def initial_weights(
+        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
+    ) -> Iterator[Tensor]:
         if not pretrained:
             torch.manual_seed(seed)
             yield from (weight.data for weight in Wrapped(self.spec, Dropouts()).parameters())

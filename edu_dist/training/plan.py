@@ -1,10 +1,12 @@
 """Everything about a run that is known before any weight is read. Building it makes every refusal that it can."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from edu_dist.batch import Row
 from edu_dist.config import Config, zero_settings
 from edu_dist.errors import UserError
 from edu_dist.models import DIALOGUES, Model, Phase, Spec, build, tokenizer_for
@@ -12,6 +14,8 @@ from edu_dist.nn.dropout import Dropouts
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.tokenizer import Tokenizer
+
+_SAMPLE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,15 @@ class Plan:
         if self.config.train.activation_checkpointing:
             model.checkpoint_activations()
         return model
+
+    def initial_weights(self) -> Iterator[torch.Tensor]:
+        config = self.config
+
+        def sample() -> Iterator[Row]:
+            stream = Stream(self.shards, DIALOGUES, config.train.seed, config.data.max_dialogues)
+            yield from stream.epoch_batch(1, _SAMPLE_ROWS)
+
+        return self.outline.initial_weights(self.tokenizer, config.train.seed, config.model.pretrained, sample())
 
     def warnings(self) -> list[str]:
         found = [self.shards.manifest.tokenizer_warning()]

@@ -65,8 +65,7 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
 
 
 def fill_initial_weights(engine: Engine, plan: Plan) -> None:
-    config = plan.config
-    engine.fill(WEIGHTS, plan.outline.initial_weights(plan.tokenizer, config.train.seed, config.model.pretrained))
+    engine.fill(WEIGHTS, plan.initial_weights())
     hardware.release_freed_memory()
 
 

@@ -85,6 +85,14 @@ def test_a_cvae_logs_its_terms_and_anneals_its_kl(train, small, kinds, alone, tm
         assert line["loss"] == pytest.approx(line["nll"] + line["bow"] + kl_for_each_token)
 
 
+@pytest.mark.parametrize("kind", ["cvae-t", "lstm-cvae"])
+def test_the_bag_of_words_starts_at_the_frequencies_of_the_responses(train, small, kinds, bert, tmp_path, kind):
+    shards = make_shards(tmp_path / "shards", bert, [pair([], "hello", "two dogs")] * 99)
+    settings = [f"data.shards={shards}", "loss.l_d=false", "train.max_steps=1"]
+    first = steps(train(tmp_path / "run", *small, *SHORT, *kinds[kind], *settings))[0]
+    assert first["bow"] == pytest.approx(math.log(3), abs=1) and first["nll"] > 4
+
+
 def test_l_d_without_negatives_is_refused_with_the_command_that_adds_them(cli, bert, tmp_path):
     shards = make_shards(tmp_path / "shards", bert, [pair([], "hello", "hi")])
     code, _, err = cli("train", *arguments([f"data.shards={shards}", f"run.dir={tmp_path / 'run'}"], "cvae-t-tiny"))
