@@ -1,6 +1,7 @@
 """Reading filled sheets back: means, shares and agreement."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from statistics import mean
 from typing import Any
@@ -30,7 +31,7 @@ def read_sheet(source: Source, key: Key) -> Sheet:
 
 
 def _answer(source: Source, criterion: str, cell: str, allowed: Sequence[str]) -> str:
-    answer = cell.strip().lower().replace("−", "-")
+    answer = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-")
     answer = number[1] if (number := _WHOLE_NUMBER.fullmatch(answer)) else answer
     if answer not in allowed:
         found = repr(cell.strip()[:40]) if answer else "empty"

@@ -47,7 +47,7 @@ def test_scores_come_back_to_their_systems(export, report):
 
     def sheet(fluencies):
         fluency = dict(zip(good, fluencies, strict=True))
-        rest = {"informativeness": "3,0", "relevance": " 2"}
+        rest = {"informativeness": "3,0", "relevance": " ２"}
         return [
             r | rest | {"fluency": fluency.get(r["id"], 1), "consistency": "+1" if r["id"] in good else "−1"}
             for r in rows
