@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import tokenizers
@@ -18,6 +19,8 @@ from edu_dist.hub import from_pretrained
 _PLAIN_PUNCTUATION = {"“": '"', "”": '"', "‘": "'", "’": "'", "…": "...", "—": "-"}
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) (['’]) (?=(?:s|t|m|d|re|ve|ll)\b)", re.IGNORECASE)
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,!?;:])")
+_IDEOGRAPH = re.compile("[\u4e00-\u9fff]")
+_IDEOGRAPH_OR_REST = re.compile("[\u4e00-\u9fff]|[^\u4e00-\u9fff]+")
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,19 @@ class Tokenizer:
         """Token ids without markers. The ids of two texts can be joined as they are."""
         if self.byte_level:  # there a word's token carries the space before it
             texts = [f" {text}" if text else "" for text in texts]
+        if (piece_ids := self._piece_ids) and sum(map(bool, map(_IDEOGRAPH.search, texts))) > len(texts) / 2:
+            return [list(chain.from_iterable(map(piece_ids, _IDEOGRAPH_OR_REST.findall(text)))) for text in texts]
         return [encoding.ids for encoding in self.backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+    @cached_property
+    def _piece_ids(self) -> Callable[[str], list[int]] | None:
+        """BERT reads each Chinese character alone, so its ids can be remembered: many times faster than the library."""
+        backend, added = self.backend, self.backend.get_added_tokens_decoder().values()
+        if not isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.BertPreTokenizer) or not backend.normalizer:
+            return None
+        if backend.normalizer.normalize_str("中文") != " 中  文 " or not all(token.special for token in added):
+            return None
+        return lru_cache(1 << 16)(lambda piece: backend.encode(piece, add_special_tokens=False).ids)
 
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self.backend.decode(list(ids), skip_special_tokens=True).strip()

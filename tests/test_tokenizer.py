@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from edu_dist.tokenizer import Tokenizer
 from tests.support.builders import CHINESE_BERT, TINY_BERT
@@ -24,3 +26,20 @@ def test_text_round_trips_through_a_stored_tokenizer(name, text, expected):
 def test_a_marker_typed_by_a_user_stays_text(name, text):
     tokenizer = Tokenizer.from_pretrained(name)
     assert tokenizer.markers.end not in tokenizer.encode([text])[0]
+
+
+@pytest.mark.parametrize("name", [CHINESE_BERT, TINY_BERT, "openai-community/openai-gpt", "distilbert/distilgpt2"])
+def test_chinese_text_gets_the_ids_that_the_library_gives(name):
+    tokenizer = Tokenizer.from_pretrained(name)
+    pieces = st.sampled_from([*"我在北京龘㐀，。“…é\u0301\u200b\t 7😀", "iPhone", "ing", "[SEP]"]) | st.characters(
+        codec="utf-8"
+    )
+
+    @settings(derandomize=True, deadline=None)
+    @given(st.lists(pieces).map("".join), st.lists(pieces).map("".join))
+    def check(before, after):
+        text = f"{before}好{after}"
+        expected = tokenizer.backend.encode(" " * tokenizer.byte_level + text, add_special_tokens=False).ids
+        assert tokenizer.encode([text]) == [expected]
+
+    check()

@@ -5,7 +5,7 @@ import re
 # Han characters, kana, and CJK and full-width punctuation.
 CJK = "\u2e80-\u2fdf\u3001-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff01-\uff65\U00020000-\U0003134f"
 IS_CJK = re.compile(f"[{CJK}]")
-_SPACES_AT_CJK = re.compile(rf"(?<=[{CJK}]) | (?=[{CJK}])")
+_SPACES_AT_CJK = re.compile(rf" (?:(?=[{CJK}])|(?<=[{CJK}] ))")
 
 
 def join_words(text: str) -> str:
