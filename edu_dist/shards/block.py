@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -40,11 +40,15 @@ class Block:
 
     def row(self, index: int) -> Row:
         _, persona, persona_stop, history, response, negatives, negatives_stop = self.examples[index].tolist()
-        tokens, offsets = self.tokens, self.offsets
-        turns = [tokens[start:stop] for start, stop in pairwise(offsets[history : response + 2].tolist())]
-        others = [tokens[offsets[text] : offsets[text + 1]] for text in range(negatives, negatives_stop)]
-        speakers = self.roles[history : response + 1]
-        return Row(tokens[offsets[persona] : offsets[persona_stop]], turns[:-1], turns[-1], speakers, others)
+        tokens, offsets = self.tokens, self.offsets.data  # a memoryview gives plain ints, which slice faster
+        turns = []
+        for text in range(history, response + 1):
+            turns.append(tokens[offsets[text] : offsets[text + 1]])
+        others = []
+        for text in range(negatives, negatives_stop):
+            others.append(tokens[offsets[text] : offsets[text + 1]])
+        reply, speakers = turns.pop(), self.roles[history : response + 1]
+        return Row(tokens[offsets[persona] : offsets[persona_stop]], turns, reply, speakers, others)
 
 
 @dataclass
