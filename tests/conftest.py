@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -13,6 +16,7 @@ from edu_dist.training.ranks import joined
 from tests.support import builders
 
 pytest.register_assert_rewrite("tests.support.harness")
+UNSHARE = ["unshare", "--map-root-user", "--net"]
 
 
 def pytest_collection_finish(session):
@@ -95,6 +99,23 @@ def cli(capsys, monkeypatch):
     def run(*words):
         capsys.readouterr()
         return main(list(map(str, words))), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def isolated(tmp_path):
+    """Starts a command in a network namespace that has only loopback. Ray runs nowhere else."""
+    from tests.support.harness import ROOT, started
+
+    if subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
+        pytest.skip("needs network namespaces")
+
+    @contextmanager
+    def run(*command):
+        wrapper = [*UNSHARE, sys.executable, ROOT / "tests/support/isolation.py", tmp_path / "network.json"]
+        with started([*wrapper, *command], tmp_path / "log", cwd=tmp_path) as job:
+            yield job
 
     return run
 

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from edu_dist.corpora import LABELS, Options
 from edu_dist.corpora.nli import MEANINGS
+from edu_dist.errors import UserError
 
 if TYPE_CHECKING:
     from edu_dist.bundle import Bundle
     from edu_dist.decoding.replier import Replier
+    from edu_dist.sweep.launch import Resources
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
 
@@ -47,6 +49,22 @@ def _labels(text: str) -> dict[str, str]:
             raise argparse.ArgumentTypeError(f"{meaning!r} is not one of {', '.join(LABELS)}")
         labels[written or str(place)] = MEANINGS[meaning]
     return labels
+
+
+def add_trial_resources(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--ranks", type=positive_int, default=1, metavar="N", help="ranks in each trial (default: 1)")
+    add("--gpus", type=float, metavar="N", help="GPUs for each trial (default: one a rank, if Ray has any)")
+    add("--cpus-per-rank", type=positive_int, default=1, metavar="N", help="and so its threads (default: 1)")
+    add("--address", help="join this Ray cluster, in place of starting a local one")
+
+
+def trial_resources(args: argparse.Namespace) -> "Resources":
+    from edu_dist.sweep.launch import Resources
+
+    if args.gpus not in (None, 0, args.ranks) and not (args.ranks == 1 and 0 < args.gpus < 1):
+        raise UserError("--gpus must be 0 or one for each rank. A trial of one rank may take a fraction of one.")
+    return Resources(args.ranks, args.cpus_per_rank, args.gpus, args.address)
 
 
 def add_dataset_choices(parser: argparse.ArgumentParser) -> None:

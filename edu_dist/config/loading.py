@@ -1,6 +1,6 @@
 """From a recipe and overrides to a validated `Config`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,6 +73,12 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
         problem = error.errors()[0]
         key, value, origin = settings[".".join(map(str, problem["loc"][:2]))]
         raise UserError(f"{origin}{key}={value}: {problem['msg']}.") from None
+
+
+def predated(recipe: str, stored: Collection[str]) -> list[str]:
+    """Overrides under which a run that is older than some keys goes on as it began, whatever its recipe has gained."""
+    newer = {key: default for key, default in flatten(Config()).items() if key not in stored}
+    return [f"{key}={default}" for key, default in newer.items()] if recipe.lower() in recipe_names() else []
 
 
 def _parse_override(override: str) -> Setting:

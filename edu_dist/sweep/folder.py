@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from edu_dist.config import flatten
+from edu_dist.config import Config, flatten
+from edu_dist.config.loading import predated
 from edu_dist.errors import UserError, check_version, first_line
 from edu_dist.files import locked, write_text
 from edu_dist.sweep.grid import Base
@@ -17,7 +18,7 @@ from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import CHECKPOINTS, RESULT
 
 FORMAT_VERSION = 1
-RECORD, TRIALS, RAY_FILES = "sweep.json", "trials", ".ray"
+RECORD, TRIALS = "sweep.json", "trials"
 Status = Literal["unfinished", "finished", "stopped", "diverged", "failed"]  # ASHA is what stops a trial
 
 
@@ -42,11 +43,11 @@ class SweepFolder:
     """For the holder of the folder's lock."""
 
     def __init__(self, path: Path, base: Base) -> None:
-        self.path, self.base = path, base
-        settings = flatten(base.config({"run.dir": TRIALS}))
-        self._record = self._read() or Record(settings=settings)
-        before = self._record.settings
-        if changed := [f"{k} was {before[k]} and is now {v}" for k, v in settings.items() if before.get(k, v) != v]:
+        self.path = path
+        self._record = self._read() or Record(settings=flatten(base.config({"run.dir": TRIALS})))
+        self.base = Base(base.recipe, [*predated(base.recipe, self._record.settings), *base.settings])
+        before, now = flatten(Config()) | self._record.settings, flatten(self.base.config({"run.dir": TRIALS}))
+        if changed := [f"{key} was {before[key]} and is now {now[key]}" for key in now if before[key] != now[key]]:
             raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
         self.trials = self._record.trials
         for trial in self.trials:

@@ -3,8 +3,9 @@
 import io
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,7 +14,7 @@ from ray.tune.schedulers import ASHAScheduler
 
 from edu_dist.console import say
 from edu_dist.errors import first_line
-from edu_dist.sweep.folder import RAY_FILES, SweepFolder, Trial
+from edu_dist.sweep.folder import SweepFolder, Trial
 from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.trial import Job, Share, Training
 from edu_dist.training.run_folder import METRICS
@@ -51,28 +52,30 @@ def _with_epochs(trial: Trial, result: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, folder: SweepFolder) -> None:
-        self._folder, self._trials = folder, {trial.name: trial for trial in folder.trials}
+    def __init__(self, trials: dict[str, tuple[SweepFolder, Trial]]) -> None:
+        self._trials = trials
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
-        ours = self._trials[trial.config["job"].name]
+        name = trial.config["job"].name
+        folder, ours = self._trials[name]
         if "valid_ppl" in result:
-            say(f"{ours.name}: step {result['step']:,}/{ours.steps:,}  valid_ppl {result['valid_ppl']:.5g}")
+            say(f"{name}: step {result['step']:,}/{ours.steps:,}  valid_ppl {result['valid_ppl']:.5g}")
         elif result["done"]:
-            self._ended(ours, result.get("cause"))
-        self._folder.tidy()
+            self._ended(name, result.get("cause"))
+        folder.tidy()
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         error = trial.get_error()
         cause = first_line(getattr(error, "cause", None) or error) if error else "Ray lost it"
-        self._ended(self._trials[trial.config["job"].name], cause)
+        self._ended(trial.config["job"].name, cause)
 
-    def _ended(self, trial: Trial, cause: str | None) -> None:
-        if self._folder.has_result(trial):
-            self._folder.mark(trial, "finished")
+    def _ended(self, name: str, cause: str | None) -> None:
+        folder, trial = self._trials[name]
+        if folder.has_result(trial):
+            folder.mark(trial, "finished")
         elif cause:
-            self._folder.mark(trial, "diverged" if cause.startswith("training diverged") else "failed", cause)
-        say(f"{trial.name}: {trial.status}{f': {trial.cause}' if trial.cause else ''}")
+            folder.mark(trial, "diverged" if cause.startswith("training diverged") else "failed", cause)
+        say(f"{name}: {trial.status}{f': {trial.cause}' if trial.cause else ''}")
 
 
 class _OnRequest(tune.Stopper):
@@ -89,28 +92,33 @@ class _OnRequest(tune.Stopper):
         return {}  # Tune pickles its settings, for a way of resuming that is not used here
 
 
-def run_trials(folder: SweepFolder, share: Share, asha: bool, stop_requested: Callable[[], bool]) -> None:
-    waiting = [trial for trial in folder.trials if trial.status == "unfinished"]
+def run_trials(
+    folders: Sequence[SweepFolder], share: Share, asha: bool, scratch: Path, stop_requested: Callable[[], bool]
+) -> None:
+    """The trials of all the folders wait in one queue. ASHA judges those of a single folder."""
+    assert len(folders) == 1 or not asha
+    waiting = [(folder, trial) for folder in folders for trial in folder.trials if trial.status == "unfinished"]
     if asha:  # it can stop only a trial that is worse than earlier ones, and high rates lead in the first epochs
-        waiting.sort(key=lambda trial: -folder.base.config(trial.overrides).train.lr)
+        waiting.sort(key=lambda each: -each[0].base.config(each[1].overrides).train.lr)
+    named = {f"{folder.path.name}/" * (len(folders) > 1) + trial.name: (folder, trial) for folder, trial in waiting}
     jobs = []
-    for trial in waiting:
+    for name, (folder, trial) in named.items():
         arguments = folder.base.arguments(trial.overrides | {"run.dir": folder.run_dir(trial)})
         arguments = [f"--recipe={folder.base.recipe}", *arguments]
-        jobs.append(Job(trial.name, arguments, os.getcwd(), folder.run_dir(trial) / METRICS, share))
+        jobs.append(Job(name, arguments, os.getcwd(), folder.run_dir(trial) / METRICS, share))
 
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are recorded with their causes
     tuner = tune.Tuner(
         tune.with_resources(Training, tune.PlacementGroupFactory([{}, *share.bundles()], strategy="PACK")),
         param_space={"job": tune.grid_search(jobs)},
         tune_config=tune.TuneConfig(
-            scheduler=Asha(folder) if asha else None, trial_dirname_creator=lambda trial: trial.trial_id
+            scheduler=Asha(folders[0]) if asha else None, trial_dirname_creator=lambda trial: trial.trial_id
         ),
         run_config=tune.RunConfig(
-            storage_path=str(folder.path.absolute()),
-            name=RAY_FILES,
+            storage_path=str(scratch.parent.absolute()),
+            name=scratch.name,
             stop=_OnRequest(stop_requested),
-            callbacks=[_Recorder(folder)],
+            callbacks=[_Recorder(named)],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),

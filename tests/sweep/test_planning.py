@@ -25,7 +25,7 @@ def test_the_default_grid_is_the_papers_less_what_the_user_fixes():
     ],
 )
 def test_every_point_is_validated_before_ray_starts(cli, small, tmp_path, monkeypatch, grid, message):
-    monkeypatch.setattr("edu_dist.cli.sweep._run_on_ray", lambda *_: pytest.fail("Ray was about to start"))
+    monkeypatch.setattr("edu_dist.sweep.launch.run_on_ray", lambda *_: pytest.fail("Ray was about to start"))
     code, _, err = cli("sweep", *arguments(small), "--grid", grid, "--out", tmp_path)
     assert code == 1 and message in err and err.count("\n") == 1
 

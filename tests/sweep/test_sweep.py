@@ -2,33 +2,16 @@
 
 import json
 import signal
-import subprocess
 import sys
-from contextlib import contextmanager
 
 import psutil
 import pytest
 
 import edu_dist
 from edu_dist.config import load_config
-from tests.support.harness import ROOT, arguments, assert_same_metrics, started, steps, validations
+from tests.support.harness import ROOT, arguments, assert_same_metrics, steps, validations
 
-UNSHARE = ["unshare", "--map-root-user", "--net"]
 SWEEP = [sys.executable, ROOT / "launchers/sweep.py"]
-
-
-@pytest.fixture
-def isolated(tmp_path):
-    if subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
-        pytest.skip("needs network namespaces")
-
-    @contextmanager
-    def run(*command):
-        wrapper = [*UNSHARE, sys.executable, ROOT / "tests/support/isolation.py", tmp_path / "network.json"]
-        with started([*wrapper, *command], tmp_path / "log", cwd=tmp_path) as job:
-            yield job
-
-    return run
 
 
 def family(job):
