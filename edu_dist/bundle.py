@@ -18,7 +18,7 @@ from edu_dist.hub import download
 from edu_dist.models import Model, Spec, build
 from edu_dist.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no residual U, and reads as it is
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 CARD = "README.md"
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)

@@ -3,18 +3,21 @@
 import csv
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import edu_dist
 from edu_dist.corpora import Source
+from edu_dist.errors import UserError
 from edu_dist.examples import encode, read_examples
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
-from tests.support.harness import ROOT, assert_same_metrics
+from tests.fixtures.write import EDU, RUN
+from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
 
 
 @pytest.fixture(params=sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
@@ -41,6 +44,15 @@ def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
     assert_same_metrics("run", stored / "run")
 
 
+def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_changed(stored):
+    for _ in range(2):
+        Path("run/result.json").unlink(missing_ok=True)
+        shutil.rmtree("run/checkpoints/step-00000004", ignore_errors=True)
+        resumed = subprocess.run([*EDU_DIST, "train", *arguments([*EDU, *RUN])], capture_output=True, text=True)
+        assert resumed.returncode == 0 and "Resuming" in resumed.stderr, resumed.stderr
+        assert_same_metrics("run", stored / "run")
+
+
 def test_every_kind_of_model_gives_the_same_scores(stored):
     expected = json.loads(Path("scores.json").read_text())
     for kind, scores in expected["scores"].items():
@@ -62,7 +74,12 @@ def test_a_sheet_is_read_with_its_key(stored, cli):
     assert found["systems"]["system"]["relevance"]["mean"] == 3
 
 
-def test_a_sweep_knows_its_trials(stored):
-    folder = SweepFolder(Path("sweep"), Base("run/config.yaml", []))
+@pytest.mark.parametrize("base", [Base("run/config.yaml", []), Base("bob-tiny", [*EDU, RUN[1]])])
+def test_a_sweep_knows_its_trials(stored, base):
+    folder = SweepFolder(Path("sweep"), base)
+    residual = folder.base.config({}).model.u_residual
+    assert residual == (stored.name != "format-1")
+    with pytest.raises(UserError, match=f"u_residual was {residual}"):
+        SweepFolder(Path("sweep"), Base(base.recipe, [*base.settings, f"model.u_residual={not residual}"]))
     folder.add([{"train.seed": 2}, {"train.seed": 1}], ranks=1)
     assert [trial.name for trial in folder.trials] == ["000-seed=1", "001-seed=2"]

@@ -49,6 +49,7 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         f"model.backbone={workload.write_backbone(args.recipe, folder / 'backbone')}",
         f"train.batch_size={args.batch}",
         *("model.pretrained=false", "train.warmup_epochs=0", "train.max_steps=100000"),
+        "model.u_residual=false",  # the padded side is the paper's model
         *["model.stacks=ED"] * args.decoding,
     ]
 

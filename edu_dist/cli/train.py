@@ -5,6 +5,7 @@ example: edu-dist train --ranks 2 --recipe bob-tiny data.shards=data/convai2 tra
 
 import argparse
 import os
+from pathlib import Path
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.errors import UserError
@@ -40,8 +41,12 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
 
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
+    from edu_dist.config.loading import predated
     from edu_dist.training.plan import Plan
+    from edu_dist.training.run_folder import begun
 
+    if earlier := begun(Path(str(config.run.dir))):
+        config = load_config(recipe, [*predated(recipe, earlier.settings), *settings])
     plan = Plan.make(config, ranks)
     if dry_run:
         from edu_dist.training.dry_run import print_plan

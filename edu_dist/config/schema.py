@@ -50,6 +50,8 @@ class Model(Section):
     """`ED` drops U; `E` is the encoder alone, as a prefix language model."""
     u_mask: Annotated[Literal["causal", "bidirectional"], Lower] = "causal"
     """`bidirectional` is the paper's mask, under which U reads the token that it must predict."""
+    u_residual: bool = False
+    """U starts from D's prediction, and corrects it. Only for a causal U on D's backbone; otherwise ignored."""
     dropout: Probability = 0.1
     """All dropout, unless `model.attention_dropout` is set."""
     attention_dropout: Probability | None = None

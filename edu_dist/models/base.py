@@ -146,6 +146,9 @@ class Model(nn.Module, ABC):
             if isinstance(module, Stack):
                 module.recompute = True
 
+    def starts_at_zero(self, parameter: str) -> bool:
+        return False
+
     def origin(self, parameter: str) -> tuple[Architecture, str] | None:
         """The backbone that a parameter starts from, and the name under which to ask it."""
         return None
@@ -159,6 +162,9 @@ class Model(nn.Module, ABC):
         """
         backbone = cache(lambda shape: Backbone(shape, tokenizer, seed))
         for name, parameter in self.named_parameters():
+            if self.starts_at_zero(name):
+                yield torch.zeros(parameter.shape)
+                continue
             origin = self.origin(name) if pretrained else None
             weight = backbone(origin[0]).get(origin[1]) if origin else None
             spread = _scratch_spread(name, parameter) if self.spec.backbone.family == "scratch" else INITIAL_STD

@@ -25,7 +25,7 @@ class Spec:
     decoder_backbone: Architecture
     vocabulary: int
     framing: Framing
-    # What only some kinds need: a CVAE's settings, a wrapped model's transformers config, a referee's label tokens.
+    # What only some need: a CVAE's settings, a wrapped model's transformers config, label tokens, a residual U.
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -47,6 +47,9 @@ class Spec:
         if model.kind == "referee":
             details = {"label_tokens": [ids[-1] for ids in tokenizer.encode(["0", "1", "2"])]}
         decoder = Architecture.from_pretrained(model.decoder_backbone) if model.decoder_backbone else backbone
+        # Where it cannot apply it is no error: a recipe that sets it must still take any other model key.
+        if model.u_residual and (model.kind, model.stacks, model.u_mask, decoder) == ("edu", "EDU", "causal", backbone):
+            details = {"u_residual": True}
         _check_positions(config, backbone, decoder)
         return cls(model.kind, model.stacks, model.u_mask, backbone, decoder, tokenizer.size, framing, details)
 

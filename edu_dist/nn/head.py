@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.basic import Embedding, Linear, linear
-from edu_dist.nn.losses import Targets, vocabulary_loss
+from edu_dist.nn.losses import Boosts, Targets, vocabulary_loss
 from edu_dist.nn.stack import ACTIVATIONS
 
 
@@ -22,11 +22,19 @@ class Head(nn.Module):
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
         """Logits; or with targets, the weighted sum of their losses and each token's own loss."""
-        if self.shape.bert_like:
-            states = self.norm(ACTIVATIONS[self.shape.activation](self.dense(states)))
-        if targets is None:
-            return linear(states, self.table, self.bias)
-        return vocabulary_loss(states, self.table, self.bias, targets)
+        return self.scores(self.features(states), targets)
+
+    def features(self, states: Tensor) -> Tensor:
+        return self.norm(ACTIVATIONS[self.shape.activation](self.dense(states))) if self.shape.bert_like else states
+
+    def scores(
+        self, features: Tensor, targets: Targets | None, boosts: Boosts | None = None
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Only from within `forward`, where ZeRO-3 has gathered the table."""
+        if targets is not None:
+            return vocabulary_loss(features, self.table, self.bias, targets, boosts)
+        logits = linear(features, self.table, self.bias)
+        return boosts.add_to(logits) if boosts else logits
 
     def flops(self, tokens: int) -> int:
         return 2 * tokens * self.shape.width * (self.vocabulary + self.shape.width * self.shape.bert_like)

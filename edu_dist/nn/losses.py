@@ -36,9 +36,22 @@ class Targets:
     parts: Sequence[Part]
 
 
-def vocabulary_loss(states: Tensor, table: Tensor, bias: Tensor | None, targets: Targets) -> tuple[Tensor, Tensor]:
+class Boosts(NamedTuple):
+    """What is added to a few logits of each token. Both are `(tokens, few)`; an id that repeats gets the sum."""
+
+    ids: Tensor
+    values: Tensor
+
+    def add_to(self, logits: Tensor, rows: slice = slice(None)) -> Tensor:
+        return logits.scatter_add_(1, self.ids[rows], self.values[rows].to(logits.dtype))
+
+
+def vocabulary_loss(
+    states: Tensor, table: Tensor, bias: Tensor | None, targets: Targets, boosts: Boosts | None = None
+) -> tuple[Tensor, Tensor]:
     """The weighted sum of the tokens' losses, which has gradients, and each token's loss, which has none."""
-    total, losses = _VocabularyLoss.apply(states, table, bias, targets, torch.is_grad_enabled())
+    ids, values = boosts or (None, None)
+    total, losses = _VocabularyLoss.apply(states, table, bias, values, ids, targets, torch.is_grad_enabled())
     return total, losses.detach()
 
 
@@ -47,11 +60,19 @@ class _VocabularyLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, table: Tensor, bias: Tensor | None, targets: Targets, training: bool
+        ctx: Any,
+        states: Tensor,
+        table: Tensor,
+        bias: Tensor | None,
+        boost_values: Tensor | None,
+        boost_ids: Tensor | None,
+        targets: Targets,
+        training: bool,
     ) -> tuple[Tensor, Tensor]:
         device = states.device.type
+        boosts = None if boost_ids is None or boost_values is None else Boosts(boost_ids, boost_values)
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else table.dtype
-        ctx.dtypes = states.dtype, table.dtype, table.dtype
+        ctx.dtypes = states.dtype, table.dtype, table.dtype, boosts and boosts.values.dtype
         ctx.unit = _HEADROOM * max(part.weight for part in targets.parts) or 1.0
         states, table, bias = states.to(dtype), table.to(dtype), None if bias is None else bias.to(dtype)
 
@@ -65,7 +86,8 @@ class _VocabularyLoss(torch.autograd.Function):
         if training:
             d_states, d_table = torch.empty_like(states), torch.empty_like(table)
             d_bias = None if bias is None else torch.empty_like(bias)
-            ctx.gradients = d_states, d_table, d_bias
+            d_boosts = torch.empty_like(boosts.values, dtype=dtype) if boosts else None
+            ctx.gradients = d_states, d_table, d_bias, d_boosts
 
         chunks = -(-len(states) * len(table) // _CHUNK_LOGITS.get(device, _DEVICE_CHUNK_LOGITS))
         size = -(-len(states) // chunks)
@@ -73,7 +95,8 @@ class _VocabularyLoss(torch.autograd.Function):
             for start in range(0, len(states), size):
                 rows = slice(start, start + size)
                 ids = targets.ids[rows, None]
-                margins, log_others = _margins(F.linear(states[rows], table, bias), ids)
+                logits = F.linear(states[rows], table, bias)
+                margins, log_others = _margins(boosts.add_to(logits, rows) if boosts else logits, ids)
                 losses[rows] = F.softplus(signs[rows] * margins)
                 if training:
                     # ∂loss/∂logits = slope × (softmax over the others, with −1 at the target). The slope is one
@@ -85,6 +108,8 @@ class _VocabularyLoss(torch.autograd.Function):
                     d_table.addmm_(wide.T, states[rows] * slopes, beta=int(start > 0))
                     if d_bias is not None:
                         d_bias[None].addmm_(slopes.T, wide, beta=int(start > 0))
+                    if boosts and d_boosts is not None:
+                        torch.mul(wide.gather(1, boosts.ids[rows]), slopes, out=d_boosts[rows])
             return losses @ weights, losses
 
     @staticmethod
@@ -92,7 +117,8 @@ class _VocabularyLoss(torch.autograd.Function):
         gradients, ctx.gradients = ctx.gradients, None
         scale = d_total * ctx.unit
         pairs = zip(gradients, ctx.dtypes, strict=True)
-        return *(None if gradient is None else gradient.to(dtype).mul_(scale) for gradient, dtype in pairs), None, None
+        scaled = [None if gradient is None else gradient.to(dtype).mul_(scale) for gradient, dtype in pairs]
+        return *scaled, None, None, None
 
 
 def _margins(logits: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from edu_dist.config import dump, flatten
+from edu_dist.config import Config, dump, flatten
 from edu_dist.errors import UserError, check_version, first_line
 from edu_dist.files import write_text
 from edu_dist.training.plan import Plan
@@ -48,14 +48,17 @@ class RunFolder:
         self._record = Record(
             shards_fingerprint=plan.shards.manifest.fingerprint(), steps=plan.steps, settings=flatten(plan.config)
         )
-        self.earlier = self._earlier_record()
+        found = [name for name in (CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, TENSORBOARD) if (path / name).exists()]
+        if found and not (path / RECORD).exists():
+            raise UserError(f"{path} holds {found[0]}, but is not a run folder. Set another run.dir.")
+        self.earlier = begun(path)
 
     def check(self) -> None:
         """Refuse to go on with a run that these settings would not have produced."""
         if not self.earlier:
             return
-        before, now = self.earlier.settings, self._record.settings
-        changed = [key for key in now if key in before and key not in MAY_CHANGE and before[key] != now[key]]
+        before, now = flatten(Config()) | self.earlier.settings, self._record.settings
+        changed = [key for key in now if key not in MAY_CHANGE and before[key] != now[key]]
         differences = [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
         if self.earlier.shards_fingerprint != self._record.shards_fingerprint:
             differences.append(f"data.shards ({now['data.shards']}) holds other data than it was trained on")
@@ -69,7 +72,7 @@ class RunFolder:
         """The result, if the run is finished under these settings."""
         if not self.earlier or not (self.path / RESULT).exists():
             return None
-        result = self._read(RESULT, Result)
+        result = _read(self.path / RESULT, Result)
         if result.stopped_early:
             before, now = (record.settings["train.patience"] for record in (self.earlier, self._record))
             return None if now is None or now > before else result
@@ -79,27 +82,28 @@ class RunFolder:
         if self.earlier and not resuming and (self.path / RESULT).exists():
             raise UserError(f"{self.path} has no checkpoint left to go on from. Set another run.dir.")
         (self.path / RESULT).unlink(missing_ok=True)
-        write_text(self.path / RECORD, self._record.model_dump_json(indent=2))
+        # Keys that are newer than the run stay out of its record, so that every later resume knows them as such.
+        newer = self._record.settings.keys() - self.earlier.settings.keys() if self.earlier else set()
+        write_text(self.path / RECORD, self._record.model_dump_json(indent=2, exclude={"settings": newer}))
         write_text(self.path / CONFIG, dump(self._plan.config))
 
     def finish(self, result: Result) -> None:
         write_text(self.path / RESULT, result.model_dump_json(indent=2))
 
-    def _earlier_record(self) -> Record | None:
-        if not (self.path / RECORD).exists():
-            ours = (CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, TENSORBOARD)
-            if found := [name for name in ours if (self.path / name).exists()]:
-                raise UserError(f"{self.path} holds {found[0]}, but is not a run folder. Set another run.dir.")
-            return None
-        record: Record = self._read(RECORD, Record)
-        # A run that failed before its first step has nothing to lose.
-        logged = (self.path / METRICS).exists() and (self.path / METRICS).stat().st_size > 0
-        return record if logged or any((self.path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
 
-    def _read(self, name: str, kind: type[BaseModel]) -> Any:
-        try:
-            stored = json.loads((self.path / name).read_bytes())
-            check_version(self.path / name, stored.get("format_version"), FORMAT_VERSION)
-            return kind.model_validate(stored)
-        except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
-            raise UserError(f"{self.path / name} is damaged: {first_line(error)}") from None
+def begun(path: Path) -> Record | None:
+    """A run that failed before its first step has nothing to lose, and counts as not begun."""
+    if not (path / RECORD).exists():
+        return None
+    record: Record = _read(path / RECORD, Record)
+    logged = (path / METRICS).exists() and (path / METRICS).stat().st_size > 0
+    return record if logged or any((path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
+
+
+def _read(path: Path, kind: type[BaseModel]) -> Any:
+    try:
+        stored = json.loads(path.read_bytes())
+        check_version(path, stored.get("format_version"), FORMAT_VERSION)
+        return kind.model_validate(stored)
+    except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
+        raise UserError(f"{path} is damaged: {first_line(error)}") from None

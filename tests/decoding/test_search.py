@@ -20,10 +20,10 @@ def tokenizer(bert):
     return Tokenizer.from_pretrained(str(bert))
 
 
-@pytest.fixture(scope="module")
-def toy(bert, tokenizer):
+@pytest.fixture(scope="module", params=["plain", "residual"])
+def toy(bert, tokenizer, request):
     """An EDU that can say three words and the end."""
-    model = make_model(bert, spread=0.2)
+    model = make_model(bert, f"model.u_residual={request.param == 'residual'}", spread=0.2)
     for head in (model.d_head, model.u_head):
         head.bias.data.fill_(-1e4)[[*WORDS, tokenizer.markers.end]] = 0
         head.norm.weight.data *= 0.4

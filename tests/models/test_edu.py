@@ -9,13 +9,16 @@ from edu_dist.nn.stack import Stack
 from tests.support.builders import FAMILIES, make_model, random_batch, random_rows, write_backbone
 
 TERMS = {"nll_d": 1.0, "nll_u": 0.8, "nll_entailed": 1.0, "unlikelihood": 0.01}
+RESIDUAL = "model.u_residual=true"
 
 
-@pytest.fixture(scope="module", params=[*FAMILIES, "bgb", "ED", "E"])
+@pytest.fixture(scope="module", params=[*FAMILIES, "bgb", "ED", "E", "residual bert", "residual gpt2"])
 def model(request, backbones, tmp_path_factory):
     if request.param == "bgb":
         wider = write_backbone(tmp_path_factory.mktemp("wider"), "gpt2", width=48)
         return make_model(backbones["bert"], f"model.decoder_backbone={wider}", spread=0.1)
+    if request.param.startswith("residual"):
+        return make_model(backbones[request.param.split()[1]], RESIDUAL, spread=0.1)
     if request.param in FAMILIES:
         return make_model(backbones[request.param], spread=0.1)
     return make_model(backbones["bert"], f"model.stacks={request.param}", spread=0.1)
@@ -133,9 +136,32 @@ def test_activation_checkpointing_changes_no_gradient_under_dropout(edu):
     torch.testing.assert_close(gradients(True), gradients(False))
 
 
-def test_counted_flops_are_those_that_torch_counts(edu):
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_residual_u_starts_with_ds_predictions(backbones, family):
+    losses = token_losses(make_model(backbones[family], RESIDUAL), random_batch())
+    torch.testing.assert_close(losses["nll_u"], losses["nll_d"])
+
+
+@torch.no_grad()
+def test_copying_moves_the_logits_of_a_rows_own_persona_tokens_alone(bert):
+    model, rows = make_model(bert, RESIDUAL), random_rows(4, seed=0)
+    model.u_head.copy.weight.normal_()
+    d, u = (model.start_decoding(rows, name).step(torch.full((4,), model.framing.markers.start)) for name in "DU")
+    moved = [set(row.nonzero()[:, 0].tolist()) for row in (u - d).abs() > 1e-5]
+    assert moved == [set(model.framing.persona(row).tolist()) for row in rows]
+
+
+@pytest.mark.parametrize("setting", ["model.stacks=ED", "model.u_mask=bidirectional", "model.decoder_backbone={gpt2}"])
+def test_where_u_cannot_be_residual_the_key_changes_nothing(backbones, setting):
+    settings = backbones["bert"], setting.format(**backbones)
+    assert make_model(*settings, RESIDUAL).spec == make_model(*settings).spec
+
+
+@pytest.mark.parametrize("residual", [False, True])
+def test_counted_flops_are_those_that_torch_counts(bert, residual):
     from torch.utils.flop_counter import FlopCounterMode
 
+    edu = make_model(bert, f"model.u_residual={residual}")
     rows = {split: members[:1] * 3 for split, members in random_batch().items()}
     batch = edu.collate(dict.fromkeys(rows, rows["train"]), ["D", "U"])  # equal lengths: no padding in attention
     counting = build(edu.spec, Dropouts(0, 1e-9))  # attention as plain products, which the counter sees

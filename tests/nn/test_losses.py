@@ -3,17 +3,23 @@ import torch
 
 from edu_dist.nn import losses
 from edu_dist.nn.dropout import dropout
-from edu_dist.nn.losses import Part, Targets, vocabulary_loss
+from edu_dist.nn.losses import Boosts, Part, Targets, vocabulary_loss
 
 
 @pytest.mark.parametrize("chunk_logits", [100, 1 << 20])
-def test_losses_and_gradients_equal_the_plain_formulas(chunk_logits, monkeypatch):
+@pytest.mark.parametrize("boosted", [False, True])
+def test_losses_and_gradients_equal_the_plain_formulas(chunk_logits, boosted, monkeypatch):
     monkeypatch.setitem(losses._CHUNK_LOGITS, "cpu", chunk_logits)
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(11, 8), (30, 8), (30,)]]
-    ids = torch.arange(11)
-    total, each = vocabulary_loss(*inputs, Targets(ids, [Part(7, 0.3), Part(0, 1.0), Part(4, 0.05, unlikely=True)]))
+    ids, logits = torch.arange(11), torch.nn.functional.linear(*inputs)
+    boosts = Boosts(torch.randint(11, (11, 6)), torch.randn(11, 6, requires_grad=True)) if boosted else None
+    targets = Targets(ids, [Part(7, 0.3), Part(0, 1.0), Part(4, 0.05, unlikely=True)])
+    total, each = vocabulary_loss(*inputs, targets, boosts)
 
-    p = torch.nn.functional.linear(*inputs).double().softmax(1)[torch.arange(11), ids]
+    if boosts:  # of so few ids, some repeat and some are targets
+        logits = logits + (torch.eye(30)[boosts.ids] * boosts.values[:, :, None]).sum(1)
+        inputs.append(boosts.values)
+    p = logits.double().softmax(1)[torch.arange(11), ids]
     expected = torch.cat([-p[:7].log(), -(1 - p[7:]).log()]).float()
     expected_total = 0.3 * expected[:7].sum() + 0.05 * expected[7:].sum()
     torch.testing.assert_close((total, each), (expected_total, expected))

@@ -80,7 +80,7 @@ def make_shards(folder, tokenizer, train, valid=None, extra=()):
 
 def make_model(backbone, *settings, tokenizer=None, spread=0.0):
     """`spread` adds noise, so that the blocks that start near zero have an effect."""
-    config = load_config("bob-tiny", [f"model.backbone={backbone}", *settings])
+    config = load_config("bob-tiny", [f"model.backbone={backbone}", "model.u_residual=false", *settings])
     tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(str(tokenizer or backbone)))
     model = build(Spec.from_config(config, tokenizer))
     torch.manual_seed(0)

@@ -14,6 +14,7 @@ from tests.support.builders import make_shards, nli_rows
 from tests.support.harness import STAGES, assert_same_metrics, rewind, steps, train_many
 
 SPLITS = [(stage, micro) for stage in STAGES for micro in (8, 3)]
+PAPERS_U = "model.u_residual=false"
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,7 @@ def two_ranks(small, reference, tmp_path_factory):
     for precision in ("bf16", "fp16"):
         for stage in ("zero0", "zero2", "zero3"):
             runs.append([f"deepspeed={stage}", f"train.precision={precision}", f"run.dir={folder / stage}-{precision}"])
+    runs += [[f"deepspeed={stage}", PAPERS_U, f"run.dir={folder / stage}-paper"] for stage in ("zero2", "zero3")]
     train_many(2, [[*small, "checkpoint.every_steps=7", *run] for run in runs], folder)
     return folder
 
@@ -66,6 +68,12 @@ def test_one_rank(train, small, reference, tmp_path, stage, micro):
 @pytest.mark.parametrize(("stage", "micro"), SPLITS)
 def test_two_ranks(two_ranks, reference, stage, micro):
     assert_same_metrics(two_ranks / f"{stage}-{micro}", reference)
+
+
+def test_two_ranks_with_the_papers_u(two_ranks, train, small, tmp_path):
+    expected = train(tmp_path, *small, PAPERS_U)
+    for stage in ("zero2", "zero3"):
+        assert_same_metrics(two_ranks / f"{stage}-paper", expected)
 
 
 @pytest.mark.parametrize("stage", ["zero0", "zero2", "zero3"])
