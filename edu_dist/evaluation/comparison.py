@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy import stats
@@ -55,17 +55,24 @@ def bootstrap_test(first: Measurement, second: Measurement) -> float:
     return float((extreme.sum() + 1) / (len(extreme) + 1))
 
 
-def render(table: Table, style: str) -> str:
+def render(table: Table, style: str, labels: int = 2) -> str:
+    """The headings and the first `labels` columns may hold users' text; the rest are figures."""
+
+    def escaped(escape: Callable[[str], str], first: int = 0) -> Table:
+        body = [[*row[:first], *map(escape, row[first:labels]), *row[labels:]] for row in table[1:]]
+        return [list(map(escape, table[0])), *body]
+
+    figures = len(table[0]) - labels
     if style == "csv":
         stream = io.StringIO()
-        csv.writer(stream, lineterminator="\n").writerows([row[0], as_text(row[1]), *row[2:]] for row in table)
+        csv.writer(stream, lineterminator="\n").writerows(escaped(as_text))
         return stream.getvalue().rstrip("\n")
     if style == "markdown":
-        lines = ["| " + " | ".join([row[0], _markdown(row[1]), *row[2:]]) + " |" for row in table]
-        return "\n".join([lines[0], "|---|---|" + "--:|" * (len(table[0]) - 2), *lines[1:]])
+        lines = ["| " + " | ".join(row) + " |" for row in escaped(_markdown, labels - 1)]  # a metric needs none
+        return "\n".join([lines[0], "|" + "---|" * labels + "--:|" * figures, *lines[1:]])
     if style == "latex":
-        lines = [" & ".join(map(_latex, row)) + r" \\" for row in table]
-        opening = r"\begin{tabular}{ll" + "r" * (len(table[0]) - 2) + "}"
+        lines = [" & ".join(row) + r" \\" for row in escaped(_latex)]
+        opening = r"\begin{tabular}{" + "l" * labels + "r" * figures + "}"
         return "\n".join([opening, r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)

@@ -1,0 +1,137 @@
+"""Carrying a study out, from wherever its folder stands: shards, referees, training and scores."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+
+from edu_dist.console import say, warn
+from edu_dist.errors import UserError
+from edu_dist.evaluation.report import Report
+from edu_dist.models import Spec, build, tokenizer_for
+from edu_dist.sweep.folder import SweepFolder
+from edu_dist.sweep.grid import Base
+from edu_dist.sweep.launch import Resources, run_on_ray
+from edu_dist.tokenizer import Tokenizer
+from edu_dist.training.plan import Plan
+from edu_dist.training.run_folder import MODEL
+from experiment.commands import Command, filled
+from experiment.design import Study, placeholders
+
+Scored = tuple[str, ...]
+Models = dict[str, dict[int, Path]]  # by variant and seed
+Reports = dict[tuple[str, Scored], dict[int, Report]]  # by variant and evaluations, and by seed
+_OURS = ("data.shards", "run.dir", "train.seed")
+
+
+class Runner:
+    """Building one checks every setting and flag, and writes nothing."""
+
+    def __init__(self, study: Study, out: Path, resources: Resources) -> None:
+        self._study, self._out, self._resources = study, out.resolve(), resources
+        self._scorings = list(dict.fromkeys((cell.variant, cell.scored) for cell in study.cells()))
+        mentioned = {name for _, scored in self._scorings for name in placeholders(self._words(scored))}
+        self._shards = {
+            name: Command("prepare", name, filled(study.shards[name], study.inputs), self._out / "shards")
+            for name in dict.fromkeys(variant.shards for variant in study.variants.values())
+        }
+        self._referees = {
+            name: Command("referee", name, filled(words, study.inputs), self._out / "referees")
+            for name, words in study.referees.items()
+            if name in mentioned
+        }
+        evaluations = [self._evaluation(variant, scored, 0, Path(MODEL)) for variant, scored in self._scorings]
+        commands = [*self._shards.values(), *self._referees.values(), *evaluations]
+        self.missing_files = sorted({name for command in commands for name in command.missing_files()})
+        self._bases = {name: self._base(name) for name in study.variants}
+
+    def plan(self) -> Iterator[str]:
+        for name, base in self._bases.items():
+            config, shards = base.config({}), self._shards[self._study.variants[name].shards]
+            if shards.done:
+                plan = Plan.make(config, self._resources.ranks)
+                size = f"{plan.parameters:,} parameters, {plan.steps:,} steps"
+            else:
+                with torch.device("meta"):
+                    tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(shards.parsed().tokenizer))
+                    outline = build(Spec.from_config(config, tokenizer))
+                size = f"{sum(parameter.numel() for parameter in outline.parameters()):,} parameters"
+            yield f"{name}: {base.recipe}, {size}; seeds {', '.join(map(str, self._study.seeds_of(name)))}"
+        runs = sum(len(self._study.seeds_of(name)) for name in self._bases)
+        evaluations = sum(len(self._study.seeds_of(name)) for name, _ in self._scorings)
+        counts = {"shard sets": len(self._shards), "referees": len(self._referees), "runs": runs}
+        yield "; ".join(f"{name}: {count}" for name, count in (counts | {"evaluations": evaluations}).items())
+        yield f"tables and figures: {', '.join(self._study.exhibits)}"
+
+    def train(self) -> Models | None:
+        """The models of the runs that ended well, or None if the study was told to stop."""
+        for command in self._shards.values():
+            command.run()
+        folders = {name: self._sweep(name) for name in self._bases}
+        for command in self._referees.values():
+            command.run()
+        trials = [trial for folder in folders.values() for trial in folder.trials]
+        if waiting := sum(trial.status == "unfinished" for trial in trials):
+            say(f"{waiting} of {len(trials)} runs to train, in {self._out / 'variants'}")
+            run_on_ray(list(folders.values()), self._resources, self._out)
+        models: Models = {name: {} for name in folders}
+        for name, folder in folders.items():
+            folder.refresh()
+            folder.tidy()
+            for trial in folder.trials:
+                seed = trial.overrides["train.seed"]
+                if trial.status == "finished" and seed in self._study.seeds_of(name):
+                    models[name][seed] = folder.run_dir(trial) / MODEL
+                elif trial.cause:
+                    warn(f"{name}, seed {seed}, {trial.status}, and is left out: {trial.cause}")
+        return None if any(trial.status == "unfinished" for trial in trials) else models
+
+    def score(self, models: Models) -> Reports:
+        commands = {
+            (variant, scored): {seed: self._evaluation(variant, scored, seed, m) for seed, m in models[variant].items()}
+            for variant, scored in self._scorings
+        }
+        _side_by_side([command for seeds in commands.values() for command in seeds.values()])
+        return {key: {seed: Report.read(each.out) for seed, each in seeds.items()} for key, seeds in commands.items()}
+
+    def _words(self, scored: Scored) -> list[str]:
+        return [word for name in scored for word in self._study.evaluations[name]]
+
+    def _evaluation(self, variant: str, scored: Scored, seed: int, model: Path) -> Command:
+        values = self._study.inputs | {name: str(command.out) for name, command in self._referees.items()}
+        words = [str(model), *filled(self._words(scored), values)]
+        return Command("evaluate", f"{'+'.join(scored)}-seed{seed}", words, self._out / "evaluations" / variant)
+
+    def _base(self, name: str) -> Base:
+        variant = self._study.variants[name]
+        settings = filled([*self._study.settings, *variant.settings], self._study.inputs)
+        if taken := [key for setting in settings if (key := setting.partition("=")[0].lower()) in _OURS]:
+            raise UserError(f"variant {name}: the study chooses {taken[0]}. Leave it out.")
+        base = Base(variant.recipe, [*settings, f"data.shards={self._shards[variant.shards].out}"])
+        try:
+            base.config({})
+        except UserError as error:
+            raise UserError(f"variant {name}: {error}") from None
+        return base
+
+    def _sweep(self, name: str) -> SweepFolder:
+        path = self._out / "variants" / name
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            folder = SweepFolder(path, self._bases[name])
+            folder.add([{"train.seed": seed} for seed in self._study.seeds_of(name)], self._resources.ranks)
+        except UserError as error:
+            raise UserError(f"variant {name}: {error}") from None
+        return folder
+
+
+def _side_by_side(commands: Sequence[Command]) -> None:
+    """One at a time on a GPU; else they share the cores."""
+    waiting = list({command.out: command for command in commands if not command.done}.values())
+    cores = len(os.sched_getaffinity(0))
+    workers = 1 if torch.cuda.is_available() else max(1, min(cores, len(waiting)))
+    threads = {"OMP_NUM_THREADS": str(cores // workers)}
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(lambda command: command.run(threads), waiting))  # an error cancels those that have not begun
