@@ -3,12 +3,14 @@
 import os
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from edu_dist import bundle
 from edu_dist.decoding.replier import Replier
 from edu_dist.errors import UserError
 from edu_dist.examples import Example, encode
+from edu_dist.judge import Judge
 
 
 def load(path: str | os.PathLike[str]) -> "DialogueModel":
@@ -27,12 +29,16 @@ class DialogueModel:
     """`persona` is a list of sentences. `history` is a list of turns, whose last is the query. Either may be empty."""
 
     def __init__(self, loaded: bundle.Bundle) -> None:
-        self._bundle = loaded
+        self._bundle, self._checkers = loaded, lru_cache(maxsize=1)(Judge)
 
     def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
-        """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `num_beams=5`, and `decoder`."""
-        decoder = options.pop("decoder", None)
-        return Replier(self._bundle, options, decoder)([self._example(persona, history, "")])[0][0]
+        """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `num_beams=5` or `consistent=True`."""
+        decoder, consistent, name = (options.pop(key, None) for key in ("decoder", "consistent", "checker"))
+        if consistent not in (None, False, True):
+            raise UserError(f"consistent={consistent!r}: it is True or False. An NLI model goes under checker.")
+        checker = self._checkers(os.fspath(name)) if name and consistent is not False else None
+        replier = Replier(self._bundle, options, decoder, consistent=bool(consistent), checker=checker)
+        return replier([self._example(persona, history, "")])[0][0]
 
     def score(self, persona: Sequence[str], history: Sequence[str], response: str) -> dict[str, list[float]]:
         """For each decoder, the log-probability of each of the response's tokens, and then of its end."""

@@ -81,6 +81,8 @@ def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
     choices = ["D", "U", *["BOTH"] * both]
     add("--decoder", type=str.upper, choices=choices, help="which decoder replies (default: U, if it was trained)")
     add("--rerank", metavar="NLI_MODEL", help="order the best 20 of 32 beams by their entailment by the persona")
+    add("--consistent", action="store_true", help="contradict the persona less often; best with --checker")
+    add("--checker", metavar="NLI_MODEL", help="replace the replies that this referee rejects; implies --consistent")
     for name, field in Search.model_fields.items():
         value = {"action": "store_true"} if field.annotation is bool else {"metavar": "X", "type": _number}
         flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
@@ -101,6 +103,8 @@ def repliers(args: argparse.Namespace, loaded: "Bundle") -> dict[str, "Replier"]
     from edu_dist.judge import Judge
 
     options = {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
-    reranker = Judge(args.rerank) if args.rerank else None
+    if args.rerank and (args.consistent or args.checker):
+        raise UserError("choose either --rerank or --consistent. The NLI model for --consistent goes under --checker.")
+    reranker, checker = (Judge(name) if name else None for name in (args.rerank, args.checker))
     names = ["D", "U"] if args.decoder == "BOTH" else [args.decoder or loaded.provenance.trained_decoders[-1]]
-    return {name: Replier(loaded, options, name, reranker) for name in names}
+    return {name: Replier(loaded, options, name, reranker, args.consistent, checker) for name in names}

@@ -50,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
     if loaded:
         ((decoder, replier),) = repliers(args, loaded).items()
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
+        report.settings |= {"consistent": args.consistent or bool(args.checker), "checker": args.checker}
         job = evaluate.ModelEvaluation(loaded, decoder, args.batch_size, report)
         job.score(examples, args.persona, hits="hits" not in args.skip)
         job.score_inferences(inferences)
@@ -75,6 +76,10 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("give either MODEL or --replies FILE.")
     if args.replies and (args.nli or args.rerank or args.persona != "own"):
         raise UserError("--nli, --rerank and --persona need a model; they cannot be used with --replies.")
+    if (args.consistent or args.checker) and (args.replies or "replies" in args.skip or not args.data):
+        raise UserError("--consistent changes a model's replies, so it needs MODEL and --data, and no --skip replies.")
+    if args.checker and args.referee and Path(args.checker).resolve() == Path(args.referee).resolve():
+        warn("the referee also chooses the replies, so its scores are an upper bound. Judge with another.")
     if not args.data and (not args.nli or args.referee):
         raise UserError("--data is missing.")
     if args.referee and "replies" in args.skip:
