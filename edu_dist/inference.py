@@ -32,7 +32,7 @@ class DialogueModel:
         self._bundle, self._checkers = loaded, lru_cache(maxsize=1)(Judge)
 
     def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
-        """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `num_beams=5` or `consistent=True`."""
+        """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `consistent=True`."""
         decoder, consistent, name = (options.pop(key, None) for key in ("decoder", "consistent", "checker"))
         if consistent not in (None, False, True):
             raise UserError(f"consistent={consistent!r}: it is True or False. An NLI model goes under checker.")

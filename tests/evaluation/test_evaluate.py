@@ -3,13 +3,12 @@ import math
 
 import pytest
 import torch
-import transformers
 
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
 from edu_dist.judge import Judge
 from edu_dist.shards.labelled import prepare_labelled
-from tests.support.builders import write_backbone, write_jsonl, write_records
+from tests.support.builders import write_classifier, write_jsonl, write_records
 from tests.support.harness import validations
 
 EXAMPLES = [example for dialogue in synthetic.dialogues(3, seed=5) for example in dialogue.examples()]
@@ -30,16 +29,6 @@ def evaluate(cli):
         return json.loads(out)
 
     return run
-
-
-def classifier(folder, labels, favoured=None):
-    write_backbone(folder, "bert")
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, id2label=dict(enumerate(labels)))
-    model.classifier.weight.data *= 100
-    if favoured:
-        model.classifier.bias.data[labels.index(favoured)] = 1e3
-    model.save_pretrained(folder)
-    return folder
 
 
 def test_the_figures_are_those_of_the_models_scores_at_any_batch_size(evaluate, reference, data, tmp_path):
@@ -96,14 +85,14 @@ def test_generated_replies_score_as_the_model_does_and_can_be_compared(cli, eval
     ("favoured", "score", "rate"), [("ENTAILMENT", 3, 0), ("contradiction", -3, 1), ("neutral", 0, 0)]
 )
 def test_a_referees_labels_come_from_its_config(evaluate, data, tmp_path, favoured, score, rate):
-    referee = classifier(tmp_path / "referee", ["contradiction", "ENTAILMENT", "neutral"], favoured)
+    referee = write_classifier(tmp_path / "referee", ["contradiction", "ENTAILMENT", "neutral"], favoured)
     replies = write_jsonl(tmp_path / "replies", [{"reply": "hello"}] * len(EXAMPLES))
     found = evaluate("--replies", replies, "--data", data, "--referee", referee)
     assert (found["c_score"], found["contradiction_rate"]) == (score, rate)
 
 
 def test_reranking_orders_twenty_of_the_beams_by_entailment(cli, reference, data, tmp_path):
-    referee = classifier(tmp_path / "referee", ["neutral", "contradiction", "entailment"])
+    referee = write_classifier(tmp_path / "referee", ["neutral", "contradiction", "entailment"])
     words = "generate", reference / "model", "--data", data, "--max-examples", 1, "--max-new-tokens", 4
     plain = json.loads(cli(*words, "--num-beams", 32, "--num-return-sequences", 20)[1])
     reranked = json.loads(cli(*words, "--rerank", referee)[1])
@@ -128,7 +117,7 @@ def test_a_trained_referee_reports_the_accuracy_that_it_has(train, bert, tmp_pat
 def test_bad_input_gets_a_short_error(cli, reference, data, tmp_path):
     one_class = write_records(tmp_path / "nli", INFERENCES[:1])
     replies = write_jsonl(tmp_path / "replies", [{"reply": "hello"}])
-    unnamed = classifier(tmp_path / "referee", ["LABEL_0", "LABEL_1", "LABEL_2"])
+    unnamed = write_classifier(tmp_path / "referee", ["LABEL_0", "LABEL_1", "LABEL_2"])
     for words, message in [
         ([tmp_path / "nothing"], "no such model folder"),
         (["--replies", replies], f"has 1 replies, but the data has {len(EXAMPLES)}"),

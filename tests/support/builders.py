@@ -46,6 +46,16 @@ def write_seq2seq(folder, family):
     return _saved(transformers.AutoModelForSeq2SeqLM.from_config(config), folder)
 
 
+def write_classifier(folder, labels, favoured=None):
+    write_backbone(folder, "bert")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, id2label=dict(enumerate(labels)))
+    model.classifier.weight.data *= 100
+    if favoured:
+        model.classifier.bias.data[labels.index(favoured)] = 1e3
+    model.save_pretrained(folder)
+    return folder
+
+
 def _saved(model, folder):
     model.save_pretrained(folder)
     (folder / "vocab.txt").write_text("\n".join(synthetic.vocabulary()))

@@ -43,11 +43,28 @@ variants:
     seeds: [0]
 
 evaluations:
-  test: --data $test --nli $dnli_test --referee $judge
+  test: --data $test --max-examples 2000 --nli $dnli_test --referee $judge
 
 tables:
   quality:
-    title: The models
+    title: Likelihood, and greedy replies
     scored: test
-    rows: [edu, no-ul, ed, e, bidirectional, dnli, transformer, residual]
-    columns: [ppl, f1, dist_2, c_score, contradiction_rate]
+    rows: &all [edu, no-ul, ed, residual, e, bidirectional, dnli, transformer]
+    columns: [ppl, ppl_d, reconstruction, f1, dist_2]
+  consistency:
+    title: Consistency
+    scored: test
+    rows: *all
+    columns: [delta_p, consistency_auc, persona_gain_auc, c_score, contradiction_rate]
+  against-ed:
+    title: Differences from E + D
+    scored: test
+    rows: [edu, no-ul, residual]
+    columns: &paired [ppl, consistency_auc, persona_gain_auc, c_score, contradiction_rate]
+    against: ed
+  against-no-ul:
+    title: What the NLI rows add
+    scored: test
+    rows: [edu]
+    columns: *paired
+    against: no-ul
