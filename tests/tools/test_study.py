@@ -92,6 +92,7 @@ def test_a_stopped_study_goes_on_to_its_tables_and_then_repeats_no_work(isolated
 )
 def test_a_shipped_study_passes_its_dry_run_without_its_data(name, tables, tmp_path):
     command = [*STUDY, ROOT / f"tools/studies/{name}.yaml", "--dry-run"]
+    command += ["bart=facebook/bart-base"] * (name == "convai2")  # the tests' BART
     run = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment())
     assert run.returncode == 0 and "no such file: " in run.stderr, run.stderr
     assert "parameters; seeds 0, 1, 2" in run.stdout and all(f"table-{number}" in run.stdout for number in tables)
@@ -110,6 +111,11 @@ def test_a_shipped_study_passes_its_dry_run_without_its_data(name, tables, tmp_p
         ("[ppl, ppl_u]}", "[ppl, ppl_u}", "study.yaml:13: not valid YAML"),
         ("stacks=ED", "stack=ED", "variant ed: unknown key model.stack"),
         ("valid.samples=0", "train.seed=3", "the study chooses train.seed"),
+        (
+            "evaluations:\n  test:",
+            "referees: {j: train.lr=x --train a --holdout 1}\nevaluations:\n  test: --referee $j",
+            "j: train.lr=x",
+        ),
         ("--skip replies", "--skip reply", "invalid choice"),
     ],
 )

@@ -12,6 +12,7 @@ from pathlib import Path
 from string import Template
 
 from edu_dist.cli import verb_parser
+from edu_dist.config import load_config
 from edu_dist.console import say
 from edu_dist.errors import UserError
 from edu_dist.training.run_folder import MODEL, RESULT
@@ -34,7 +35,10 @@ class Command:
 
     def parsed(self) -> Namespace:
         try:
-            return verb_parser(self.verb).parse_intermixed_args([*self.words, "--out=."])
+            args = verb_parser(self.verb).parse_intermixed_args([*self.words, "--out=."])
+            if self.verb == "referee":
+                load_config("referee", args.settings)
+            return args
         except UserError as error:
             raise UserError(f"{self.name}: {error}") from None
 

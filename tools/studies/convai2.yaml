@@ -12,6 +12,7 @@ inputs:
   dnli_test: dialogue_nli_test.jsonl
   decode_train: decode_v0.1/train.jsonl
   decode_dev: decode_v0.1/dev.jsonl
+  bart: facebook/bart-large
 
 shards:
   bert: --train $train --holdout 9558 --nli $mnli --tokenizer google-bert/bert-base-uncased
@@ -22,7 +23,7 @@ shards:
   gpt-decode: --train $train --holdout 9558 --nli $decode_train --tokenizer openai-community/openai-gpt
   gpt2: --train $train --holdout 9558 --nli $mnli --tokenizer openai-community/gpt2
   roberta: --train $train --holdout 9558 --nli $mnli --tokenizer FacebookAI/roberta-base
-  bart: --train $train --holdout 9558 --tokenizer facebook/bart-large
+  bart: --train $train --holdout 9558 --tokenizer $bart
   t5: --train $train --holdout 9558 --tokenizer google-t5/t5-large
 
 referees:
@@ -33,7 +34,7 @@ referees:
 variants:
   transformer: {label: Transformer, recipe: transformer, shards: bert}
   gpt2: {label: GPT-2, recipe: gpt2, shards: gpt2, settings: model.backbone=openai-community/gpt2-medium}
-  bart: {label: BART-large, recipe: bart, shards: bart, settings: model.backbone=facebook/bart-large}
+  bart: {label: BART-large, recipe: bart, shards: bart, settings: model.backbone=$bart}
   t5: {label: T5-large, recipe: t5, shards: t5, settings: model.backbone=google-t5/t5-large}
 
   tot: {label: ToT, recipe: tot-base, shards: bert}
