@@ -16,9 +16,9 @@ from edu_dist.judge import ENTAILED, Judge
 # The paper's table 13.
 RERANKING = {"num_beams": 32, "num_return_sequences": 20}
 # `consistent` without a checker.
-CAUTIOUS = {"num_beams": 4, "no_repeat_ngram_size": 3}
+CAUTIOUS: dict[str, Any] = {"num_beams": 4, "no_repeat_ngram_size": 3}
 # With one: where replacements come from, in turn. The user's limits on a reply, and the seed, apply to them too.
-_REPLACEMENTS = [
+_REPLACEMENTS: list[dict[str, Any]] = [
     {"do_sample": True, "num_beams": 1, "top_k": 10, "temperature": 0.5, "repetition_penalty": 1.3},
     CAUTIOUS,
 ]
