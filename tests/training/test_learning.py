@@ -87,7 +87,7 @@ def test_ablations_log_only_their_terms(train, small, tmp_path):
 
 
 def test_patience_starts_afresh_when_u_joins(train, small, tmp_path, capsys):
-    settings = [*small, "train.lr=0", "train.patience=2", "valid.every_steps=1"]
+    settings = [*small, "train.lr=0", "train.patience=2", "valid.every_steps=1", "model.u_residual=false"]
     scores = validations(train(tmp_path, *settings))
     assert [line["step"] for line in scores] == list(range(1, 9))
     assert [line["valid_ppl"] == line["valid_ppl_d"] for line in scores] == [True] * 5 + [False] * 3

@@ -1,4 +1,4 @@
-# bob-tiny on an eighth of ConvAI2, for two CPU cores. docs/results.md has its tables.
+# bob-tiny on a twentieth of ConvAI2, for two CPU cores. docs/results.md has its tables.
 format_version: 1
 seeds: [0, 1, 2]
 
@@ -18,7 +18,7 @@ referees:
     model.backbone=sentence-transformers/all-MiniLM-L6-v2 train.lr=1e-4 train.epochs=2
     --train $dnli_train --valid $dnli_test
 
-settings: data.max_dialogues=2226 valid.samples=0
+settings: data.max_dialogues=894 valid.samples=0
 
 variants:
   residual: {label: "EDU, residual U", recipe: bob-tiny, shards: mnli}
