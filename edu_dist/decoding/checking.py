@@ -1,5 +1,6 @@
 """Replacing the replies that an NLI model takes for contradictions of the persona."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ CONTRADICTION_WEIGHT = 3  # against entailment's 1, in the choice among replacem
 
 class _Candidate(NamedTuple):
     failed: bool
-    cost: tuple[bool, float]  # lower is better
+    cost: float  # lower is better; originals that pass tie for first
     text: str
 
 
@@ -51,6 +52,6 @@ def _judged(
     def candidate(text: str, chances: Tensor) -> _Candidate:
         failed = bool((chances[:, CONTRADICTED] >= DOUBT).any())
         cost = float((CONTRADICTION_WEIGHT * chances[:, CONTRADICTED] - chances[:, ENTAILED]).sum())
-        return _Candidate(failed, (False, 0.0) if original and not failed else (True, cost), text)
+        return _Candidate(failed, -math.inf if original and not failed else cost, text)
 
     return [[candidate(text, next(verdicts)) for text in texts] for texts in replies]

@@ -17,13 +17,20 @@ from edu_dist.judge import ENTAILED, Judge
 RERANKING = {"num_beams": 32, "num_return_sequences": 20}
 # `consistent` without a checker.
 CAUTIOUS: dict[str, Any] = {"num_beams": 4, "no_repeat_ngram_size": 3}
-# With one: where replacements come from, in turn. The user's limits on a reply, and the seed, apply to them too.
+# With one: where replacements come from, in turn.
 _REPLACEMENTS: list[dict[str, Any]] = [
     {"do_sample": True, "num_beams": 1, "top_k": 10, "temperature": 0.5, "repetition_penalty": 1.3},
     CAUTIOUS,
 ]
 _REPLACEMENTS_AT_ONCE = 4
 _STRATEGY = ("num_beams", "do_sample", "temperature", "top_k", "top_p", "num_return_sequences")
+
+
+def _replacement_searches(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[Search]:
+    """The user's limits on a reply, and the seed, apply to them too."""
+    limits = {name: value for name, value in options.items() if name not in _STRATEGY}
+    shared = {**defaults, "num_return_sequences": _REPLACEMENTS_AT_ONCE}
+    return [Search.of(limits, shared | each) for each in _REPLACEMENTS]
 
 
 class Replier:
@@ -50,9 +57,7 @@ class Replier:
             if options.get("num_beams", 1) > 1:
                 defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
         self.search = Search.of(options, CAUTIOUS | defaults if consistent and not checker else defaults)
-        limits = {name: value for name, value in options.items() if name not in _STRATEGY}
-        defaults["num_return_sequences"] = _REPLACEMENTS_AT_ONCE
-        searches = [Search.of(limits, defaults | each) for each in _REPLACEMENTS] if checker else []
+        searches = _replacement_searches(options, defaults) if checker else []
         self._checker, self._replacements = checker, [partial(self._texts, search) for search in searches]
         longest = loaded.model.framing.response_cap - 1
         if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
