@@ -43,7 +43,6 @@ class Layout:
     """
 
     lengths: NDArray[np.int64]  # (rows,), on the host
-    longest: int
     offsets: Tensor  # (rows + 1,) int32: where each sequence starts
     slots: Tensor  # (tokens,): each token's place in the flattened grid
     sources: Tensor  # (rows * longest,): the token in each place; padding repeats token 0
@@ -58,7 +57,11 @@ class Layout:
         sources = np.zeros(real.size, np.int64)
         sources[slots] = np.arange(len(slots))
         offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
-        return cls(lengths, longest, *map(torch.from_numpy, (offsets, slots, sources, real)))
+        return cls(lengths, *map(torch.from_numpy, (offsets, slots, sources, real)))
+
+    @property
+    def longest(self) -> int:
+        return self.real.shape[1]
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,8 @@ class Train(Section):
     """`auto` takes bf16 where the hardware computes it natively, else fp16 on a GPU and fp32 on a CPU."""
     activation_checkpointing: bool = False
     """Recompute each layer in the backward pass: less memory, about a third more arithmetic."""
+    compile: bool = False
+    """Run each layer through `torch.compile`: fewer kernels, after a slow start. Not for BART, T5 or LSTMs."""
 
 
 class Checkpoint(Section):

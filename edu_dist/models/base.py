@@ -15,7 +15,7 @@ from edu_dist.config import Config
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.pretrained import INITIAL_STD, Backbone, random_weight
-from edu_dist.nn.stack import Stack
+from edu_dist.nn.stack import Layer, Stack
 from edu_dist.tokenizer import Tokenizer
 
 DIALOGUES = "train"
@@ -145,6 +145,11 @@ class Model(nn.Module, ABC):
         for module in self.modules():
             if isinstance(module, Stack):
                 module.recompute = True
+
+    def compile_layers(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Layer):
+                module.compiles = True
 
     def starts_at_zero(self, parameter: str) -> bool:
         return False

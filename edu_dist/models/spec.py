@@ -66,6 +66,8 @@ def _refuse_unused_keys(config: Config) -> None:
     for key in unused:
         if getattr(model, key) != getattr(defaults, key):
             raise UserError(f"model.{key} has no effect on model.kind={model.kind}. Leave it out.")
+    if config.train.compile and model.kind in (*WRAPPED, "lstm-seq2seq", "lstm-cvae"):
+        raise UserError(f"train.compile has no effect on model.kind={model.kind}. Leave it out.")
     if config.data.max_context_tokens and model.kind in ("edu", "referee"):
         raise UserError(f"data.max_context_tokens has no effect on model.kind={model.kind}. Leave it out.")
 

@@ -1,19 +1,16 @@
-"""Attention between packed sequences: the one place where padding exists."""
+"""Attention between packed sequences, and the keys and values that decoding keeps."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edu_dist.batch import Layout
+from edu_dist.nn import flash, padded
 from edu_dist.nn.basic import Linear
-from edu_dist.nn.dropout import dropout
-
-# With more than this in the mean row, as whole histories have, a CPU is faster with one call for each row.
-_MOST_PADDED_SCORES = 128**2
 
 
 class Memory(NamedTuple):
@@ -39,7 +36,7 @@ class Past:
             self.keys, self.values, self.real = (x.index_select(0, chosen) for x in (self.keys, self.values, self.real))
 
     def extend(self, keys: Tensor, values: Tensor, layout: Layout) -> None:
-        keys, values, real = _to_grid(keys, layout), _to_grid(values, layout), layout.real
+        keys, values, real = padded.pad(keys, layout), padded.pad(values, layout), layout.real
         if self.keys is not None and self.values is not None and self.real is not None:
             keys, values = torch.cat([self.keys, keys], 2), torch.cat([self.values, values], 2)
             real = torch.cat([self.real, real], 1)
@@ -64,69 +61,14 @@ class Cache(defaultdict[object, Past]):
             past.keep(rows, contexts)
 
 
-class _Pad(torch.autograd.Function):
-    """Padding never reaches an output, so its gradient is zero, and the backward pass is a gather too."""
-
-    @staticmethod
-    def forward(ctx: Any, packed: Tensor, layout: Layout) -> Tensor:
-        ctx.slots = layout.slots
-        return packed.index_select(0, layout.sources)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient.index_select(0, ctx.slots), None
-
-
-def _to_grid(packed: Tensor, layout: Layout) -> Tensor:
-    """(tokens, heads, head width) -> (rows, heads, longest, head width)"""
-    grid: Tensor = _Pad.apply(packed, layout)
-    return grid.unflatten(0, layout.real.shape).transpose(1, 2)
-
-
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
     """Each row's queries attend to that row's keys. All tensors are `(tokens, heads, head width)`.
 
     Under `causal` the two layouts have the same lengths. `rate` is the dropout on the probabilities.
     """
-    if rate == 0 and keys.prefix is None and _has_flash_kernel(q):
-        from torch.nn.attention.varlen import varlen_attn
-
-        window = (-1, 0) if causal else (-1, -1)
-        out = varlen_attn(q, k, v, queries.offsets, keys.offsets, queries.longest, keys.longest, window_size=window)
-        assert isinstance(out, Tensor)
-        return out
-
-    padding = queries.longest * keys.longest - (queries.lengths * keys.lengths).mean()
-    if q.is_cpu and keys.prefix is None and padding > _MOST_PADDED_SCORES:
-        parts = q.split(queries.lengths.tolist()), k.split(keys.lengths.tolist()), v.split(keys.lengths.tolist())
-        rows = ([x.transpose(0, 1)[None] for x in row] for row in zip(*parts, strict=True))
-        return torch.cat([_on_grid(q, k, v, None, causal, rate)[0].transpose(0, 1) for q, k, v in rows])
-
-    # Padding lies after a row's tokens, so a causal mask alone hides it from every real query.
-    allowed = None if causal else keys.real[:, None, None, :]
-    if causal and keys.prefix is not None:
-        allowed, causal = _earlier(keys.longest, q.device) | keys.prefix[:, None, None, :], False
-    grid = _on_grid(_to_grid(q, queries), _to_grid(k, keys), _to_grid(v, keys), allowed, causal, rate)
-    return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
-
-
-def _on_grid(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, causal: bool, rate: float) -> Tensor:
-    """All are `(rows, heads, length, head width)`. There is either a mask or `causal`, or neither."""
-    if not (rate and q.is_cpu):  # there SDPA has no fused kernel with dropout
-        return F.scaled_dot_product_attention(q, k, v, allowed, dropout_p=rate, is_causal=causal)
-    allowed = _earlier(k.shape[2], q.device) if causal else allowed
-    bias = q.new_zeros(()) if allowed is None else q.new_zeros(allowed.shape).masked_fill_(~allowed, -torch.inf)
-    scores = torch.add(bias, q @ k.mT, alpha=q.shape[-1] ** -0.5)  # (rows, heads, queries, keys)
-    return dropout(scores.softmax(-1), rate) @ v
-
-
-def _earlier(length: int, device: torch.device) -> Tensor:
-    return torch.ones(length, length, dtype=torch.bool, device=device).tril()
-
-
-def _has_flash_kernel(q: Tensor) -> bool:
-    fits = q.is_cuda and q.dtype != torch.float32 and q.shape[-1] % 8 == 0 and q.shape[-1] <= 256
-    return fits and torch.cuda.get_device_capability(q.device) >= (8, 0)
+    if keys.prefix is None and flash.is_enabled(q):
+        return flash.attend(q, k, v, queries, keys, causal, rate)
+    return padded.attend(q, k, v, queries, keys, causal, rate)
 
 
 class Attention(nn.Module):

@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _LEVELS = 1 << 16
+_LOW_32_BITS = (1 << 32) - 1
+_HASH_MULTIPLIER = 0x45D9F3B
 
 
 class Dropouts(NamedTuple):
@@ -17,13 +19,31 @@ class Dropouts(NamedTuple):
 
 def dropout(x: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
     """`residual + dropout(x)`."""
-    if rate == 0 or x.device.type != "cpu":
+    if rate == 0 or not x.is_cpu:
         x = F.dropout(x, rate) if rate else x
         return x if residual is None else residual + x
-    # Sixteen random bits an element. The seed comes from torch, so its seeding and state saving govern these too.
-    bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw(-(-x.numel() // 4))
+    # The seed comes from torch, so its seeding and state saving govern the mask too.
+    seed = torch.randint(1 << 62, ())
     threshold = min(round(rate * _LEVELS), _LEVELS - 1)
-    kept = np.asarray(bits).view(np.uint16)[: x.numel()] >= threshold
-    mask = torch.from_numpy(kept.view(np.uint8)).view(x.shape).to(x.dtype)
+    draw = _hashed_mask if torch.compiler.is_compiling() else _drawn_mask
+    mask = draw(seed, x.numel(), threshold).view(x.shape).to(x.dtype)
     scale = _LEVELS / (_LEVELS - threshold)
     return (x * mask).mul_(scale) if residual is None else torch.addcmul(residual, x, mask, value=scale)
+
+
+def _drawn_mask(seed: Tensor, size: int, threshold: int) -> Tensor:
+    """1 for each element that is kept, from sixteen random bits an element."""
+    bits = np.random.SFC64(int(seed)).random_raw(-(-size // 4))
+    kept = np.asarray(bits).view(np.uint16)[:size] >= threshold
+    return torch.from_numpy(kept.view(np.uint8))
+
+
+def _hashed_mask(seed: Tensor, size: int, threshold: int) -> Tensor:
+    """The same for `torch.compile`, which cannot trace numpy's generator, and does not vectorise its own on a CPU.
+
+    The bits are a 32-bit xorshift-multiply hash of each element's index, offset by the seed.
+    """
+    bits = (torch.arange(size) + seed) & _LOW_32_BITS
+    for _ in range(2):
+        bits = ((bits ^ (bits >> 16)) * _HASH_MULTIPLIER) & _LOW_32_BITS
+    return (bits >> 16) >= threshold

@@ -11,6 +11,7 @@ from edu_dist.batch import Layout, Sequences
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.attention import Attention, Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
+from edu_dist.nn.compiling import compiled
 from edu_dist.nn.dropout import Dropouts, dropout
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -73,8 +74,13 @@ class Layer(nn.Module):
         blocks = [Attention(shape.width, shape.heads, dropouts.attention, width) for width in (None, *memory_widths)]
         self.attention = nn.ModuleList(Residual(block, shape, dropouts.hidden) for block in blocks)
         self.feed_forward = Residual(FeedForward(shape), shape, dropouts.hidden)
+        self.compiles = False  # in training alone: validation and decoding would each need graphs of their own
 
     def forward(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
+        blocks = compiled(Layer._blocks) if self.compiles and self.training else Layer._blocks
+        return blocks(self, x, layout, causal, memories, cache)
+
+    def _blocks(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
         for index, memory in enumerate([Memory(x, layout, causal), *memories]):
             attention = self.attention[min(index, len(self.attention) - 1)]
             x = attention(x, layout, memory, None if cache is None else cache[self, index])

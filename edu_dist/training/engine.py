@@ -19,6 +19,7 @@ from torch import Tensor
 from edu_dist.batch import to_device
 from edu_dist.errors import UserError
 from edu_dist.models.base import Model, Output
+from edu_dist.nn.stack import Layer
 from edu_dist.training.hardware import DTYPES, release_freed_memory
 from edu_dist.training.optimizer import make_optimizer
 from edu_dist.training.plan import Plan
@@ -75,9 +76,13 @@ class Engine:
             model = plan.build_model()
         if self._stage == 0:
             model.to(ranks.device)
+        if self._stage == 3 and train.compile:  # gather a layer whole: a hook inside it would break its graph
+            deepspeed.utils.set_z3_leaf_modules(model, [Layer])
         self._optimizer = make_optimizer(model, plan.shapes, train, clips=self._stage == 0)
         self._engine = deepspeed.initialize(model=model, optimizer=self._optimizer, config=config)[0]
         self._engine.enable_backward_allreduce = self._stage > 0 or ranks.size > 1
+        if self._stage == 0:  # DeepSpeed's own walks the tree of modules, and builds every name, at each step
+            self._engine.zero_grad = self._optimizer.zero_grad
         self._parameters: list[Any] = list(model.parameters())
         release_freed_memory()
         self._create_optimizer_state()

@@ -34,6 +34,11 @@ def resolve_precision(setting: str, device: torch.device) -> str:
     return "bf16" if any(capabilities) else "fp32"
 
 
+def avoid_cudnn_attention() -> None:
+    """On Hopper, SDPA prefers cuDNN, which builds a plan for each new shape, and may round the dropout rate."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -12,6 +12,7 @@ from edu_dist.models import Model
 
 MOMENTS = {"adamw": ("exp_avg", "exp_avg_sq"), "adamax": ("exp_avg", "exp_inf")}
 _DOT_CHUNK = 1 << 18
+_SMALL = 1 << 12
 
 
 class Optimizer(torch.optim.Optimizer):
@@ -100,5 +101,9 @@ def norm(tensors: Iterable[Tensor]) -> Tensor:
     if not tensors or tensors[0].device.type != "cpu":
         return torch.nn.utils.get_total_norm(tensors)
     # On a CPU, torch's own fp32 norm is a percent off for a large tensor. Short dot products are exact, and fast.
-    chunks = (chunk.float() for tensor in tensors for chunk in tensor.reshape(-1).split(_DOT_CHUNK))
+    # Small tensors go together, since a call for each would cost more than its arithmetic.
+    large = [tensor for tensor in tensors if tensor.numel() > _SMALL]
+    if small := [tensor for tensor in tensors if tensor.numel() <= _SMALL]:
+        large.append(torch.cat([tensor.flatten() for tensor in small]))
+    chunks = (chunk.float() for tensor in large for chunk in tensor.reshape(-1).split(_DOT_CHUNK))
     return torch.stack([chunk @ chunk for chunk in chunks]).double().sum().sqrt().float()

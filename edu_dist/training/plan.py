@@ -93,6 +93,8 @@ class Plan:
         model = build(self.outline.spec, self.dropouts)
         if self.config.train.activation_checkpointing:
             model.checkpoint_activations()
+        if self.config.train.compile:
+            model.compile_layers()
         return model
 
     def initial_weights(self) -> Iterator[torch.Tensor]:

@@ -4,9 +4,14 @@ import shlex
 from contextlib import ExitStack
 from pathlib import Path
 
+import torch
+
 from edu_dist import bundle
 from edu_dist.console import say, warn
 from edu_dist.files import locked
+from edu_dist.models import Model
+from edu_dist.nn import flash
+from edu_dist.nn.attention import Attention
 from edu_dist.training import hardware
 from edu_dist.training.checkpoints import Checkpoints, State
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
@@ -59,9 +64,17 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
         f"{plan.parameters:,} parameters; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
         f"{ranks.size} {ranks.device.type} rank{'s' * (ranks.size > 1)}, ZeRO stage {plan.zero['stage']}, {precision}"
     )
+    _choose_attention_kernels(plan.outline, ranks.device, hardware.DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
     hardware.tune_allocator(plan.parameters, ranks.device)
     return engine
+
+
+def _choose_attention_kernels(model: Model, device: torch.device, dtype: torch.dtype) -> None:
+    hardware.avoid_cudnn_attention()
+    for head_width in {module.head_width for module in model.modules() if isinstance(module, Attention)}:
+        if flash.is_supported(device, dtype, head_width):
+            flash.enable(device, dtype, head_width)
 
 
 def fill_initial_weights(engine: Engine, plan: Plan) -> None:

@@ -19,7 +19,7 @@ CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
 MAY_CHANGE = {
     *("run.dir", "data.shards", "deepspeed", "checkpoint.every_steps", "checkpoint.keep", "valid.every_steps"),
     *("train.micro_batch_size", "train.activation_checkpointing", "train.patience", "train.epochs", "train.max_steps"),
-    *("run.profile_steps", "valid.samples"),
+    *("run.profile_steps", "valid.samples", "train.compile"),
 }
 
 
