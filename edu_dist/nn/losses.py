@@ -15,8 +15,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# Logits in one chunk. On a CPU the chunk should stay near the cache; a GPU wants large products.
-_CHUNK_LOGITS = {"cpu": 1 << 23}
+from edu_dist.nn.autocast import autocast_dtype, without_autocast
+from edu_dist.nn.tiles import PartialSoftmax, tiles_of
+
+# Logits in one chunk of tokens.
+_CHUNK_LOGITS = {"cpu": 1 << 24}
 _DEVICE_CHUNK_LOGITS = 1 << 27
 # Gradients are summed with weights of at most 1/16, to stay within fp16's range, and scaled back afterwards.
 _HEADROOM = 16
@@ -42,8 +45,8 @@ class Boosts(NamedTuple):
     ids: Tensor
     values: Tensor
 
-    def add_to(self, logits: Tensor, rows: slice = slice(None)) -> Tensor:
-        return logits.scatter_add_(1, self.ids[rows], self.values[rows].to(logits.dtype))
+    def add_to(self, logits: Tensor) -> Tensor:
+        return logits.scatter_add_(1, self.ids, self.values.to(logits.dtype))
 
 
 def vocabulary_loss(
@@ -71,7 +74,7 @@ class _VocabularyLoss(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         device = states.device.type
         boosts = None if boost_ids is None or boost_values is None else Boosts(boost_ids, boost_values)
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else table.dtype
+        dtype = autocast_dtype(states.device) or table.dtype
         ctx.dtypes = states.dtype, table.dtype, table.dtype, boosts and boosts.values.dtype
         ctx.unit = _HEADROOM * max(part.weight for part in targets.parts) or 1.0
         states, table, bias = states.to(dtype), table.to(dtype), None if bias is None else bias.to(dtype)
@@ -83,49 +86,70 @@ class _VocabularyLoss(torch.autograd.Function):
         weights = each_token([float(part.weight) for part in targets.parts])
         signs = each_token([1.0 if part.unlikely else -1.0 for part in targets.parts])
         losses = torch.empty_like(weights)
-        if training:
-            d_states, d_table = torch.empty_like(states), torch.empty_like(table)
-            d_bias = None if bias is None else torch.empty_like(bias)
-            d_boosts = torch.empty_like(boosts.values, dtype=dtype) if boosts else None
-            ctx.gradients = d_states, d_table, d_bias, d_boosts
+        gradients = _Gradients(states, table, bias, boosts) if training else None
+        ctx.gradients = gradients
 
         chunks = -(-len(states) * len(table) // _CHUNK_LOGITS.get(device, _DEVICE_CHUNK_LOGITS))
         size = -(-len(states) // chunks)
-        with torch.autocast(device, enabled=False):
+        with without_autocast(states.device):
             for start in range(0, len(states), size):
                 rows = slice(start, start + size)
-                ids = targets.ids[rows, None]
-                logits = F.linear(states[rows], table, bias)
-                margins, log_others = _margins(boosts.add_to(logits, rows) if boosts else logits, ids)
-                losses[rows] = F.softplus(signs[rows] * margins)
-                if training:
-                    # ∂loss/∂logits = slope × (softmax over the others, with −1 at the target). The slope is one
-                    # number a token, so it multiplies the narrow matrices and never the wide one.
-                    slopes = -signs[rows] * torch.sigmoid(signs[rows] * margins) * weights[rows] / ctx.unit
-                    slopes = slopes.to(dtype)[:, None]
-                    wide = log_others.exp_().to(dtype).scatter_(1, ids, -1.0)  # (chunk, vocabulary)
-                    torch.mul(wide @ table, slopes, out=d_states[rows])
-                    d_table.addmm_(wide.T, states[rows] * slopes, beta=int(start > 0))
-                    if d_bias is not None:
-                        d_bias[None].addmm_(slopes.T, wide, beta=int(start > 0))
-                    if boosts and d_boosts is not None:
-                        torch.mul(wide.gather(1, boosts.ids[rows]), slopes, out=d_boosts[rows])
+                own_boosts = boosts and Boosts(boosts.ids[rows], boosts.values[rows])
+                chunk = _Chunk(states[rows], table, bias, targets.ids[rows, None], own_boosts)
+                signed_margins = signs[rows] * chunk.margins
+                losses[rows] = F.softplus(signed_margins)
+                if gradients:
+                    slopes = -signs[rows] * torch.sigmoid(signed_margins) * weights[rows] / ctx.unit
+                    chunk.add_gradients(slopes.to(dtype)[:, None], gradients, rows)
             return losses @ weights, losses
 
     @staticmethod
     def backward(ctx: Any, d_total: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
         scale = d_total * ctx.unit
-        pairs = zip(gradients, ctx.dtypes, strict=True)
+        pairs = zip((gradients.states, gradients.table, gradients.bias, gradients.boosts), ctx.dtypes, strict=True)
         scaled = [None if gradient is None else gradient.to(dtype).mul_(scale) for gradient, dtype in pairs]
         return *scaled, None, None, None
 
 
-def _margins(logits: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
-    """Each target's margin, and the fp32 log-softmax over the other tokens. Overwrites the targets' logits."""
-    target = logits.gather(1, ids).float()
-    log_others = logits.scatter_(1, ids, -torch.inf).log_softmax(1, dtype=torch.float32)
-    # The fused kernel does not return its logsumexp, but any other token's logit and log-probability give it.
-    other = (ids == 0).long()
-    logsumexp = logits.gather(1, other).float() - log_others.gather(1, other)
-    return (target - logsumexp)[:, 0], log_others
+class _Gradients:
+    def __init__(self, states: Tensor, table: Tensor, bias: Tensor | None, boosts: Boosts | None) -> None:
+        self.states = torch.zeros_like(states, dtype=torch.float32)
+        self.table = torch.empty_like(table)  # the first chunk overwrites this and the bias
+        self.bias = None if bias is None else torch.empty_like(bias)
+        self.boosts = None if boosts is None else torch.zeros_like(boosts.values, dtype=table.dtype)
+
+
+class _Chunk:
+    """Some tokens' margins, and their softmax over all words but the target. `ids` is `(tokens, 1)`."""
+
+    def __init__(self, states: Tensor, table: Tensor, bias: Tensor | None, ids: Tensor, boosts: Boosts | None) -> None:
+        self._states, self._table, self._ids, self._boosts = states, table, ids, boosts
+        self._others = {}
+        target_logits = torch.zeros_like(ids, dtype=torch.float32)
+        for tile in tiles_of(table):
+            logits = F.linear(states, table[tile.words], None if bias is None else bias[tile.words])
+            if boosts:
+                tile.add(logits, boosts.ids, boosts.values)
+            target_logits += tile.read(logits, ids)
+            tile.add(logits, ids, -torch.inf)
+            self._others[tile] = PartialSoftmax(logits)
+        self._logsumexp = torch.stack([part.logsumexp for part in self._others.values()]).logsumexp(0)
+        self.margins = (target_logits - self._logsumexp)[:, 0]
+
+    def add_gradients(self, slopes: Tensor, gradients: _Gradients, rows: slice) -> None:
+        """∂loss/∂logits = slope × (softmax over the others, with −1 at the target).
+
+        The slope is one number a token, so it multiplies the narrow matrices and never the wide one.
+        """
+        keep_earlier = int(rows.start > 0)
+        sloped_states = self._states * slopes
+        for tile, part in self._others.items():
+            wide = part.normalise(self._logsumexp).to(self._table.dtype)  # (tokens, words)
+            tile.add(wide, self._ids, -1.0)
+            gradients.states[rows].addcmul_(wide @ self._table[tile.words], slopes)
+            gradients.table[tile.words].addmm_(wide.T, sloped_states, beta=keep_earlier)
+            if gradients.bias is not None:
+                gradients.bias[None, tile.words].addmm_(slopes.T, wide, beta=keep_earlier)
+            if self._boosts and gradients.boosts is not None:
+                gradients.boosts[rows].addcmul_(tile.read(wide, self._boosts.ids), slopes)

@@ -1,14 +1,16 @@
 import pytest
 import torch
 
-from edu_dist.nn import losses
+from edu_dist.nn import losses, tiles
 from edu_dist.nn.dropout import dropout
 from edu_dist.nn.losses import Boosts, Part, Targets, vocabulary_loss
 
 
 @pytest.mark.parametrize("chunk_logits", [100, 1 << 20])
 @pytest.mark.parametrize("boosted", [False, True])
-def test_losses_and_gradients_equal_the_plain_formulas(chunk_logits, boosted, monkeypatch):
+@pytest.mark.parametrize("tile_words", [4, 1000])
+def test_losses_and_gradients_equal_the_plain_formulas(chunk_logits, boosted, tile_words, monkeypatch):
+    monkeypatch.setattr(tiles, "_CPU_TILE_WORDS", tile_words)
     monkeypatch.setitem(losses._CHUNK_LOGITS, "cpu", chunk_logits)
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(11, 8), (30, 8), (30,)]]
     ids, logits = torch.arange(11), torch.nn.functional.linear(*inputs)
