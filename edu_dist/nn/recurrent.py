@@ -1,12 +1,14 @@
 """An LSTM on packed tokens."""
 
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from edu_dist.batch import Layout, from_grid, to_grid
+from edu_dist.batch import Layout, to_device
+from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.dropout import dropout
 
 State = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
@@ -28,6 +30,29 @@ class _Together(torch.autograd.Function):
         return gradients
 
 
+@dataclass(frozen=True)
+class _TimeMajor:
+    """The order that `torch.lstm` reads: every row's first token, then every second one, with the longest rows first.
+
+    torch's `pad_packed_sequence` would read this order back from the device, and so wait for it.
+    """
+
+    batch_sizes: list[int]  # how many rows reach each position
+    rows: Tensor
+    rows_back: Tensor
+    tokens: Tensor
+    tokens_back: Tensor
+
+    @classmethod
+    def of(cls, layout: Layout) -> "_TimeMajor":
+        rows = np.argsort(-layout.lengths, kind="stable")
+        starts = layout.lengths.cumsum() - layout.lengths
+        positions = np.arange(layout.longest)[:, None]
+        real = positions < layout.lengths[rows]  # (longest, rows)
+        tokens = (starts[rows] + positions)[real]
+        return cls(real.sum(1).tolist(), *map(torch.from_numpy, (rows, rows.argsort(), tokens, tokens.argsort())))
+
+
 class Recurrent(nn.LSTM):
     """With dropout on each layer's input."""
 
@@ -38,17 +63,20 @@ class Recurrent(nn.LSTM):
     def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:  # type: ignore[override]
         rate, weights = self.rate if self.training else 0.0, list[Tensor](self.parameters())
         weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights
-        if torch.is_autocast_enabled(x.device.type):  # left to autocast, oneDNN gets bf16 even on a CPU that lacks it
-            x = x.to(torch.get_autocast_dtype(x.device.type))
-            weights = [weight.to(x.dtype) for weight in weights]
-        grid = to_grid(dropout(x, rate), layout)
-        packed = pack_padded_sequence(grid, torch.from_numpy(layout.lengths), batch_first=True, enforce_sorted=False)
-        zeros = x.new_zeros(self.num_layers * (1 + self.bidirectional), len(grid), self.hidden_size)
-        first = [part[:, packed.sorted_indices].to(x.dtype) for part in state or (zeros, zeros)]
+        # Left to bf16 autocast, cuDNN gets fp16, where gradients without loss scaling underflow; and oneDNN gets bf16
+        # even on a CPU that lacks it. So the casts are made here, and autocast is off for the call.
+        if dtype := autocast_dtype(x.device):
+            x = x.to(dtype)
+            weights = [weight.to(dtype) for weight in weights]
+        order = to_device(_TimeMajor.of(layout), x.device)
+        inputs = dropout(x, rate).index_select(0, order.tokens)
+        zeros = x.new_zeros(self.num_layers * (1 + self.bidirectional), len(order.rows), self.hidden_size)
+        first = [part.index_select(1, order.rows).to(x.dtype).contiguous() for part in state or (zeros, zeros)]
         options = True, self.num_layers, rate, self.training, self.bidirectional
-        output, hidden, cell = torch.lstm(packed.data, packed.batch_sizes, first, weights, *options)
-        grid, _ = pad_packed_sequence(packed._replace(data=output), batch_first=True)
-        return from_grid(grid, layout), (hidden[:, packed.unsorted_indices], cell[:, packed.unsorted_indices])
+        with without_autocast(x.device):
+            output, hidden, cell = torch.lstm(inputs, torch.tensor(order.batch_sizes), first, weights, *options)
+        last = hidden.index_select(1, order.rows_back), cell.index_select(1, order.rows_back)
+        return output.index_select(0, order.tokens_back), last
 
     def flops(self, tokens: int) -> int:
         return 2 * tokens * sum(weight.numel() for weight in self.parameters() if weight.dim() == 2)
