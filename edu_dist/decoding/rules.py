@@ -1,13 +1,15 @@
-"""What may be said next: transformers' logits processors, applied to each context on its own."""
+"""What may be said next: lengths, blocked n-grams, and transformers' logits processors."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from edu_dist.batch import Row
 from edu_dist.config.search import Search
+from edu_dist.decoding import ngrams
 from edu_dist.models import Model
 from edu_dist.tokenizer import Tokenizer
 
@@ -21,30 +23,29 @@ class Rules:
         self._shortest = search.min_new_tokens
         self._unspeakable = torch.tensor(sorted(tokenizer.special_ids - {self.end}), dtype=torch.long).to(model.device)
         self._limits, self._warpers = _processors(search)
-        self._by_context: list[Processor] = []
-        if size := search.encoder_no_repeat_ngram_size:
-            from transformers import EncoderNoRepeatNGramLogitsProcessor
-
-            for row in rows:
-                ids = torch.from_numpy(model.framing.context_ids(row))
-                self._by_context.append(EncoderNoRepeatNGramLogitsProcessor(size, ids[None]))
+        self._ngram_size, self._context_ngram_size = search.no_repeat_ngram_size, search.encoder_no_repeat_ngram_size
+        if self._context_ngram_size:
+            ids = [torch.from_numpy(model.framing.context_ids(row)).long() for row in rows]
+            self._context_ids = pad_sequence(ids, batch_first=True, padding_value=ngrams.PADDING).to(model.device)
 
     def speakable(self, scores: Tensor) -> Tensor:
         return scores.index_fill_(1, self._unspeakable, -torch.inf)
 
-    def __call__(self, said: Tensor, scores: Tensor, contexts: Sequence[int]) -> Tensor:
+    def __call__(self, said: Tensor, scores: Tensor, contexts: Tensor) -> Tensor:
         """`said` is `(rows, tokens so far)`. Each of `contexts` has equally many rows. `scores` may be overwritten."""
         scores = self.speakable(scores)
         if said.shape[1] < self._shortest:
-            scores[:, self.end] = -torch.inf
+            scores[:, self.end].fill_(-torch.inf)
         if said.shape[1]:
             for processor in self._limits:
                 scores = processor(said, scores)
-        if self._by_context:
-            groups = zip(contexts, said.chunk(len(contexts)), scores.chunk(len(contexts)), strict=True)
-            ending = scores[:, self.end].clone()  # a context's separator may be the end token too
-            scores = torch.cat([self._by_context[context](ids, part) for context, ids, part in groups])
-            scores[:, self.end] = ending
+        if self._ngram_size:
+            scores.masked_fill_(ngrams.completions(said, said, self._ngram_size, scores.shape[1]), -torch.inf)
+        if self._context_ngram_size:
+            source = self._context_ids[contexts].repeat_interleave(len(said) // len(contexts), 0)
+            blocked = ngrams.completions(said, source, self._context_ngram_size, scores.shape[1])
+            blocked[:, self.end].fill_(False)  # a context's separator may be the end token too
+            scores.masked_fill_(blocked, -torch.inf)
         for processor in self._warpers:
             scores = processor(said, scores)
         return scores
@@ -52,10 +53,7 @@ class Rules:
 
 def _processors(search: Search) -> tuple[list[Processor], list[Processor]]:
     """Those that look at the reply so far, and those that shape sampling. Plain search needs no transformers."""
-    limits = {
-        "RepetitionPenaltyLogitsProcessor": search.repetition_penalty != 1 and search.repetition_penalty,
-        "NoRepeatNGramLogitsProcessor": search.no_repeat_ngram_size,
-    }
+    limits = {"RepetitionPenaltyLogitsProcessor": search.repetition_penalty != 1 and search.repetition_penalty}
     warpers = {
         "TemperatureLogitsWarper": search.temperature != 1 and search.temperature,
         "TopKLogitsWarper": search.top_k,

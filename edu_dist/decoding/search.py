@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.batch import Row
+from edu_dist.batch import Row, to_device
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.errors import UserError
@@ -50,7 +50,7 @@ def _token_by_token(
     if sample:
         draws = torch.from_numpy(np.stack([row.draw("tokens").random_sample(rules.longest) for row in rows])).to(device)
     for position in range(rules.longest):
-        scores = rules(said[:, 1:], decoding.step(said[:, -1]).float(), live.tolist())
+        scores = rules(said[:, 1:], decoding.step(said[:, -1]).float(), live)
         chosen = agree(_sampled(scores, draws[live, position]) if sample else scores.argmax(1))
         said = torch.cat([said, chosen[:, None]], 1)
         going = (chosen != rules.end).nonzero()[:, 0]
@@ -75,17 +75,20 @@ def _beam_search(
     """As transformers searches: a context is done once no open beam, at its present length, beats its finished ones."""
     width = search.num_beams
     finished: list[list[tuple[float, Reply]]] = [[] for _ in range(contexts)]
-    live = list(range(contexts))
-    said = torch.full((contexts, 1), rules.start, device=device)  # (live contexts × beams, tokens)
-    totals = torch.zeros(contexts, 1, device=device)  # (live contexts, beams)
+    # The device scores and ranks the candidates. The few best come to the host, which keeps the books.
+    live = torch.arange(contexts)
+    said = torch.full((contexts, 1), rules.start)  # (live contexts × beams, tokens)
+    totals = torch.zeros(contexts, 1)  # (live contexts, beams)
     for length in range(1, rules.longest + 1):
-        scores = rules(said[:, 1:], decoding.step(said[:, -1]).log_softmax(1, dtype=torch.float32), live)
+        on_device = to_device(said, device)
+        scores = decoding.step(on_device[:, -1]).log_softmax(1, dtype=torch.float32)
+        scores = rules(on_device[:, 1:], scores, to_device(live, device))
         vocabulary, beams = scores.shape[1], totals.shape[1]
+        scores = scores.add_(to_device(totals, device).view(-1, 1)).view(len(live), -1)
         # Twice the width, so that enough are left if every beam ends here.
-        scores = scores.add_(totals.view(-1, 1)).view(len(live), -1)
-        totals, places = scores.topk(min(2 * width, beams * vocabulary))
+        totals, places = (best.cpu() for best in scores.topk(min(2 * width, beams * vocabulary)))
         tokens = places % vocabulary
-        parents = places // vocabulary + beams * torch.arange(len(live), device=device)[:, None]
+        parents = places // vocabulary + beams * torch.arange(len(live))[:, None]
 
         divisor, ends = length**search.length_penalty, tokens == rules.end
         closing = (ends | (length == rules.longest)) & totals.isfinite()
@@ -96,15 +99,17 @@ def _beam_search(
         tokens, parents = tokens.gather(1, order), parents.gather(1, order)
 
         going = []
-        for index, best_open in enumerate(totals[:, 0].tolist()):
-            kept = finished[live[index]] = sorted(finished[live[index]], key=lambda each: -each[0])[:width]
+        for index, (context, best_open) in enumerate(zip(live.tolist(), totals[:, 0].tolist(), strict=True)):
+            kept = finished[context] = sorted(finished[context], key=lambda each: -each[0])[:width]
             if best_open / divisor > (kept[-1][0] if len(kept) == width else -torch.inf):
                 going.append(index)
         if not going or length == rules.longest:
             break
-        decoding.keep(parents[going].flatten(), torch.tensor(going, device=device) if len(going) < len(live) else None)
-        said = torch.cat([said[parents[going].flatten()], tokens[going].view(-1, 1)], 1)
-        totals, live = totals[going], [live[index] for index in going]
+        kept_rows = parents[going].flatten()
+        kept_contexts = to_device(torch.tensor(going), device) if len(going) < len(live) else None
+        decoding.keep(to_device(kept_rows, device), kept_contexts)
+        said = torch.cat([said[kept_rows], tokens[going].view(-1, 1)], 1)
+        totals, live = totals[going], live[going]
     return [[reply for _, reply in kept] or [[]] for kept in finished]
 
 
