@@ -51,6 +51,13 @@ def kinds(backbones, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def models(kinds, backbones):
+    """Settings for each of `builders.MODELS`."""
+    edu = {family: [f"model.backbone={folder}"] for family, folder in backbones.items()} | builders.EDU_VARIANTS
+    return {f"edu-{name}": ["model.u_residual=false", *settings] for name, settings in edu.items()} | kinds
+
+
+@pytest.fixture(scope="session")
 def shards(tmp_path_factory, bert):
     """33 pairs, so that an epoch at batch 8 ends with a single row."""
     turns = [example for dialogue in synthetic.dialogues(20, seed=0) for example in dialogue.examples()]

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from edu_dist.batch import Row
-from edu_dist.config import load_config
+from edu_dist.config import Config, load_config
 from edu_dist.corpora import Dialogue, synthetic
 from edu_dist.corpora.records import Reply
 from edu_dist.models import Spec, build, tokenizer_for
@@ -18,6 +18,13 @@ TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 CHINESE_BERT = "google-bert/bert-base-chinese"
 FAMILIES = ["bert", "roberta", "openai-gpt", "gpt2"]
 OTHER_KINDS = ["cvae-t", "transformer", "gpt2", "bart", "t5", "lstm-seq2seq", "lstm-cvae"]
+EDU_VARIANTS = {
+    "residual-u": ["model.u_residual=true"],
+    "bidirectional-u": ["model.u_mask=bidirectional"],
+    "e-and-d": ["model.stacks=ED"],
+    "e-alone": ["model.stacks=E"],
+}
+MODELS = [*(f"edu-{name}" for name in [*FAMILIES, *EDU_VARIANTS]), *OTHER_KINDS]
 
 
 def write_backbone(folder, family, width=32, spread=0.1):
@@ -115,3 +122,10 @@ def random_batch(dialogues=5):
         "entailment": random_rows(3, 1, dialogue=False),
         "contradiction": random_rows(4, 2, dialogue=False),
     }
+
+
+def training_batch(model):
+    """A batch for the model's last phase, and a weight for each of its loss terms."""
+    rows, phase = random_batch(), model.phases(Config(), steps_per_epoch=1)[-1]
+    rows["train"] = [row._replace(negatives=[row.response[::-1]]) for row in rows["train"]]
+    return model.collate(rows, phase.decoders), dict.fromkeys(phase.terms, 1.0)

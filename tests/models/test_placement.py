@@ -1,0 +1,78 @@
+"""Every model keeps its tensors on its device, and never reads a value back, in training and in decoding."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from edu_dist.batch import to_device
+from edu_dist.config.search import Search
+from edu_dist.decoding.rules import Rules
+from edu_dist.models import build
+from edu_dist.models.spec import WRAPPED
+from edu_dist.nn import flash
+from edu_dist.nn.dropout import Dropouts
+from edu_dist.tokenizer import Tokenizer
+from tests.support.builders import MODELS, make_model, random_rows, training_batch
+from tests.support.placement import META, MixedDevicesError, OneDevice
+
+
+def on_meta(bert, settings):
+    return build(make_model(bert, *settings).spec, Dropouts(0.1, 0.1)).to(META)
+
+
+def checking(model):
+    """In BART and T5, transformers reads the mask back, to see whether it can do without it."""
+    return OneDevice(may_read=model.spec.kind in WRAPPED)
+
+
+@pytest.fixture(params=MODELS)
+def model(request, models, bert):
+    return on_meta(bert, models[request.param])
+
+
+def batch_on_meta(model):
+    batch, weights = training_batch(model)
+    return to_device(batch, META), weights
+
+
+def test_forward_and_backward(model):
+    batch, weights = batch_on_meta(model)
+    with checking(model):
+        model(batch, weights).total.backward()
+        with torch.no_grad():
+            model.eval()(batch, {})
+    assert any(parameter.grad is not None for parameter in model.parameters())
+
+
+@torch.no_grad()
+def test_cached_decoding_with_beams_and_blocked_ngrams(model, bert):
+    rows, contexts = random_rows(3, seed=0), torch.tensor([0, 2]).to(META)
+    search = Search(no_repeat_ngram_size=2, encoder_no_repeat_ngram_size=2, min_new_tokens=5)
+    said = torch.zeros(4, 3, dtype=torch.long, device=META)
+    with checking(model):
+        rules = Rules(model.eval(), Tokenizer.from_pretrained(str(bert)), rows, search)
+        name, decoder = list(model.decoders.items())[-1]
+        decoding = model.start_decoding(rows, decoder.rewrites or name)
+        decoding.step(said[:3, 0])
+        decoding.keep(contexts.repeat_interleave(2), contexts)
+        scores = rules(said, decoding.step(said[:, 1]), contexts)
+    assert scores.shape == (4, model.spec.vocabulary) and scores.is_meta
+
+
+def test_with_the_flash_kernel_every_attention_block_of_edu_takes_it(bert, monkeypatch):
+    monkeypatch.setattr(flash, "_passed", {("meta", torch.bfloat16, 16)})
+    model = on_meta(bert, []).bfloat16()
+    batch, weights = batch_on_meta(model)
+    with OneDevice() as seen:
+        model(batch, weights).total.backward()
+    assert "_flash_attention_backward" in seen.operators and "bmm" not in seen.operators
+
+
+def test_a_planted_host_tensor_is_caught(bert):
+    model = on_meta(bert, [])
+    batch, weights = batch_on_meta(model)
+    layout = replace(batch.context.layout, slots=torch.zeros_like(batch.context.layout.slots, device="cpu"))
+    batch = replace(batch, context=replace(batch.context, layout=layout))
+    with OneDevice(), pytest.raises(MixedDevicesError, match="index_select"):
+        model(batch, weights)
