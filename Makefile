@@ -34,4 +34,6 @@ gpu-check:
 	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("error: gpu-check needs a CUDA device.")'
 	$(PYTHON) -m pytest -m gpu tests/gpu
 	$(PYTHON) tools/bench.py --recipe bob-large --batch 64 --precision bf16 --baseline-precision bf16 --sequential
-	$(PYTHON) tools/bench.py --recipe bob-large --batch 256 --precision bf16 --alone
+	$(PYTHON) tools/bench.py --recipe bob-large --batch 64 --precision bf16 --alone --profile train.compile=true
+	$(PYTHON) tools/bench.py --recipe bob-large --batch 256 --precision bf16 --alone --profile
+	$(PYTHON) tools/bench.py --host --precision bf16

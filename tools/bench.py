@@ -12,20 +12,22 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from benchmark import comparisons, decoding, workload
+from benchmark import comparisons, decoding, host, workload
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.config import Config, load_config
 from edu_dist.errors import UserError
+from edu_dist.training import hardware
+from edu_dist.training.placement import Placement
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("settings", nargs="*", metavar="key=value", help="settings for the trainer, such as deepspeed=zero3")
-    add("--recipe", default="bob-base", choices=workload.SHAPES, help="the shapes (default: bob-base)")
-    add("--batch", type=positive_int, default=16, metavar="N", help="dialogue pairs in a step (default: 16)")
-    add("--steps", type=positive_int, default=3, metavar="N", help="timed steps in each comparison (default: 3)")
+    add("--recipe", choices=workload.SHAPES, help="the shapes (default: bob-base; with --host, bob-large)")
+    add("--batch", type=positive_int, metavar="N", help="dialogue pairs in a step (default: 16; with --host, 64)")
+    add("--steps", type=positive_int, metavar="N", help="timed steps (default: 3; on CUDA or with --host, 40)")
     add("--precision", default="fp32", choices=["auto", "fp32", "bf16", "fp16"], help="the trainer's (default: fp32)")
     add("--baseline-precision", default="fp32", choices=["fp32", "bf16"], help="batch padding's; fixed is always fp32")
     add("--data", type=Path, nargs="+", metavar="F", help="real dialogues; needs --nli and the recipe's tokenizer")
@@ -35,36 +37,54 @@ def parse() -> argparse.Namespace:
     mode("--sequential", action="store_true", help="one side after the other, where two do not fit in memory")
     mode("--scaling", action="store_true", help="two CPU ranks on a core each against one rank on one core")
     mode("--decoding", action="store_true", help="replies of E+D against transformers' generate, in fp32")
+    mode("--host", action="store_true", help="the host's time for a step at width 16, eager and with train.compile")
     add("--profile", action="store_true", help="add where the time of one step goes")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
     if bool(args.data) != bool(args.nli):
         parser.error("--data and --nli go together")
+    if args.data and args.host:
+        parser.error("--host makes its own rows")
+    args.recipe = args.recipe or ("bob-large" if args.host else "bob-base")
+    args.batch = args.batch or (64 if args.host else 16)
+    short_steps = args.host or (not args.scaling and hardware.device_for(Placement()).type == "cuda")
+    args.steps = args.steps or (40 if short_steps else 3)
     return args
+
+
+def write_workload(args: argparse.Namespace, backbone: Path, shards: Path) -> None:
+    layers, width = workload.SHAPES[args.recipe]
+    workload.write_backbone(layers, workload.HOST_WIDTH if args.host else width, backbone)
+    if args.data:
+        workload.write_real_shards(args.data, args.nli, load_config(args.recipe).model.backbone, shards)
+    elif args.host:
+        workload.write_synthetic_shards(workload.HOST_VOCABULARY, workload.HOST_LENGTHS, shards)
+    else:
+        workload.write_synthetic_shards(workload.VOCABULARY, workload.LENGTHS, shards)
 
 
 def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
     settings = [
         f"data.shards={folder / 'shards'}",
-        f"model.backbone={workload.write_backbone(args.recipe, folder / 'backbone')}",
+        f"model.backbone={folder / 'backbone'}",
         f"train.batch_size={args.batch}",
         *("model.pretrained=false", "train.warmup_epochs=0", "train.max_steps=100000"),
         "model.u_residual=false",  # the padded side is the paper's model
         *["model.stacks=ED"] * args.decoding,
     ]
 
-    def configured(precision: str) -> Config:
-        return load_config(args.recipe, [*settings, *args.settings, f"train.precision={precision}"])
+    def configured(precision: str, *more: str) -> Config:
+        return load_config(args.recipe, [*settings, *args.settings, f"train.precision={precision}", *more])
 
     config = configured(args.precision)
-    if args.data:
-        workload.write_real_shards(args.data, args.nli, load_config(args.recipe).model.backbone, folder / "shards")
-    else:
-        workload.write_synthetic_shards(folder / "shards")
+    write_workload(args, folder / "backbone", folder / "shards")
 
     report = {"recipe": args.recipe, "batch": args.batch, "rows": "real" if args.data else "synthetic"}
     if args.decoding:
         return report | decoding.against_generate(config, args.steps)
+    if args.host:
+        eager, compiled = (configured(args.precision, f"train.compile={value}") for value in ("false", "true"))
+        return report | host.compiled_against_eager(eager, compiled, args.steps, args.profile)
     if args.scaling:
         return report | comparisons.scaling(config, args.steps, args.profile)
     baselines = {"fixed_padding": configured("fp32"), "batch_padding": configured(args.baseline_precision)}

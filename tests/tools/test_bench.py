@@ -31,6 +31,18 @@ def test_decoding_is_timed_against_transformers_which_gives_the_same_replies():
         assert search["same_replies"] == 1
 
 
+@pytest.mark.optin
+def test_the_hosts_time_is_measured_eager_and_compiled():
+    def measure(*settings):
+        command = [sys.executable, ROOT / "tools/bench.py", "--host", "--recipe=bob-tiny", "--steps=1", "--json"]
+        return json.loads(subprocess.check_output([*command, *settings], env=environment(HF_HUB_OFFLINE=1)))
+
+    report = measure()
+    ratio = report["host_ms_compiled"] / report["host_ms"]
+    assert report["compiled_over_eager"]["median"] == pytest.approx(ratio, rel=1e-2)
+    assert 0 < measure("model.stacks=ED")["operators"] < report["operators"]
+
+
 @pytest.mark.parametrize("tokens", [[2.0, 1.0], [1.0, float("nan")]])
 def test_sides_that_differ_in_any_token_are_refused(tokens):
     with pytest.raises(UserError, match="different losses"):

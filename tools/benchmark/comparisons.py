@@ -16,7 +16,7 @@ from edu_dist.errors import UserError
 
 # The largest difference allowed in any token's loss between two sides.
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15, "fp16": 0.15}
-WARM_UP_STEPS = 1
+WARM_UP_STEPS = {"cpu": 1, "cuda": 10}  # CUDA loads kernels and grows its allocator's pool as new shapes come
 ZERO_WARM_UP_STEPS = 2  # under ZeRO the heap still grows in the second step
 Report = dict[str, Any]
 
@@ -35,7 +35,7 @@ def against_padding(
 
         def our_step(number: int) -> Timing:
             if number not in timings:
-                timings[number], rates[number] = _timed("edu-dist", ours, number), ours("matmul_rate")
+                timings[number], rates[number] = timed("edu-dist", ours, number), ours("matmul_rate")
             return timings[number]
 
         def finish() -> None:
@@ -55,7 +55,7 @@ def against_padding(
                 tolerance = max(TOLERANCE[report[side]["precision"]] for side in ("edu_dist", name))
                 report[name]["largest_loss_difference"] = check_same_loss(expected, theirs("losses"), tolerance)
                 _warm_up(theirs, count(1))
-                pairs = [(our_step(n), _timed(name, theirs, n)) for n in (timings if apart else islice(numbers, steps))]
+                pairs = [(our_step(n), timed(name, theirs, n)) for n in (timings if apart else islice(numbers, steps))]
                 report[name] |= _summary([timing for _, timing in pairs], theirs) | _speedup(pairs)
                 report[f"speedup_vs_{name}"] = report[name]["speedup"]["median"]
         if not apart:
@@ -84,7 +84,7 @@ def scaling(config: Config, steps: int, profile: bool) -> Report:
             for number in range(1, ZERO_WARM_UP_STEPS + 1):
                 side("step", number)
         for number in islice(count(ZERO_WARM_UP_STEPS + 1), steps):
-            pairs.append((_timed("two ranks", two, number), _timed("one rank", one, number)))
+            pairs.append((timed("two ranks", two, number), timed("one rank", one, number)))
             matmul_ratios.append(sum(two.each("matmul_rate")) / one("matmul_rate"))
         report = {
             "one_rank": one("describe") | _summary([timing for _, timing in pairs], one),
@@ -108,11 +108,11 @@ def check_same_loss(ours: Losses, theirs: Losses, tolerance: float) -> float:
 
 
 def _warm_up(side: Remote, numbers: Iterator[int]) -> None:
-    for number in islice(numbers, WARM_UP_STEPS):
+    for number in islice(numbers, WARM_UP_STEPS[side("describe")["device"]]):
         side("step", number)
 
 
-def _timed(name: str, side: Remote, number: int) -> Timing:
+def timed(name: str, side: Remote, number: int) -> Timing:
     timing: Timing = side("step", number)
     say(f"step {number}, {name}: {timing.seconds:.3f} s")
     return timing

@@ -4,9 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from edu_dist.config import Config
 from edu_dist.training import hardware
@@ -26,7 +27,7 @@ _PROFILE_GROUPS = {
     "attention": ["bmm", "attention", "attn", "index_select"],
     "matrix products": ["aten::mm", "addmm", "linear"],
     "optimizer": ["adam"],
-    "softmax, norms, activations": ["softmax", "layer_norm", "gelu", "exp_"],
+    "softmax, norms, activations": ["softmax", "layer_norm", "gelu", "exp_", "exp2", "amax"],
     "communication": ["gloo", "nccl", "c10d"],
     "copies and fills": ["copy_", "cat", "fill_", "zero_", "clone"],
     "other arithmetic": ["aten::"],
@@ -45,6 +46,16 @@ class Losses(NamedTuple):
 
     total: float
     tokens: list[float]  # every token's, term by term
+
+
+class _OperatorCounter(TorchDispatchMode):
+    """Counts what reaches a kernel, forward and backward. Views launch none, and are left out."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.count += not operator.is_view and operator is not torch.ops.aten._unsafe_view.default
+        return operator(*args, **kwargs or {})
 
 
 class Side:
@@ -72,6 +83,11 @@ class Side:
             float(torch.mm(a, b, out=out)[0, 0])  # reading a value waits for the device
             products += 1
         return 2 * size**3 * products / seconds
+
+    def operators(self, step: int) -> int:
+        with _OperatorCounter() as counter:
+            self.step(step)
+        return int(counter.count)
 
     def profile(self, step: int) -> dict[str, float]:
         """Each group of operators' share of one step."""
@@ -137,6 +153,10 @@ class Baseline(Side):
         weights = plan.outline.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
         self._model.load(zip(plan.shapes, weights, strict=True))
         self._adam = torch.optim.AdamW(self._model.parameters(), plan.config.train.lr, fused=True)
+        # The trainer's process settings, which any script could have too, and which so must not count as its speed.
+        hardware.avoid_cudnn_attention()
+        hardware.release_freed_memory()
+        hardware.tune_allocator(plan.parameters, device)
 
     def _forward(self, step: int) -> "Output":
         loss = self.plan.config.loss

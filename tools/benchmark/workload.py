@@ -1,7 +1,7 @@
 """The shards and the backbone shapes that all sides of a benchmark train on."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +17,20 @@ SHAPES = {"bob-tiny": (2, 128), "bob-base": (12, 768), "bob-large": (24, 1024)}
 VOCABULARY = 30_522
 # Mean and standard deviation in tokens, markers included: ConvAI2 and MNLI under BERT's uncased vocabulary.
 LENGTHS = {"persona": (36, 9), "query": (13, 4.3), "response": (13, 4.2), "premise": (26, 17), "hypothesis": (13, 4.9)}
+# For the host's time. The operators are the same, but at real lengths a CPU's arithmetic would hide their cost.
+HOST_WIDTH, HOST_VOCABULARY = 16, 64
+HOST_LENGTHS = dict.fromkeys(LENGTHS, (2.5, 0.5))
 _ROWS = 2048
 _MARKERS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+Lengths = Mapping[str, tuple[float, float]]
 
 
-def write_backbone(recipe: str, folder: Path) -> Path:
+def write_backbone(layers: int, width: int, folder: Path) -> Path:
     """A BERT config without weights."""
-    layers, width = SHAPES[recipe]
     shape = {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": 4 * width}
+    heads = max(width // 64, 1)
     folder.mkdir()
-    (folder / "config.json").write_text(json.dumps({"model_type": "bert", "num_attention_heads": width // 64, **shape}))
+    (folder / "config.json").write_text(json.dumps({"model_type": "bert", "num_attention_heads": heads, **shape}))
     return folder
 
 
@@ -34,20 +38,21 @@ def write_real_shards(data: Sequence[Path], nli: Sequence[Path], tokenizer: str,
     prepare(Inputs(list(map(Source, data)), nli=list(map(Source, nli)), holdout_pairs=1), tokenizer, folder)
 
 
-def write_synthetic_shards(folder: Path) -> None:
-    words = [*_MARKERS, *map(str, range(len(_MARKERS), VOCABULARY))]
+def write_synthetic_shards(vocabulary: int, lengths: Lengths, folder: Path) -> None:
+    words = [*_MARKERS, *map(str, range(len(_MARKERS), vocabulary))]
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "[UNK]"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
-    write_shards(_rows(), Tokenizer("synthetic", backend, Markers(start=2, separator=3, end=3, unknown=1)), folder)
+    tokenizer = Tokenizer("synthetic", backend, Markers(start=2, separator=3, end=3, unknown=1))
+    write_shards(_rows(vocabulary, lengths), tokenizer, folder)
 
 
-def _rows() -> Iterator[tuple[str, Dialogue]]:
+def _rows(vocabulary: int, lengths: Lengths) -> Iterator[tuple[str, Dialogue]]:
     draw = np.random.RandomState(0)
 
     def text(kind: str) -> str:
-        mean, deviation = LENGTHS[kind]
+        mean, deviation = lengths[kind]
         length = round(draw.gamma((mean / deviation) ** 2, deviation**2 / mean)) - (kind != "query")
-        return " ".join(map(str, draw.randint(len(_MARKERS), VOCABULARY, max(length, 1))))
+        return " ".join(map(str, draw.randint(len(_MARKERS), vocabulary, max(length, 1))))
 
     for split in ["train"] * _ROWS + ["valid"] * 16:
         yield split, Dialogue([text("query"), text("response")], [0, 1], [Reply(1, (text("persona"),))])
