@@ -1,10 +1,12 @@
 """Progress and warnings on standard error, and results on standard output."""
 
 import json
+import os
 import sys
 import time
 from datetime import timedelta
 from types import TracebackType
+from typing import IO, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
@@ -12,8 +14,33 @@ from rich.progress import Progress as Bar
 
 LOG_SECONDS = 15.0
 
+
+class _Expendable:
+    """A stream whose reader may go away, as a terminal does when an SSH connection drops. The work must still save."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+class _Console(Console):
+    @property  # type: ignore[misc]
+    def file(self) -> Any:
+        return _Expendable(super().file)
+
+
 # Messages quote users' paths and text, which must never be read as markup.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:

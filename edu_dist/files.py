@@ -6,12 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
-from edu_dist.errors import UserError
-
-LOCK = ".lock"
-
 
 def publish(source: Path, target: Path) -> None:
     """Rename a finished file or folder into place, durably."""
@@ -40,15 +34,3 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as stream:
         stream.write(text.encode())
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the only writer of a folder, creating it if needed. The lock dies with the process."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK, timeout=0).acquire()
-    except Timeout:
-        raise UserError(f"another process is writing to {folder}. Wait for it, or choose another folder.") from None
-    with lock:
-        yield

@@ -1,6 +1,7 @@
 """Loading from the Hugging Face Hub, or from a local folder in its layout."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def from_pretrained(auto_class: str, name: str, **options: Any) -> Any:
     try:
         return loader.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:  # transformers, tokenizers, safetensors and the HTTP client share no base class
-        raise UserError(f"cannot load {name!r} as a Hub name or a local folder: {first_line(error)}") from error
+        raise UserError(f"cannot load {name!r} as a Hub name or a local folder: {_cause(error)}") from error
 
 
 def download(name: str, files: list[str]) -> Path:
@@ -30,7 +31,7 @@ def download(name: str, files: list[str]) -> Path:
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
     except Exception as error:
-        raise UserError(f"{name} is no folder, and cannot be had from the Hub: {first_line(error)}") from error
+        raise UserError(f"{name} is no folder, and cannot be had from the Hub: {_cause(error)}") from error
 
 
 def stored_config(name: str) -> dict[str, Any]:
@@ -40,6 +41,21 @@ def stored_config(name: str) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise UserError(f"{name} is no model: cannot read its config.json ({first_line(error)}).") from None
+
+
+def cached_revision(name: str) -> str | None:
+    """The commit of the Hub model whose config was last loaded. None for a local folder."""
+    from huggingface_hub import try_to_load_from_cache
+
+    path = None if Path(name).exists() else try_to_load_from_cache(name, "config.json")
+    return Path(path).parent.name if isinstance(path, str) else None
+
+
+def _cause(error: Exception) -> str:
+    by_deepspeed_over_ssh = {"CROSS_RANK", "SSH_CONNECTION"} <= os.environ.keys()
+    if by_deepspeed_over_ssh and not any(name.startswith("HF_") for name in os.environ):
+        return f"{first_line(error)} Over SSH, `deepspeed` passes on an HF_* variable only if .deepspeed_env has it."
+    return first_line(error)
 
 
 def _quieten() -> None:

@@ -12,7 +12,7 @@ from experiment import design
 from edu_dist.cli.arguments import add_trial_resources, trial_resources
 from edu_dist.console import say, warn
 from edu_dist.errors import UserError
-from edu_dist.files import locked
+from edu_dist.locks import locked
 
 
 def parse() -> argparse.Namespace:

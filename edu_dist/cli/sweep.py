@@ -10,7 +10,7 @@ from pathlib import Path
 from edu_dist.cli.arguments import add_trial_resources, trial_resources
 from edu_dist.console import say
 from edu_dist.errors import UserError
-from edu_dist.files import locked
+from edu_dist.locks import locked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -33,7 +33,8 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
     zero_settings(config.deepspeed)
     launched = placement != Placement()
     if launched and asked_ranks not in (None, placement.size):
-        raise UserError(f"--ranks {asked_ranks}, but the launcher has started {placement.size}. Leave --ranks out.")
+        conflict = f"--ranks {asked_ranks}, but the launcher has started {placement.size}. Leave --ranks out."
+        raise UserError(f"{conflict} {placement.explain()}")
     ranks = placement.size if launched else asked_ranks or _gpus() or 1
 
     if ranks > placement.size and not dry_run:

@@ -14,7 +14,8 @@ from edu_dist.console import Progress
 from edu_dist.corpora import Dialogue, Inference, Source, holdout
 from edu_dist.corpora.records import Reply
 from edu_dist.errors import UserError
-from edu_dist.files import locked, publish, write_text
+from edu_dist.files import publish, write_text
+from edu_dist.locks import locked
 from edu_dist.shards.manifest import MANIFEST, File, Manifest
 from edu_dist.shards.negatives import NegativeWriter
 from edu_dist.shards.write import SplitWriter, token_dtype

@@ -25,10 +25,14 @@ class Storage:
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
         options: dict[str, Any] = {}
-        if location.startswith(("http://", "https://")):
+        self._http = location.startswith(("http://", "https://"))
+        if self._http:
             from aiohttp import ClientTimeout
 
-            options["client_kwargs"] = {"timeout": ClientTimeout(connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)}
+            timeout = ClientTimeout(connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
+            options["client_kwargs"] = {"timeout": timeout, "trust_env": True}  # or aiohttp ignores HTTPS_PROXY
+        elif location.startswith(("gs://", "gcs://")):
+            options["session_kwargs"] = {"trust_env": True}
         try:
             if "://" in location:
                 self._fs, self._root = fsspec.core.url_to_fs(self.location, **options)
@@ -60,7 +64,7 @@ class Storage:
                 return action(f"{self._root}/{name}")
             except Exception as error:  # each fsspec backend has errors of its own
                 # fsspec's HTTP size request reports any failure as FileNotFoundError, with the real one as its cause.
-                failure = error.__cause__ or error
+                failure = (error.__cause__ or error) if self._http else error
                 if isinstance(failure, FileNotFoundError | NotADirectoryError) or getattr(failure, "status", 0) == 404:
                     raise MissingFileError(f"{self.path(name)} is missing.") from None
         tries = f" after {attempts} attempts" if attempts > 1 else ""

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from edu_dist.config import Config, flatten
 from edu_dist.config.loading import predated
 from edu_dist.errors import UserError, check_version, first_line
-from edu_dist.files import locked, write_text
+from edu_dist.files import write_text
+from edu_dist.locks import locked
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import CHECKPOINTS, RESULT
@@ -91,7 +92,7 @@ class SweepFolder:
             checkpoints = self.run_dir(trial) / CHECKPOINTS
             if trial.status in ("finished", "stopped", "diverged") and checkpoints.exists():
                 try:
-                    with locked(self.run_dir(trial)):
+                    with locked(self.run_dir(trial), wait_seconds=0):
                         shutil.rmtree(checkpoints)
                 except UserError:
                     continue

@@ -34,6 +34,11 @@ def run_on_ray(folders: Sequence["SweepFolder"], asked: Resources, out: Path, as
         from edu_dist.sweep.tuning import run_trials
 
         gpus = asked.ranks * ("GPU" in available) if asked.gpus is None else asked.gpus
+        if asked.address and asked.gpus is None and not gpus:
+            warn(
+                "the cluster shows no GPU, so every trial will run on CPUs. If GPU workers have yet to join, stop and "
+                f"add --gpus {asked.ranks}, which waits for them. --gpus 0 says that CPUs are meant."
+            )
         for kind, needed in (("CPU", asked.ranks * asked.cpus_per_rank), ("GPU", gpus)):
             if needed > available.get(kind, 0):
                 shortage = f"a trial needs {needed:g} {kind}s, and Ray has {available.get(kind, 0):g}."

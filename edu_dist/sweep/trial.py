@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from filelock import FileLock
 from ray import tune
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from edu_dist.files import LOCK
+from edu_dist.locks import locked
 from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.rank import Rank, environments
 from edu_dist.sweep.reaper import SECONDS_TO_SAVE
@@ -55,8 +54,7 @@ class Training(tune.Trainable):
 
     def _start(self) -> None:
         job, share, group = self._job, self._job.share, ray.util.get_current_placement_group()
-        job.metrics.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(job.metrics.with_name(LOCK), timeout=SECONDS_TO_SAVE):  # a killed sweep's ranks may be saving
+        with locked(job.metrics.parent, wait_seconds=SECONDS_TO_SAVE):  # a killed sweep's ranks may be saving
             pass
         actor = ray.remote(num_cpus=share.cpus_per_rank, num_gpus=share.gpus_per_rank)(Rank)
         places = [PlacementGroupSchedulingStrategy(group, bundle) for bundle in range(share.ranks)]

@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -23,7 +24,7 @@ from edu_dist.nn.stack import Layer
 from edu_dist.training.hardware import DTYPES, release_freed_memory
 from edu_dist.training.optimizer import make_optimizer
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import Ranks
+from edu_dist.training.ranks import PATIENCE, Ranks
 
 # DeepSpeed logs to standard output, which is for results, and on a CPU it warns as it is imported.
 with open(os.devnull, "w") as _nowhere, redirect_stdout(_nowhere):
@@ -66,6 +67,8 @@ class Engine:
                 config["zero_optimization"].setdefault("reduce_scatter", False)
             stage_1_and_2.all_gather_dp_groups = _share_updated_weights
         deepspeed.init_distributed(torch.distributed.get_backend(), auto_mpi_discovery=False, verbose=False)
+        # DeepSpeed reduces in a clone of the world group, which would get torch's default timeout and not ours.
+        deepspeed.comm.comm.cdb.new_group = partial(torch.distributed.new_group, timeout=PATIENCE)
 
         # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
         with (

@@ -19,7 +19,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 def device_for(placement: Placement) -> torch.device:
     if not torch.cuda.is_available() or os.environ.get("DS_ACCELERATOR") == "cpu":
         return torch.device("cpu")
-    if placement.local_rank >= (gpus := torch.cuda.device_count()):
+    gpus = torch.cuda.device_count()
+    if placement.by_srun and gpus == 1:  # under `--gpus-per-task=1`, each task sees its own GPU alone
+        return torch.device("cuda", 0)
+    if placement.local_rank >= gpus:
         raise UserError(f"{placement.local_size} ranks on this node, but it shows {gpus} GPUs. Start one for each GPU.")
     return torch.device("cuda", placement.local_rank)
 

@@ -10,7 +10,7 @@ from types import FrameType
 
 from edu_dist.console import say
 from edu_dist.training.placement import OUR_LAUNCHER, STOPPED_EXIT_CODE
-from edu_dist.training.stopping import SIGNALS
+from edu_dist.training.stopping import stop_signals
 
 _SECONDS_AFTER_FAILURE = 20
 
@@ -23,7 +23,7 @@ def launch(ranks: int, command: Sequence[str]) -> int:
         for process in processes:
             process.send_signal(signal.SIGTERM)
 
-    previous = {number: signal.signal(number, forward) for number in SIGNALS}
+    previous = {number: signal.signal(number, forward) for number in stop_signals()}
     try:
         for rank in range(ranks):
             place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks, OUR_LAUNCHER: 1}

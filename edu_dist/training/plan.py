@@ -9,7 +9,9 @@ import torch
 from edu_dist.batch import Row
 from edu_dist.config import Config, zero_settings
 from edu_dist.errors import UserError
+from edu_dist.hub import cached_revision
 from edu_dist.models import DIALOGUES, Model, Phase, Spec, build, tokenizer_for
+from edu_dist.models.spec import FROM_SCRATCH
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
@@ -96,6 +98,12 @@ class Plan:
         if self.config.train.compile:
             model.compile_layers()
         return model
+
+    def backbone_revisions(self) -> dict[str, str]:
+        """The Hub commit of each backbone that comes from the Hub."""
+        model = self.config.model
+        names = [] if model.kind in FROM_SCRATCH else filter(None, [model.backbone, model.decoder_backbone])
+        return {name: revision for name in names if (revision := cached_revision(name))}
 
     def initial_weights(self) -> Iterator[torch.Tensor]:
         config = self.config

@@ -1,28 +1,23 @@
-"""The ranks of a job: meeting, agreeing, and noticing that one is gone."""
+"""The ranks of a job: agreeing, and noticing that one is gone."""
 
 import os
-import shutil
-import socket
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, TypeVar
 
-import psutil
 import torch
 import torch.distributed as dist
 
 from edu_dist.console import say
-from edu_dist.errors import UserError, first_line
+from edu_dist.errors import UserError
+from edu_dist.training.meeting import meet
 from edu_dist.training.placement import Placement
 
 T = TypeVar("T")
 # Collectives may wait long, for a download or a checkpoint on the first rank. Deaths are the heartbeat's to notice.
 PATIENCE = timedelta(hours=2)
-MEETING_TIMEOUT = timedelta(minutes=10)
 SILENCE = timedelta(seconds=40)
 _GRACE_SECONDS = 5
 _RUNNING, _DONE, _FAILED = 0, 1, 2
@@ -82,12 +77,14 @@ class Ranks:
 
 @contextmanager
 def joined(placement: Placement, device: torch.device) -> Iterator[Ranks]:
-    """Start the process group. The ranks of a single node meet through a file and talk over loopback alone."""
+    """Start the process group."""
     backend = "nccl" if device.type == "cuda" else "gloo"
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    os.environ.update(RANK=str(placement.rank), WORLD_SIZE=str(placement.size), LOCAL_RANK=str(placement.local_rank))
-    with _store(placement) as store:
+    # DeepSpeed takes LOCAL_RANK for the index of the rank's GPU.
+    local_rank = device.index if device.type == "cuda" else placement.local_rank
+    os.environ.update(RANK=str(placement.rank), WORLD_SIZE=str(placement.size), LOCAL_RANK=str(local_rank))
+    with meet(placement) as store:
         dist.init_process_group(backend, store=store, rank=placement.rank, world_size=placement.size, timeout=PATIENCE)
         ranks = Ranks(placement, device)
         heartbeat = _Heartbeat() if placement.size > 1 else None
@@ -103,55 +100,6 @@ def joined(placement: Placement, device: torch.device) -> Iterator[Ranks]:
         if heartbeat:
             heartbeat.leave(_DONE)
         dist.destroy_process_group()
-
-
-@contextmanager
-def _store(placement: Placement) -> Iterator[dist.Store]:
-    if placement.local_size == placement.size:
-        for library in ("GLOO", "NCCL"):
-            os.environ.setdefault(f"{library}_SOCKET_IFNAME", _interface("127.0.0.1") or "lo")
-    if placement.size == 1:
-        yield dist.HashStore()
-    elif placement.meeting:
-        folder = Path(tempfile.gettempdir()) / f"edu-dist-{os.getuid()}-{placement.meeting}"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if folder.lstat().st_uid != os.getuid():
-            raise UserError(f"{folder} belongs to another user. Set TMPDIR to a folder of your own.")
-        try:
-            store = dist.FileStore(str(folder / "store"), placement.size)
-            store.set_timeout(MEETING_TIMEOUT)
-            yield store
-        finally:
-            if placement.rank == 0:
-                shutil.rmtree(folder, ignore_errors=True)
-    else:
-        yield _network_store(placement)
-
-
-def _network_store(placement: Placement) -> dist.Store:
-    address, port = os.environ.get("MASTER_ADDR"), os.environ.setdefault("MASTER_PORT", "29500")
-    if not address:
-        raise UserError("set MASTER_ADDR to the first node's address, so that the ranks can meet.")
-    try:
-        # Gloo would take the address of the host's name, which on many systems is a loopback one.
-        if "GLOO_SOCKET_IFNAME" not in os.environ and (interface := _interface(_address_towards(address, int(port)))):
-            os.environ["GLOO_SOCKET_IFNAME"] = interface
-        store, _, _ = next(dist.rendezvous("env://", placement.rank, placement.size, timeout=MEETING_TIMEOUT))
-    except (OSError, RuntimeError, ValueError) as error:
-        raise UserError(f"the ranks could not meet at {address}:{port}: {first_line(error)}") from None
-    return dist.PrefixStore(f"attempt-{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
-
-
-def _address_towards(host: str, port: int) -> str:
-    family, kind, _, _, target = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
-    with socket.socket(family, kind) as probe:
-        probe.connect(target)  # asks the routing table, and sends nothing
-        return str(probe.getsockname()[0])
-
-
-def _interface(address: str) -> str | None:
-    holders = (name for name, entries in psutil.net_if_addrs().items() if any(e.address == address for e in entries))
-    return next(holders, None)
 
 
 class _Heartbeat:

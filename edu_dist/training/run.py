@@ -8,7 +8,7 @@ import torch
 
 from edu_dist import bundle
 from edu_dist.console import say, warn
-from edu_dist.files import locked
+from edu_dist.locks import locked
 from edu_dist.models import Model
 from edu_dist.nn import flash
 from edu_dist.nn.attention import Attention

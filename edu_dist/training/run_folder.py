@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from edu_dist.config import Config, dump, flatten
+from edu_dist.console import warn
 from edu_dist.errors import UserError, check_version, first_line
 from edu_dist.files import write_text
 from edu_dist.training.plan import Plan
@@ -28,6 +29,7 @@ class Record(BaseModel):
     shards_fingerprint: str
     steps: int
     settings: dict[str, Any]
+    backbone_revisions: dict[str, str] = {}  # the Hub commits that the run started from
 
 
 class Result(BaseModel):
@@ -84,8 +86,18 @@ class RunFolder:
         (self.path / RESULT).unlink(missing_ok=True)
         # Keys that are newer than the run stay out of its record, so that every later resume knows them as such.
         newer = self._record.settings.keys() - self.earlier.settings.keys() if self.earlier else set()
+        self._record.backbone_revisions = self._starting_revisions(resuming)
         write_text(self.path / RECORD, self._record.model_dump_json(indent=2, exclude={"settings": newer}))
         write_text(self.path / CONFIG, dump(self._plan.config))
+
+    def _starting_revisions(self, resuming: bool) -> dict[str, str]:
+        now = self._plan.backbone_revisions()
+        if not (resuming and self.earlier):
+            return now
+        for name, revision in self.earlier.backbone_revisions.items():
+            if now.get(name, revision) != revision:
+                warn(f"this run started from {name} at revision {revision}, and now reads its config at {now[name]}.")
+        return self.earlier.backbone_revisions
 
     def finish(self, result: Result) -> None:
         write_text(self.path / RESULT, result.model_dump_json(indent=2))

@@ -8,7 +8,11 @@ from types import FrameType
 
 from edu_dist.training.placement import Placement
 
-SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+
+def stop_signals() -> list[signal.Signals]:
+    """SIGHUP is among them unless it is ignored, as under `nohup`, whose user wants the run to go on."""
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT, *hang_up]
 
 
 @contextmanager
@@ -22,7 +26,7 @@ def stop_requests(placement: Placement) -> Iterator[Callable[[], bool]]:
     def note(number: int, frame: FrameType | None) -> None:
         signalled.set()
 
-    previous = {number: signal.signal(number, note) for number in SIGNALS}
+    previous = {number: signal.signal(number, note) for number in stop_signals()}
     try:
         yield lambda: signalled.is_set() or placement.orphaned()
     finally:

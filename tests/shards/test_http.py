@@ -35,6 +35,10 @@ def server(shards, monkeypatch):
             data = self.do_HEAD()
             self.wfile.write(data[: len(data) // 2] if self.server.requests[self.path] <= self.server.drops else data)
 
+        def do_CONNECT(self):
+            self.server.requests[f"CONNECT {self.path}"] += 1
+            self.send_error(403)
+
         def log_message(self, *arguments):
             pass
 
@@ -65,3 +69,13 @@ def test_a_missing_file_is_not_retried(server):
     with pytest.raises(UserError, match="no shards in"):
         ShardSet(f"{server.url}/elsewhere")
     assert server.requests.total() == 1
+
+
+def test_https_goes_through_the_proxy_that_the_environment_names(server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY", "https_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTPS_PROXY", server.url)
+    address = f"127.0.0.1:{server.server_port}"
+    with pytest.raises(UserError, match=r"cannot read .*403"):
+        ShardSet(f"https://{address}")
+    assert server.requests.keys() == {f"CONNECT {address}"}

@@ -1,6 +1,7 @@
 """Small backbones, shards and models, made without the network."""
 
 import json
+import shutil
 
 import numpy as np
 import torch
@@ -68,6 +69,12 @@ def _saved(model, folder):
     (folder / "vocab.txt").write_text("\n".join(synthetic.vocabulary()))
     (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
     return folder
+
+
+def put_in_hub_cache(folder, repository, revision):
+    shutil.copytree(folder, repository / "snapshots" / revision)
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs/main").write_text(revision)
 
 
 def write_jsonl(path, rows):

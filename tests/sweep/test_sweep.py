@@ -93,6 +93,7 @@ def test_one_trials_ranks_span_the_nodes_of_a_cluster(isolated, small, reference
     with isolated(*cluster, *SWEEP, *arguments(small), "--grid=train.seed=0", "--ranks=2", "--out=out") as job:
         job.succeeds()
     run = results(tmp_path)["best"]["run_dir"]
+    assert "WARNING: the cluster shows no GPU" in job.output and "--gpus 2" in job.output
     assert "2 cpu ranks" in (tmp_path / run / "rank0.log").read_text()
     assert_same_metrics(run, reference)
 

@@ -1,4 +1,4 @@
-"""Other launchers, and two nodes, give the losses of one rank."""
+"""Each launcher, and two nodes, give the losses of one rank."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.builders import put_in_hub_cache
 from tests.support.harness import DEEPSPEED, TRAIN, arguments, assert_same_metrics, started
 
 ADDRESSES = ["10.77.0.1", "10.77.0.2"]  # inside the test's own namespaces, which have no other link
@@ -68,4 +69,37 @@ def test_two_nodes(nodes, small, reference, tmp_path, launcher):
         slurm = slurm_variables(node, nodes=2) | {"MASTER_ADDR": ADDRESSES[0]}
         variables.append({"OMP_NUM_THREADS": 1} | (slurm if launcher == "srun" else {}))
     run_all(commands, variables, tmp_path)
+    assert_same_metrics(tmp_path / "run", reference)
+
+
+@pytest.fixture
+def ssh_servers(nodes, tmp_path):
+    """An sshd in each node's namespace. Yields the options with which ssh gets in."""
+    if not all(map(shutil.which, ["sshd", "pdsh"])):
+        pytest.skip("needs openssh-server and pdsh")
+    key = tmp_path / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    with ExitStack() as stack:
+        for prefix, address in zip(nodes, ADDRESSES, strict=True):
+            settings = [f"ListenAddress={address}", f"AuthorizedKeysFile={key}.pub", "StrictModes=no", "PidFile=none"]
+            sshd = f"{shutil.which('sshd')} -De -f /dev/null -h {key} -o {' -o '.join(settings)}"
+            command = [*prefix, "sh", "-c", f"mount -t tmpfs tmpfs /run && mkdir /run/sshd && exec {sshd}"]
+            server = stack.enter_context(started(command, tmp_path / f"sshd-{address}"))
+            server.until(lambda server=server: "listening" in server.output)
+        yield f"-F /dev/null -i {key} -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+
+
+@pytest.mark.optin
+def test_over_ssh_the_hubs_variables_come_from_deepspeed_env(nodes, ssh_servers, small, bert, reference, tmp_path):
+    put_in_hub_cache(bert, tmp_path / "cache/models--lab--bert", "0" * 40)
+    (tmp_path / "hosts").write_text("".join(f"{address} slots=1\n" for address in ADDRESSES))
+    launcher = [DEEPSPEED, "--hostfile=hosts", "--no_ssh_check", f"--master_addr={ADDRESSES[0]}"]
+    command = [*nodes[0], *launcher, TRAIN, *arguments(small), "model.backbone=lab/bert", "run.dir=run"]
+    variables = {"HF_HUB_CACHE": tmp_path / "cache", "HF_HUB_OFFLINE": 1}
+
+    with started(command, tmp_path / "log", tmp_path, PDSH_SSH_ARGS_APPEND=ssh_servers, **variables) as job:
+        assert job.wait() != 0 and ".deepspeed_env" in job.output
+    (tmp_path / ".deepspeed_env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+    with started(command, tmp_path / "log", tmp_path, PDSH_SSH_ARGS_APPEND=ssh_servers) as job:
+        job.succeeds()
     assert_same_metrics(tmp_path / "run", reference)
