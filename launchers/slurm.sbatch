@@ -18,8 +18,21 @@ trap : TERM USR1
 srun python launchers/train.py "$@"
 status=$?
 
-# 75: the ranks saved and stopped on a signal, and the same command goes on.
-if [ "$status" -eq 75 ]; then
+job=$(scontrol show job "$SLURM_JOB_ID")
+field() {
+    grep -oP "(^|\s)$1=\K\S+" <<< "$job" | head -n 1
+}
+
+# `scancel` sends the same signal as pre-emption and the time limit, so only Slurm can tell them apart.
+should_requeue() {
+    [ "$(field Restarts)" -gt "${SLURM_RESTART_COUNT:-0}" ] && return 1  # Slurm has requeued it already
+    [ "$(field JobState)" = RUNNING ] && return 0                        # a warning, or pre-emption's grace time
+    [ "$(field Reason)" = TimeLimit ] && return 0
+    [ "$(field PreemptTime)" = "$(field EndTime)" ]                      # pre-empted without a grace time
+}
+
+# 75: the ranks saved and stopped on a signal. 143: SIGTERM came before their first step. The same command goes on.
+if [[ $status =~ ^(75|143)$ ]] && should_requeue; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"
