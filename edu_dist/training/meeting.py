@@ -66,8 +66,8 @@ def _meet_at_master(placement: Placement) -> dist.Store:
     try:
         own_address = _address_towards(master)
         # One rank speaks for a launcher's whole node.
-        silent = placement.local_rank > 0 and (placement.launchers or placement.by_srun)
-        with nullcontext() if silent else _if_slow(lambda: _say_waiting(placement, [0], place)):
+        spoken_for = placement.local_rank > 0 and (placement.launchers or placement.by_srun)
+        with nullcontext() if placement.rank == 0 or spoken_for else _if_slow(lambda: _say_waiting(placement, [0], place)):
             connection = dist.TCPStore(master, int(port), None, serves, TIMEOUT, wait_for_workers=False)
         store = dist.PrefixStore(f"attempt-{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", connection)
         addresses = _roll_call(store, placement, own_address, place)

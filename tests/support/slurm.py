@@ -57,6 +57,8 @@ head -c 128 /dev/urandom > /run/munge/key
 chmod 600 /run/munge/key
 munged --force --key-file=/run/munge/key --log-file=/run/munge/log --seed-file=/run/munge/seed
 
+echo "hosts: files" > /run/nsswitch.conf  # there is no name server
+mount --bind /run/nsswitch.conf /etc/nsswitch.conf
 become() {{
     hostname "$1"
     mount --bind "hosts-$1" /etc/hosts
