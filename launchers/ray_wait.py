@@ -5,7 +5,7 @@ Waits until a Ray cluster has that many nodes.
 
 import sys
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 from edu_dist.sweep.cluster import wait_for_nodes
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ import torch
 from edu_dist.cli import main
 from edu_dist.config import load_config
 from edu_dist.corpora import synthetic
-from edu_dist.training import hardware
-from edu_dist.training.placement import Placement
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
+from edu_dist.processes.ranks import joined
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import joined
 from tests.support import builders
 
 pytest.register_assert_rewrite("tests.support.harness")

@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 import edu_dist
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import Source
-from edu_dist.errors import UserError
-from edu_dist.examples import encode, read_examples
+from edu_dist.corpora.examples import read_examples
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
+from edu_dist.tokens.encoding import encode
 from tests.fixtures.write import EDU, RUN
 from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
 

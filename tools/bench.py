@@ -15,10 +15,10 @@ import yaml
 from benchmark import comparisons, decoding, host, workload
 
 from edu_dist.cli.arguments import positive_int
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config, load_config
-from edu_dist.errors import UserError
-from edu_dist.training import hardware
-from edu_dist.training.placement import Placement
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
 
 
 def parse() -> argparse.Namespace:

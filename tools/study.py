@@ -10,9 +10,9 @@ from pathlib import Path
 from experiment import design
 
 from edu_dist.cli.arguments import add_trial_resources, trial_resources
-from edu_dist.console import say, warn
-from edu_dist.errors import UserError
-from edu_dist.locks import locked
+from edu_dist.common.console import say, warn
+from edu_dist.common.errors import UserError
+from edu_dist.common.locks import locked
 
 
 def parse() -> argparse.Namespace:
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from experiment.exhibits import publish
     from experiment.runner import Runner
 
-    from edu_dist.training.placement import STOPPED_EXIT_CODE
+    from edu_dist.processes.placement import STOPPED_EXIT_CODE
 
     runner = Runner(study, out, trial_resources(args))
     if runner.missing_files:

@@ -23,7 +23,7 @@ from edu_dist.cli import (
     train,
     verify,
 )
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 
 _MODULES = demo, show, prepare, verify, recipes, train, sweep, generate, chat, evaluate, compare, referee, ratings
 VERBS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}

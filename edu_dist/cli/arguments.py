@@ -3,14 +3,14 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import LABELS, Options
 from edu_dist.corpora.nli import MEANINGS
-from edu_dist.errors import UserError
 
 if TYPE_CHECKING:
-    from edu_dist.bundle import Bundle
-    from edu_dist.decoding.replier import Replier
     from edu_dist.sweep.launch import Resources
+    from edu_dist.trained.bundle import Bundle
+    from edu_dist.trained.replier import Replier
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
 
@@ -99,8 +99,8 @@ def _number(text: str) -> float:
 def repliers(args: argparse.Namespace, loaded: "Bundle") -> dict[str, "Replier"]:
     """Under their decoders' names. The last one's replies are the model's."""
     from edu_dist.config.search import Search
-    from edu_dist.decoding.replier import Replier
-    from edu_dist.judge import Judge
+    from edu_dist.trained.referee import Judge
+    from edu_dist.trained.replier import Replier
 
     options = {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
     if args.rerank and (args.consistent or args.checker):

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from edu_dist.cli.arguments import add_decoding, repliers
-from edu_dist.console import say, warn
+from edu_dist.common.console import say, warn
 
 HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
 
@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.examples import Example, count_cut
-    from edu_dist.inference import load_speaker
+    from edu_dist.corpora.examples import Example
+    from edu_dist.tokens.encoding import count_cut
+    from edu_dist.trained.dialogue_model import load_speaker
 
     loaded = load_speaker(args.model)
     speakers, persona, history = repliers(args, loaded), args.persona, list[str]()

@@ -6,7 +6,7 @@ example: edu-dist compare baseline.json edu.json --format markdown
 import argparse
 from pathlib import Path
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

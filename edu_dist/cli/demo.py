@@ -10,8 +10,8 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Inference, Source, synthetic
-from edu_dist.errors import UserError
 
 RANKS = 2
 SETTINGS = ["deepspeed=zero2", "train.epochs=4", "train.warmup_epochs=1", "train.lr=2e-3", "train.precision=fp32"]
@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.console import say
-    from edu_dist.training.launch import launch
+    from edu_dist.common.console import say
+    from edu_dist.processes.launch import launch
 
     out: Path = args.out
     corpus, shards = out / "synthetic-corpus", out / "shards"
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if code := launch(RANKS, ["-m", "edu_dist", *command]):
         return code
 
-    from edu_dist.inference import load
+    from edu_dist.trained.dialogue_model import load
 
     say("3/3 The same questions, put to two personas")
     model = load(out / "model")

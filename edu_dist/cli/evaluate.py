@@ -7,10 +7,10 @@ import argparse
 from pathlib import Path
 
 from edu_dist.cli.arguments import FILES, add_dataset_choices, add_decoding, add_reading, reading, repliers
-from edu_dist.console import print_json, say, warn
+from edu_dist.common.console import print_json, say, warn
+from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
 from edu_dist.corpora.locate import TEST, sources
-from edu_dist.errors import UserError
-from edu_dist.files import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,12 +33,12 @@ def run(args: argparse.Namespace) -> int:
     _check(args)
     data, nli = (sources(names, reading(args), TEST) for names in (args.data, args.nli))
 
+    from edu_dist.corpora.examples import read_examples
     from edu_dist.evaluation import evaluate
     from edu_dist.evaluation.replies import read_replies
     from edu_dist.evaluation.report import Report
-    from edu_dist.examples import read_examples
-    from edu_dist.inference import load_speaker
-    from edu_dist.judge import Judge
+    from edu_dist.trained.dialogue_model import load_speaker
+    from edu_dist.trained.referee import Judge
 
     examples = read_examples(data, args.max_examples) if data else []
     inferences = evaluate.read_inferences(nli) if nli else []

@@ -7,7 +7,7 @@ import argparse
 from typing import Any
 
 from edu_dist.cli.arguments import FILES, add_dataset_choices, add_decoding, add_reading, reading, repliers
-from edu_dist.console import Progress, print_json, warn
+from edu_dist.common.console import Progress, print_json, warn
 from edu_dist.corpora.locate import TEST, sources
 
 
@@ -22,8 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     files = sources(args.data, reading(args), TEST)
 
-    from edu_dist.examples import batched, count_cut, read_examples, with_persona
-    from edu_dist.inference import load_speaker
+    from edu_dist.common.iterables import batched
+    from edu_dist.corpora.examples import read_examples
+    from edu_dist.evaluation.personas import with_persona
+    from edu_dist.tokens.encoding import count_cut
+    from edu_dist.trained.dialogue_model import load_speaker
 
     examples = with_persona(read_examples(files, args.max_examples), args.persona)
     loaded = load_speaker(args.model)

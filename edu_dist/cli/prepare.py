@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 from edu_dist.cli.arguments import FILES, add_reading, positive_int, reading
-from edu_dist.console import say, warn
+from edu_dist.common.console import say, warn
 from edu_dist.corpora.locate import TRAIN, VALID, sources
 
 

@@ -8,9 +8,9 @@ import argparse
 from pathlib import Path
 
 from edu_dist.cli.arguments import FILES, add_reading, positive_int, reading
-from edu_dist.console import print_json
+from edu_dist.common.console import print_json
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import locate
-from edu_dist.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +38,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> None:
+    from edu_dist.corpora.examples import read_examples
     from edu_dist.evaluation.replies import read_replies, system_names
     from edu_dist.evaluation.sheets import CRITERIA, KEY, SHEET, export
-    from edu_dist.examples import read_examples
 
     examples = read_examples(locate.sources(args.data, reading(args), locate.TEST))
     replies = {name: read_replies(p, reading(args), len(examples)) for name, p in system_names(args.replies).items()}

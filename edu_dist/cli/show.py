@@ -8,7 +8,7 @@ import sys
 
 from edu_dist import corpora
 from edu_dist.cli.arguments import add_reading, reading
-from edu_dist.console import print_json
+from edu_dist.common.console import print_json
 from edu_dist.corpora import locate
 
 

@@ -8,9 +8,9 @@ import shlex
 from pathlib import Path
 
 from edu_dist.cli.arguments import add_trial_resources, trial_resources
-from edu_dist.console import say
-from edu_dist.errors import UserError
-from edu_dist.locks import locked
+from edu_dist.common.console import say
+from edu_dist.common.errors import UserError
+from edu_dist.common.locks import locked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,9 @@ def run(args: argparse.Namespace) -> int:
     base = Base(args.recipe, args.settings)
     grid = points(base, args.grid)
 
+    from edu_dist.processes.placement import STOPPED_EXIT_CODE
     from edu_dist.sweep.folder import SweepFolder
     from edu_dist.sweep.results import publish
-    from edu_dist.training.placement import STOPPED_EXIT_CODE
 
     with locked(args.out):
         folder = SweepFolder(args.out, base)

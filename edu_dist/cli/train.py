@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from edu_dist.cli.arguments import positive_int
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
 
 def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
     from edu_dist.config import load_config, zero_settings
-    from edu_dist.training.placement import Placement
+    from edu_dist.processes.placement import Placement
 
     placement = Placement.from_environment()
     os.environ["LOCAL_RANK"] = str(placement.local_rank)
@@ -38,7 +38,7 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
     ranks = placement.size if launched else asked_ranks or _gpus() or 1
 
     if ranks > placement.size and not dry_run:
-        from edu_dist.training.launch import launch
+        from edu_dist.processes.launch import launch
 
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
@@ -50,7 +50,7 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
         config = load_config(recipe, [*predated(recipe, earlier.settings), *settings])
     plan = Plan.make(config, ranks)
     if dry_run:
-        from edu_dist.training.dry_run import print_plan
+        from edu_dist.training.reporting.dry_run import print_plan
 
         if placement.rank == 0:
             print_plan(plan)

@@ -5,7 +5,7 @@ example: edu-dist verify data/convai2
 
 import argparse
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

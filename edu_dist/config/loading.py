@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import ValidationError
 
+from edu_dist.common.errors import UserError, first_line, suggest
 from edu_dist.config.schema import Config
-from edu_dist.errors import UserError, first_line, suggest
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_RECIPE_BYTES = 1 << 20

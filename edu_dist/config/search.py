@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
+from edu_dist.common.errors import UserError, suggest
 from edu_dist.config.schema import Section
-from edu_dist.errors import UserError, suggest
 
 _SAMPLING = ("temperature", "top_k", "top_p")
 

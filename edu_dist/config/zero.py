@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from edu_dist.errors import UserError, first_line, suggest
+from edu_dist.common.errors import UserError, first_line, suggest
 
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package once installed from a wheel; beside it in a checkout.

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import arrow, convai2, conversations, dialogue_nli, jsontext, native, nli, personaldialog, table
 from edu_dist.corpora.records import LABELS, Dialogue, Inference, Rows
 from edu_dist.corpora.source import Options, Source
-from edu_dist.errors import UserError
 
 __all__ = ["LABELS", "Dialogue", "Inference", "Options", "Source", "read", "read_all"]
 

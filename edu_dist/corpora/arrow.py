@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from edu_dist.common.errors import UserError, first_line
 from edu_dist.corpora.source import Source
-from edu_dist.errors import UserError, first_line
 
 HUB_NAME = re.compile(r"[\w-]+(/[\w.-]+)?(:[\w.-]+)?")  # with an optional configuration
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARRO", b"\xff\xff\xff\xff"

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from itertools import islice
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora.records import Dialogue
-from edu_dist.errors import UserError
 
 
 def conversation_key(dialogue: Dialogue) -> int:

@@ -4,9 +4,9 @@ import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import arrow
 from edu_dist.corpora.source import Options, Source
-from edu_dist.errors import UserError
 
 # The splits to take from a data set when the user names none, by what the rows are for.
 TRAIN = ("train",)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
-from edu_dist.errors import UserError, first_line
+from edu_dist.common.errors import UserError, first_line
 
 MAX_LINE_CHARS = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")

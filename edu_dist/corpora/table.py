@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora.source import MAX_LINE_CHARS, Source
-from edu_dist.errors import UserError
 
 # Whether a line's lower-case cells are the header that a reader is looking for.
 Wanted = Callable[[Collection[str]], bool]

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from edu_dist.batch import Row
 from edu_dist.config.search import Search
 from edu_dist.decoding import ngrams
 from edu_dist.models import Model
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row
+from edu_dist.tokens.tokenizer import Tokenizer
 
 Processor = Callable[[Tensor, Tensor], Tensor]
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.batch import Row, to_device
+from edu_dist.common.errors import UserError
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
-from edu_dist.errors import UserError
 from edu_dist.models import Model
 from edu_dist.models.base import Decoding
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row, to_device
+from edu_dist.tokens.tokenizer import Tokenizer
 
 Reply = list[int]  # without its end token
 Agree = Callable[[Tensor], Tensor]

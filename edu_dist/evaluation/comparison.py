@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy import stats
 
-from edu_dist.console import warn
+from edu_dist.common.console import warn
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
 from edu_dist.evaluation.spreadsheet import as_text

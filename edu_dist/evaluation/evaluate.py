@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from edu_dist.bundle import Bundle
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import Inference, Source, read_all
-from edu_dist.decoding.replier import Replier
-from edu_dist.errors import UserError
+from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.likelihood import Scorer
+from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.report import Report
 from edu_dist.evaluation.text import text_metrics
 from edu_dist.evaluation.verdicts import referee_metrics
-from edu_dist.examples import Example, count_cut, with_persona
-from edu_dist.judge import Judge
+from edu_dist.tokens.encoding import count_cut
+from edu_dist.trained.bundle import Bundle
+from edu_dist.trained.referee import Judge
+from edu_dist.trained.replier import Replier
 
 
 def read_inferences(sources: Sequence[Source]) -> list[Inference]:

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.bundle import Bundle
-from edu_dist.console import Progress
+from edu_dist.common.console import Progress
+from edu_dist.common.errors import UserError
+from edu_dist.common.iterables import batched
 from edu_dist.corpora import Inference
-from edu_dist.errors import UserError
+from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.measurement import Measurement
+from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.text import words
-from edu_dist.examples import Example, batched, encode, with_persona
+from edu_dist.tokens.encoding import encode
+from edu_dist.trained.bundle import Bundle
 
 # Scores closer than this are a tie. Rounding, which differs with the batch, then decides no rank.
 _DECIMALS = 4

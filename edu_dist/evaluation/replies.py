@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import Options, Source, jsontext
-from edu_dist.errors import UserError
 
 
 def read_replies(path: Path, options: Options, expected: int, cut_short: bool = False) -> list[str]:

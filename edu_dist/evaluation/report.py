@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError, check_version, first_line
 from edu_dist.evaluation.measurement import Measurement
 
 FORMAT_VERSION = 1

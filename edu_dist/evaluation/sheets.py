@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.files import write_text
+from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.spreadsheet import as_text
-from edu_dist.examples import Example
-from edu_dist.files import write_text
 
 FORMAT_VERSION = 1
 SHEET, KEY = "sheet.csv", "key.json"

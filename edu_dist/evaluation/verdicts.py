@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from edu_dist.console import Progress
+from edu_dist.common.console import Progress
+from edu_dist.common.iterables import batched
 from edu_dist.evaluation.measurement import Measurement
-from edu_dist.examples import batched
-from edu_dist.judge import CONTRADICTED, ENTAILED, Judge
+from edu_dist.trained.referee import CONTRADICTED, ENTAILED, Judge
 
 _REPLIES_AT_ONCE = 256
 

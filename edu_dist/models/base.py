@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import NO_IDS, Row, to_device
 from edu_dist.config import Config
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.pretrained import INITIAL_STD, Backbone, random_weight
 from edu_dist.nn.stack import Layer, Stack
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import NO_IDS, Row, to_device
+from edu_dist.tokens.tokenizer import Tokenizer
 
 DIALOGUES = "train"
 # Rows under the name of the split that they come from.

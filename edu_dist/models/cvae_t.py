@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import Ids, Layout, Row, Sequences, join, to_device, to_grid
 from edu_dist.models.base import Decoding, Work
 from edu_dist.models.framing import Turn
 from edu_dist.models.latent import Batch, Encoded, LatentModel
@@ -22,6 +21,7 @@ from edu_dist.nn.attention import Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.stack import Stack
+from edu_dist.tokens.batch import Ids, Layout, Row, Sequences, join, to_device, to_grid
 
 QUERIES, LATENT_VECTORS = 4, 6
 TURNS = 64  # earlier turns share the last embedding

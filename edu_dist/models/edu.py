@@ -20,7 +20,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import Layout, Row, Sequences, join, to_device
 from edu_dist.config import Config
 from edu_dist.models.base import DIALOGUES, FILLER, Decoder, Decoding, Model, Output, Phase, Rows, Term, Work
 from edu_dist.models.spec import Spec
@@ -32,6 +31,7 @@ from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
 from edu_dist.nn.residual_head import Copyable, ResidualHead
 from edu_dist.nn.stack import Stack
+from edu_dist.tokens.batch import Layout, Row, Sequences, join, to_device
 
 ENTAILED, CONTRADICTED = "entailment", "contradiction"
 U_TERMS = {"nll_u": DIALOGUES, "nll_entailed": ENTAILED, "unlikelihood": CONTRADICTED}  # equations 15, 17 and 18

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edu_dist.batch import Ids, Row
-from edu_dist.tokenizer import Markers
+from edu_dist.tokens.batch import Ids, Row
+from edu_dist.tokens.tokenizer import Markers
 
 
 class Turn(NamedTuple):

@@ -17,14 +17,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import Ids, Row, Sequences, join, to_device
 from edu_dist.config import Config
 from edu_dist.models.base import DIALOGUES, FILLER, Decoder, Decoding, Model, Output, Phase, Rows, Sums, Term
 from edu_dist.models.spec import Spec
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Ids, Row, Sequences, join, to_device
+from edu_dist.tokens.tokenizer import Tokenizer
 
 ACTIVE_VARIANCE = 0.01
 _COUNT_SMOOTHING = 0.2

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import Ids, Layout, Row, Sequences, to_device
 from edu_dist.models import latent
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
@@ -18,6 +17,7 @@ from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
 from edu_dist.nn.recurrent import Recurrent, State
+from edu_dist.tokens.batch import Ids, Layout, Row, Sequences, to_device
 
 
 def _embedded(table: Embedding, text: Sequences) -> Tensor:

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.batch import NO_IDS, Row, Sequences, join, to_device
 from edu_dist.models.base import DIALOGUES, FILLER, Decoder, Decoding, Model, Output, Rows, Work
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
@@ -21,6 +20,7 @@ from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
 from edu_dist.nn.stack import Stack
+from edu_dist.tokens.batch import NO_IDS, Row, Sequences, join, to_device
 
 
 @dataclass(frozen=True)

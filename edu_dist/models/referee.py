@@ -12,16 +12,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edu_dist.batch import Row, Sequences, to_device, to_grid
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config
 from edu_dist.corpora import LABELS
-from edu_dist.errors import UserError
 from edu_dist.models.base import DIALOGUES, FILLER, Decoding, Model, Output, Phase, Rows, Sums, Term, Work
 from edu_dist.models.spec import Spec
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.stack import Stack
+from edu_dist.tokens.batch import Row, Sequences, to_device, to_grid
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from edu_dist.batch import Sequences, join
 from edu_dist.models.base import DIALOGUES, FILLER, Model, Rows
+from edu_dist.tokens.batch import Sequences, join
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import from_pretrained
 from edu_dist.config import Config
 from edu_dist.config.schema import Kind
-from edu_dist.errors import UserError
-from edu_dist.hub import from_pretrained
 from edu_dist.models.framing import Framing
 from edu_dist.nn.architecture import Architecture
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 FROM_SCRATCH = ("cvae-t", "transformer", "lstm-seq2seq", "lstm-cvae")
 WRAPPED = ("bart", "t5")

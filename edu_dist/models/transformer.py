@@ -6,7 +6,6 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from edu_dist.batch import Row, Sequences, to_device
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
@@ -16,6 +15,7 @@ from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
 from edu_dist.nn.stack import Stack
+from edu_dist.tokens.batch import Row, Sequences, to_device
 
 
 class Transformer(Seq2Seq):

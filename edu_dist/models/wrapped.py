@@ -7,16 +7,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edu_dist.batch import Row, from_grid, to_device, to_grid
-from edu_dist.errors import UserError
-from edu_dist.hub import from_pretrained
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import from_pretrained
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.pretrained import seeded
 from edu_dist.nn.transplant import Transplant
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row, from_grid, to_device, to_grid
+from edu_dist.tokens.tokenizer import Tokenizer
 
 
 class Wrapped(Seq2Seq):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from edu_dist.errors import UserError
-from edu_dist.hub import from_pretrained
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import from_pretrained
 
 _ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh", "relu": "relu"}
 # Options that change the arithmetic, with the one value that our layers compute.

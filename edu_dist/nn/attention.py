@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from edu_dist.batch import Layout
 from edu_dist.nn import flash, padded
 from edu_dist.nn.basic import Linear
+from edu_dist.tokens.batch import Layout
 
 
 class Memory(NamedTuple):

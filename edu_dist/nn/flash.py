@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.batch import Layout, to_device
-from edu_dist.console import warn
-from edu_dist.errors import first_line
+from edu_dist.common.console import warn
+from edu_dist.common.errors import first_line
 from edu_dist.nn import padded
+from edu_dist.tokens.batch import Layout, to_device
 
 Kernel = Callable[[Tensor, Tensor, Tensor, Layout, Layout, bool, float], Tensor]
 

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edu_dist.batch import Layout
 from edu_dist.nn.dropout import dropout
+from edu_dist.tokens.batch import Layout
 
 # With more than this in the mean row, as whole histories have, a CPU is faster with one call for each row.
 _MOST_PADDED_SCORES = 128**2

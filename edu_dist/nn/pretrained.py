@@ -7,12 +7,12 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from edu_dist.errors import UserError
-from edu_dist.hub import from_pretrained
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import from_pretrained
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.stack import TOKEN_TYPES
 from edu_dist.nn.transplant import Transplant
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 INITIAL_STD = 0.02
 

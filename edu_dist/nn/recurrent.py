@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.batch import Layout, to_device
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.dropout import dropout
+from edu_dist.tokens.batch import Layout, to_device
 
 State = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
 

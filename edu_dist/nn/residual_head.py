@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from edu_dist.batch import Layout, Sequences, from_grid, to_grid
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Boosts, Targets
+from edu_dist.tokens.batch import Layout, Sequences, from_grid, to_grid
 
 
 @dataclass

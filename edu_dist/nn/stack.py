@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from edu_dist.batch import Layout, Sequences
 from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.attention import Attention, Cache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.compiling import compiled
 from edu_dist.nn.dropout import Dropouts, dropout
+from edu_dist.tokens.batch import Layout, Sequences
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,

@@ -6,7 +6,7 @@ import tokenizers
 import torch
 from torch import Tensor
 
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 
 class Transplant:

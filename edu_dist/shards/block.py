@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edu_dist.batch import Row
 from edu_dist.corpora.records import Dialogue
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row
+from edu_dist.tokens.tokenizer import Tokenizer
 
 MAX_ROLE = 255
 

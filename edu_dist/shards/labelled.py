@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
 from edu_dist.corpora import LABELS, Dialogue, Inference, Source, holdout, read_all
 from edu_dist.corpora.records import Reply
-from edu_dist.errors import UserError
-from edu_dist.files import write_text
 from edu_dist.shards.prepare import write_shards
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 _INPUTS = "inputs.json"
 

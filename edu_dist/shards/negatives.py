@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.console import say
+from edu_dist.common.console import say
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import from_pretrained
+from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.chinese import IS_CJK, join_words
 from edu_dist.corpora.keywords import key_spans
-from edu_dist.errors import UserError
-from edu_dist.examples import batched
-from edu_dist.hub import from_pretrained
 
 PER_RESPONSE = 3
 _LIKELIEST = 50  # a filling is sampled among these

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edu_dist import corpora
-from edu_dist.console import Progress
+from edu_dist.common.console import Progress
+from edu_dist.common.errors import UserError
+from edu_dist.common.files import publish, write_text
+from edu_dist.common.locks import locked
 from edu_dist.corpora import Dialogue, Inference, Source, holdout
 from edu_dist.corpora.records import Reply
-from edu_dist.errors import UserError
-from edu_dist.files import publish, write_text
-from edu_dist.locks import locked
 from edu_dist.shards.manifest import MANIFEST, File, Manifest
 from edu_dist.shards.negatives import NegativeWriter
 from edu_dist.shards.write import SplitWriter, token_dtype
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 _OUR_FILE = re.compile(r"(\w+-\d{5}-[0-9a-f]{12}\.tar|tokenizer-[0-9a-f]{12}\.json)")
 _SPACED, _TIGHT = re.compile(r" [.,!?]"), re.compile(r"\w[.,!?]")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from edu_dist.errors import UserError, first_line
+from edu_dist.common.errors import UserError, first_line
 
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 0.25  # doubles after each failure

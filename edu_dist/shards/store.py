@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import ValidationError
 from webdataset.tariterators import group_by_keys, tar_file_expander
 
-from edu_dist.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError, check_version, first_line
 from edu_dist.shards.block import Block
 from edu_dist.shards.manifest import FORMAT_VERSION, MANIFEST, BlockEntry, File, Manifest, Shard
 from edu_dist.shards.storage import MissingFileError, Storage
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 PARALLEL_READS = 8
 

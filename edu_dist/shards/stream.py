@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from edu_dist.batch import Row
 from edu_dist.shards.block import Block
 from edu_dist.shards.order import Order, Window
 from edu_dist.shards.store import PARALLEL_READS, ShardSet
+from edu_dist.tokens.batch import Row
 
 
 class Stream:

@@ -13,7 +13,7 @@ from edu_dist.corpora.chinese import IS_CJK
 from edu_dist.corpora.records import Dialogue
 from edu_dist.shards.block import Block, Draft
 from edu_dist.shards.manifest import BlockEntry, Shard, Split
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 BLOCK_EXAMPLES = 1024
 SHARD_BLOCKS = 256

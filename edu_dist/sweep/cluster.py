@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from edu_dist.errors import UserError, first_line
+from edu_dist.common.errors import UserError, first_line
 from edu_dist.sweep.reaper import reaping
 
 # Ray reads these as it is imported, and its processes inherit them.

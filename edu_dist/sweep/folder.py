@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.files import write_text
+from edu_dist.common.locks import locked
 from edu_dist.config import Config, flatten
 from edu_dist.config.loading import predated
-from edu_dist.errors import UserError, check_version, first_line
-from edu_dist.files import write_text
-from edu_dist.locks import locked
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import CHECKPOINTS, RESULT

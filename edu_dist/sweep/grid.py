@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config, flatten, load_config
-from edu_dist.errors import UserError
 
 # The paper's search.
 DEFAULT = {"train.batch_size": ["32", "64"], "train.lr": ["1e-5", "2e-5", "3e-5", "4e-5", "5e-5"]}

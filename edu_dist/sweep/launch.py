@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from edu_dist.console import warn
-from edu_dist.errors import UserError
+from edu_dist.common.console import warn
+from edu_dist.common.errors import UserError
 
 if TYPE_CHECKING:
     from edu_dist.sweep.folder import SweepFolder
@@ -24,9 +24,9 @@ class Resources(NamedTuple):
 
 
 def run_on_ray(folders: Sequence["SweepFolder"], asked: Resources, out: Path, asha: bool = False) -> None:
+    from edu_dist.processes.placement import Placement
+    from edu_dist.processes.stopping import stop_requests
     from edu_dist.sweep.cluster import connected
-    from edu_dist.training.placement import Placement
-    from edu_dist.training.stopping import stop_requests
 
     # Ray sets a handler of its own as it starts, so ours comes second.
     with connected(asked.address) as available, stop_requests(Placement()) as stop_requested:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import ray
 
-from edu_dist.training.placement import MEETING, OUR_LAUNCHER
+from edu_dist.processes.placement import MEETING, OUR_LAUNCHER
 
 
 class Seat(NamedTuple):

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from edu_dist.common.files import replacing, write_text
 from edu_dist.config import dump, flatten
-from edu_dist.files import replacing, write_text
 from edu_dist.sweep.folder import FORMAT_VERSION, SweepFolder, Trial, describe
 from edu_dist.sweep.metrics import logged
 from edu_dist.training.run_folder import METRICS, MODEL

@@ -10,11 +10,11 @@ import ray
 from ray import tune
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from edu_dist.locks import locked
+from edu_dist.common.locks import locked
+from edu_dist.processes.placement import STOPPED_EXIT_CODE
 from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.rank import Rank, environments
 from edu_dist.sweep.reaper import SECONDS_TO_SAVE
-from edu_dist.training.placement import STOPPED_EXIT_CODE
 
 _REPORT_SECONDS = 2.0  # Tune can stop a trial only between two reports
 _POLL_SECONDS = 0.5

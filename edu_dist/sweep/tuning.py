@@ -12,8 +12,8 @@ from typing import Any
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
-from edu_dist.console import say
-from edu_dist.errors import first_line
+from edu_dist.common.console import say
+from edu_dist.common.errors import first_line
 from edu_dist.sweep.folder import SweepFolder, Trial
 from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.trial import Job, Share, Training

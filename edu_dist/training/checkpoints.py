@@ -17,12 +17,12 @@ from pydantic import BaseModel, ValidationError
 from safetensors import safe_open
 from torch import Tensor
 
-from edu_dist import tensorfile
-from edu_dist.console import warn
-from edu_dist.errors import NewerFormatError, UserError, check_version, first_line
-from edu_dist.files import publish, write_text
+from edu_dist.common import tensorfile
+from edu_dist.common.console import warn
+from edu_dist.common.errors import NewerFormatError, UserError, check_version, first_line
+from edu_dist.common.files import publish, write_text
+from edu_dist.processes.ranks import Ranks
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
-from edu_dist.training.ranks import Ranks
 
 FORMAT_VERSION = 1
 STATE = "state.json"

@@ -17,14 +17,14 @@ import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from edu_dist.batch import to_device
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 from edu_dist.models.base import Model, Output
 from edu_dist.nn.stack import Layer
-from edu_dist.training.hardware import DTYPES, release_freed_memory
+from edu_dist.processes.hardware import DTYPES, release_freed_memory
+from edu_dist.processes.ranks import PATIENCE, Ranks
+from edu_dist.tokens.batch import to_device
 from edu_dist.training.optimizer import make_optimizer
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import PATIENCE, Ranks
 
 # DeepSpeed logs to standard output, which is for results, and on a CPU it warns as it is imported.
 with open(os.devnull, "w") as _nowhere, redirect_stdout(_nowhere):

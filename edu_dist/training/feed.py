@@ -8,9 +8,9 @@ from typing import Any
 
 from torch import Tensor
 
-from edu_dist.batch import Row, map_tensors
 from edu_dist.models import DIALOGUES, Phase, Rows
 from edu_dist.shards.stream import Stream
+from edu_dist.tokens.batch import Row, map_tensors
 from edu_dist.training.plan import Plan
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from edu_dist import bundle
-from edu_dist.errors import UserError
-from edu_dist.files import write_text
+from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
 from edu_dist.models import Phase
+from edu_dist.processes.ranks import Ranks
+from edu_dist.trained import bundle
 from edu_dist.training.checkpoints import Checkpoints, State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
-from edu_dist.training.model_card import model_card
-from edu_dist.training.monitor import Monitor
 from edu_dist.training.plan import Plan
-from edu_dist.training.profiling import traced
-from edu_dist.training.ranks import Ranks
-from edu_dist.training.stepper import Stepper, diverged
+from edu_dist.training.reporting.model_card import model_card
+from edu_dist.training.reporting.monitor import Monitor
+from edu_dist.training.reporting.profiling import traced
+from edu_dist.training.step import Stepper, diverged
 from edu_dist.training.validation import Interrupted, Validator
 
 

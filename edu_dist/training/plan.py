@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 
-from edu_dist.batch import Row
+from edu_dist.common.errors import UserError
+from edu_dist.common.hub import cached_revision
 from edu_dist.config import Config, zero_settings
-from edu_dist.errors import UserError
-from edu_dist.hub import cached_revision
 from edu_dist.models import DIALOGUES, Model, Phase, Spec, build, tokenizer_for
 from edu_dist.models.spec import FROM_SCRATCH
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row
+from edu_dist.tokens.tokenizer import Tokenizer
 
 _SAMPLE_ROWS = 10_000
 

@@ -6,23 +6,23 @@ from pathlib import Path
 
 import torch
 
-from edu_dist import bundle
-from edu_dist.console import say, warn
-from edu_dist.locks import locked
+from edu_dist.common.console import say, warn
+from edu_dist.common.locks import locked
 from edu_dist.models import Model
 from edu_dist.nn import flash
 from edu_dist.nn.attention import Attention
-from edu_dist.training import hardware
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import STOPPED_EXIT_CODE, Placement
+from edu_dist.processes.ranks import Ranks, joined
+from edu_dist.processes.stopping import stop_requests
+from edu_dist.trained import bundle
 from edu_dist.training.checkpoints import Checkpoints, State
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
 from edu_dist.training.loop import Loop
-from edu_dist.training.monitor import monitoring
 from edu_dist.training.optimizer import MOMENTS
-from edu_dist.training.placement import STOPPED_EXIT_CODE, Placement
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import Ranks, joined
+from edu_dist.training.reporting.monitor import monitoring
 from edu_dist.training.run_folder import CHECKPOINTS, MODEL, TENSORBOARD, Result, RunFolder
-from edu_dist.training.stopping import stop_requests
 
 
 def train(plan: Plan, placement: Placement) -> int:

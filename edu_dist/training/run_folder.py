@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from edu_dist.common.console import warn
+from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.files import write_text
 from edu_dist.config import Config, dump, flatten
-from edu_dist.console import warn
-from edu_dist.errors import UserError, check_version, first_line
-from edu_dist.files import write_text
 from edu_dist.training.plan import Plan
 
 FORMAT_VERSION = 1

@@ -7,15 +7,15 @@ from itertools import islice
 
 import torch
 
-from edu_dist.batch import Row
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
 from edu_dist.models import DIALOGUES, Model, Phase
 from edu_dist.models.base import Sums
+from edu_dist.processes.ranks import Ranks
 from edu_dist.shards.stream import Stream
+from edu_dist.tokens.batch import Row
 from edu_dist.training.engine import Engine
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import Ranks
 
 # Without gradients a batch needs little memory, so a tiny micro-batch need not slow validation down.
 _SMALLEST_BATCH = 16

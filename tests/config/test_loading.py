@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config, dump, flatten, load_config, recipe_names, zero_settings
-from edu_dist.errors import UserError
 from tests.support.harness import ROOT, STAGES
 
 

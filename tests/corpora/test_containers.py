@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import LABELS, Inference, Options, Source, locate, read
-from edu_dist.errors import UserError
 from tests.support.builders import write_jsonl
 
 ROWS = [Inference("NA", "a", "contradiction"), Inference("b", "c", "entailment")]

@@ -1,8 +1,8 @@
 import pytest
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, holdout
 from edu_dist.corpora.records import Reply
-from edu_dist.errors import UserError
 
 
 def both_sides(index):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from edu_dist.common.errors import UserError
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
-from edu_dist.errors import UserError
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 from tests.support.builders import make_model, random_rows
 
 ROWS = random_rows(5, seed=0)

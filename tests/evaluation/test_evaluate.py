@@ -6,8 +6,8 @@ import torch
 
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
-from edu_dist.judge import Judge
 from edu_dist.shards.labelled import prepare_labelled
+from edu_dist.trained.referee import Judge
 from tests.support.builders import write_classifier, write_jsonl, write_records
 from tests.support.harness import validations
 

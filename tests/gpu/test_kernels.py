@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from edu_dist.batch import Layout, to_device
 from edu_dist.nn import flash, padded
 from edu_dist.nn.dropout import dropout
 from edu_dist.nn.recurrent import Recurrent
+from edu_dist.tokens.batch import Layout, to_device
 
 pytestmark = pytest.mark.gpu
 CUDA = torch.device("cuda")

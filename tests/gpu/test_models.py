@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-from edu_dist.batch import to_device
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import to_device
+from edu_dist.tokens.tokenizer import Tokenizer
 from tests.support.builders import MODELS, make_model, random_rows, training_batch
 
 pytestmark = pytest.mark.gpu

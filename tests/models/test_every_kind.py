@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 
-from edu_dist.batch import Row
+from edu_dist.tokens.batch import Row
 from tests.support.builders import OTHER_KINDS, make_model, random_rows
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 import torch
 
-from edu_dist.batch import to_device
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.models import build
 from edu_dist.models.spec import WRAPPED
 from edu_dist.nn import flash
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import to_device
+from edu_dist.tokens.tokenizer import Tokenizer
 from tests.support.builders import MODELS, make_model, random_rows, training_batch
 from tests.support.placement import META, MixedDevicesError, OneDevice
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from edu_dist.batch import Layout
 from edu_dist.nn.attention import attend
+from edu_dist.tokens.batch import Layout
 
 
 @pytest.mark.parametrize("lengths", [[3, 9, 1], [3, 300, 1]], ids=["on a grid", "row by row"])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from edu_dist.batch import Layout, to_device
 from edu_dist.nn import flash, padded
 from edu_dist.nn.attention import attend
+from edu_dist.tokens.batch import Layout, to_device
 from tests.support.placement import META, OneDevice
 
 CPU = torch.device("cpu")

@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers
 
-from edu_dist.batch import Sequences
+from edu_dist.tokens.batch import Sequences
 from tests.support.builders import FAMILIES, TINY_BERT, make_model, random_rows
 
 PUBLISHED = [

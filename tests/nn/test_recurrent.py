@@ -2,8 +2,8 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from edu_dist.batch import Layout
 from edu_dist.nn.recurrent import Recurrent
+from edu_dist.tokens.batch import Layout
 
 LENGTHS = [2, 5, 1, 5, 3]
 LAYOUT = Layout.of(np.array(LENGTHS))

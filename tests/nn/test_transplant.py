@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from edu_dist.nn.transplant import Transplant
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 from tests.support.builders import CHINESE_BERT, TINY_BERT
 
 

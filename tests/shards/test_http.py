@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 from edu_dist.shards import storage
 from edu_dist.shards.store import ShardSet
 from tests.support.harness import assert_same_metrics

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 import transformers
 
-from edu_dist.batch import Row
 from edu_dist.config import Config, load_config
 from edu_dist.corpora import Dialogue, synthetic
 from edu_dist.corpora.records import Reply
 from edu_dist.models import Spec, build, tokenizer_for
 from edu_dist.shards.prepare import write_shards
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.batch import Row
+from edu_dist.tokens.tokenizer import Tokenizer
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 CHINESE_BERT = "google-bert/bert-base-chinese"

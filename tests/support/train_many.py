@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 from edu_dist.config import load_config
-from edu_dist.training import hardware
-from edu_dist.training.placement import Placement
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
+from edu_dist.processes.ranks import joined
 from edu_dist.training.plan import Plan
-from edu_dist.training.ranks import joined
 from edu_dist.training.run import train_on
 
 placement = Placement.from_environment()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base, points
 from tests.support.harness import arguments

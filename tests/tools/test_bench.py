@@ -6,7 +6,7 @@ import pytest
 from benchmark.comparisons import check_same_loss
 from benchmark.sides import Losses
 
-from edu_dist.errors import UserError
+from edu_dist.common.errors import UserError
 from tests.support.harness import ROOT, environment
 
 

@@ -14,8 +14,8 @@ from experiment.commands import Command
 from experiment.estimates import estimate
 from experiment.runner import Runner
 
+from edu_dist.common.errors import UserError
 from edu_dist.corpora import synthetic
-from edu_dist.errors import UserError
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
 from edu_dist.sweep.launch import Resources

@@ -5,8 +5,8 @@ import pytest
 from safetensors.torch import load_file
 
 from edu_dist.config import load_config
-from edu_dist.training.dry_run import estimate_memory
 from edu_dist.training.plan import Plan
+from edu_dist.training.reporting.dry_run import estimate_memory
 from tests.support.harness import arguments
 
 

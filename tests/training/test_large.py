@@ -10,8 +10,8 @@ import pytest
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import Reply
-from edu_dist.training.dry_run import estimate_memory
 from edu_dist.training.plan import Plan
+from edu_dist.training.reporting.dry_run import estimate_memory
 from tests.support.builders import CHINESE_BERT, make_shards, pair
 from tests.support.harness import DEEPSPEED, TRAIN, arguments, lines, started, steps
 

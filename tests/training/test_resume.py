@@ -6,8 +6,8 @@ import shutil
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from edu_dist.errors import UserError
-from edu_dist.locks import locked
+from edu_dist.common.errors import UserError
+from edu_dist.common.locks import locked
 from tests.support.builders import make_shards, nli_rows, pair
 from tests.support.harness import flip_byte, lines, rewind, steps
 

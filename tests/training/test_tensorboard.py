@@ -5,7 +5,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugin_util import markdown_to_safe_html
 
 import edu_dist
-from edu_dist.training import summaries
+from edu_dist.training.reporting import summaries
 from tests.support.builders import make_shards, nli_rows, pair
 from tests.support.harness import lines
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from benchmark.processes import Remote, running
 from benchmark.sides import Baseline, Losses, Timing, Trainer
+from edu_dist.common.console import say
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config
-from edu_dist.console import say
-from edu_dist.errors import UserError
 
 # The largest difference allowed in any token's loss between two sides.
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15, "fp16": 0.15}

@@ -19,16 +19,16 @@ from torch import Tensor
 from benchmark.comparisons import Report, spread
 from benchmark.processes import running
 from benchmark.workload import LENGTHS
-from edu_dist.batch import Row
+from edu_dist.common.console import say
+from edu_dist.common.errors import UserError
 from edu_dist.config import Config
 from edu_dist.config.search import Search
-from edu_dist.console import say
 from edu_dist.decoding.search import Reply, generate
-from edu_dist.errors import UserError
 from edu_dist.models import DIALOGUES
-from edu_dist.training import hardware
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
+from edu_dist.tokens.batch import Row
 from edu_dist.training.feed import Feed
-from edu_dist.training.placement import Placement
 from edu_dist.training.plan import Plan
 
 BEAMS = {"greedy": 1, "beam_5": 5}

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from transformers import BertConfig
 from transformers.models.bert import modeling_bert as bert
 
-from edu_dist.batch import Ids, Row
 from edu_dist.models import DIALOGUES, Rows, Spec
 from edu_dist.models.edu import CONTRADICTED, ENTAILED
+from edu_dist.tokens.batch import Ids, Row
 
 IGNORED = -100
 # From our parameter names to this model's.

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from edu_dist.errors import UserError
-from edu_dist.training.placement import Placement
+from edu_dist.common.errors import UserError
+from edu_dist.processes.placement import Placement
 
 Start = Callable[[Placement], AbstractContextManager[object]]
 

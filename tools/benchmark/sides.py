@@ -10,16 +10,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from edu_dist.config import Config
-from edu_dist.training import hardware
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
 from edu_dist.training.feed import Feed
-from edu_dist.training.placement import Placement
 from edu_dist.training.plan import Plan
 
 # Neither side's process may hold the other's libraries, which would count towards its memory.
 if TYPE_CHECKING:
     from benchmark.padded import Output
     from edu_dist.training.engine import Engine
-    from edu_dist.training.stepper import Stepper
+    from edu_dist.training.step import Stepper
 
 _MATMUL_SECONDS = 0.7
 # Each operator goes to the first group with a word that is part of its name.
@@ -111,10 +111,10 @@ class Trainer(Side):
     @classmethod
     @contextmanager
     def start(cls, config: Config, placement: Placement) -> Iterator["Trainer"]:
+        from edu_dist.processes.ranks import joined
         from edu_dist.training.engine import Counters
-        from edu_dist.training.ranks import joined
         from edu_dist.training.run import fill_initial_weights, start_engine
-        from edu_dist.training.stepper import Stepper
+        from edu_dist.training.step import Stepper
 
         hardware.share_cores(placement)
         side = cls(Plan.make(config, placement.size), hardware.device_for(placement))

@@ -10,7 +10,7 @@ import tokenizers
 from edu_dist.corpora.records import Dialogue, Reply
 from edu_dist.corpora.source import Source
 from edu_dist.shards.prepare import Inputs, prepare, write_shards
-from edu_dist.tokenizer import Markers, Tokenizer
+from edu_dist.tokens.tokenizer import Markers, Tokenizer
 
 # Layers and width. They stand here so that the benchmark needs no network.
 SHAPES = {"bob-tiny": (2, 128), "bob-base": (12, 768), "bob-large": (24, 1024)}

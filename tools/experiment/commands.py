@@ -12,9 +12,9 @@ from pathlib import Path
 from string import Template
 
 from edu_dist.cli import verb_parser
+from edu_dist.common.console import say
+from edu_dist.common.errors import UserError
 from edu_dist.config import load_config
-from edu_dist.console import say
-from edu_dist.errors import UserError
 from edu_dist.training.run_folder import MODEL, RESULT
 
 _WRITTEN_LAST = {"prepare": "manifest.json", "referee": RESULT, "evaluate": ""}

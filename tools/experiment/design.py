@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationError
 
+from edu_dist.common.errors import UserError, check_version, first_line, suggest
 from edu_dist.config.schema import Section
-from edu_dist.errors import UserError, check_version, first_line, suggest
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20

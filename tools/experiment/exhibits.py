@@ -5,9 +5,9 @@ from pathlib import Path
 
 import matplotlib.figure
 
-from edu_dist.errors import UserError, suggest
+from edu_dist.common.errors import UserError, suggest
+from edu_dist.common.files import replacing, write_text
 from edu_dist.evaluation.comparison import render
-from edu_dist.files import replacing, write_text
 from experiment.design import Cell, Figure, Study, Table
 from experiment.estimates import Estimate, estimate
 from experiment.runner import Reports

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import torch
 
-from edu_dist.console import say, warn
-from edu_dist.errors import UserError
+from edu_dist.common.console import say, warn
+from edu_dist.common.errors import UserError
 from edu_dist.evaluation.report import Report
 from edu_dist.models import Spec, build, tokenizer_for
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
 from edu_dist.sweep.launch import Resources, run_on_ray
-from edu_dist.tokenizer import Tokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import MODEL
 from experiment.commands import Command, filled

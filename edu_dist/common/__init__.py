@@ -1,0 +1,1 @@
+"""What every layer needs: errors, messages, files, locks and the Hub."""

@@ -1,0 +1,1 @@
+"""The processes of a job: starting them, their devices, meeting, and stopping."""

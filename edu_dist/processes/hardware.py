@@ -1,0 +1,80 @@
+"""Fitting a rank to the machine that it runs on."""
+
+import ctypes
+import os
+import resource
+from contextlib import suppress
+
+import torch
+
+from edu_dist.common.errors import UserError
+from edu_dist.processes.placement import Placement
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# Above this many parameters, memory matters more than page faults.
+LARGE_MODEL = 600_000_000
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def device_for(placement: Placement) -> torch.device:
+    if not torch.cuda.is_available() or os.environ.get("DS_ACCELERATOR") == "cpu":
+        return torch.device("cpu")
+    gpus = torch.cuda.device_count()
+    if placement.by_srun and gpus == 1:  # under `--gpus-per-task=1`, each task sees its own GPU alone
+        return torch.device("cuda", 0)
+    if placement.local_rank >= gpus:
+        raise UserError(f"{placement.local_size} ranks on this node, but it shows {gpus} GPUs. Start one for each GPU.")
+    return torch.device("cuda", placement.local_rank)
+
+
+def resolve_precision(setting: str, device: torch.device) -> str:
+    if setting != "auto":
+        return setting
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # Without these instructions bf16 is emulated, and several times slower than fp32.
+    capabilities = torch.cpu._is_avx512_bf16_supported(), torch.cpu._is_amx_tile_supported()
+    return "bf16" if any(capabilities) else "fp32"
+
+
+def avoid_cudnn_attention() -> None:
+    """On Hopper, SDPA prefers cuDNN, which builds a plan for each new shape, and may round the dropout rate."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_cores(placement: Placement) -> None:
+    """Left alone, every rank would take every core."""
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(1, min(torch.get_num_threads(), cores() // placement.local_size)))
+    # When every core is busy, gloo's network thread wakes, pre-empts a thread that holds its lock, and spins for a
+    # whole time slice. Under the batch policy, which new threads inherit, a waking thread pre-empts nobody.
+    on_cpus = placement.size > 1 and device_for(placement).type == "cpu"
+    if on_cpus and hasattr(os, "SCHED_BATCH") and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        with suppress(OSError):  # some sandboxes forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def tune_allocator(parameters: int, device: torch.device) -> None:
+    """Keep freed memory for the next step. By default glibc unmaps each large tensor, and it is faulted in again."""
+    users_choice = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.getenv("GLIBC_TUNABLES", "")
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if device.type == "cpu" and mallopt and not users_choice and parameters <= LARGE_MODEL:
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def release_freed_memory() -> None:
+    """Hand the allocator's free pages back to the system."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def peak_memory(device: torch.device) -> int:
+    """Bytes: allocated on a GPU, resident on a CPU."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -1,0 +1,54 @@
+"""Using an exported model from Python."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from edu_dist.common.errors import UserError
+from edu_dist.corpora.examples import Example
+from edu_dist.tokens.encoding import encode
+from edu_dist.trained import bundle
+from edu_dist.trained.referee import Judge
+from edu_dist.trained.replier import Replier
+
+
+def load(path: str | os.PathLike[str]) -> "DialogueModel":
+    """Open the `model/` folder of a run, or such a model on the Hub. A bad one raises `ValueError`."""
+    return DialogueModel(load_speaker(os.fspath(path)))
+
+
+def load_speaker(name: str) -> bundle.Bundle:
+    loaded = bundle.load(name)
+    if not loaded.model.speaks:
+        raise UserError(f"{name} is a referee, not a dialogue model. Pass it to --referee or --rerank.")
+    return loaded
+
+
+class DialogueModel:
+    """`persona` is a list of sentences. `history` is a list of turns, whose last is the query. Either may be empty."""
+
+    def __init__(self, loaded: bundle.Bundle) -> None:
+        self._bundle, self._checkers = loaded, lru_cache(maxsize=1)(Judge)
+
+    def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
+        """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `consistent=True`."""
+        decoder, consistent, name = (options.pop(key, None) for key in ("decoder", "consistent", "checker"))
+        if consistent not in (None, False, True):
+            raise UserError(f"consistent={consistent!r}: it is True or False. An NLI model goes under checker.")
+        checker = self._checkers(os.fspath(name)) if name and consistent is not False else None
+        replier = Replier(self._bundle, options, decoder, consistent=bool(consistent), checker=checker)
+        return replier([self._example(persona, history, "")])[0][0]
+
+    def score(self, persona: Sequence[str], history: Sequence[str], response: str) -> dict[str, list[float]]:
+        """For each decoder, the log-probability of each of the response's tokens, and then of its end."""
+        model, rows = self._bundle.model, encode(self._bundle.tokenizer, [self._example(persona, history, response)])
+        return {name: (-losses).tolist() for name, losses in model.token_losses(rows, list(model.decoders)).items()}
+
+    def _example(self, persona: Sequence[str], history: Sequence[str], response: str) -> Example:
+        persona, history = ([texts] if isinstance(texts, str) else texts for texts in (persona, history))
+        example, frame = Example(persona, history, response), self._bundle.model.framing
+        if frame.cuts(encode(self._bundle.tokenizer, [example])[0]):
+            warnings.warn(f"{frame.describe_caps()}, as in training", stacklevel=3)
+        return example

@@ -1,0 +1,89 @@
+"""From examples to replies as text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from edu_dist.common.console import Progress, warn
+from edu_dist.common.errors import UserError
+from edu_dist.common.iterables import batched
+from edu_dist.config.search import Search
+from edu_dist.corpora.examples import Example
+from edu_dist.decoding.search import generate
+from edu_dist.tokens.encoding import encode
+from edu_dist.trained.bundle import Bundle
+from edu_dist.trained.checking import checked
+from edu_dist.trained.referee import ENTAILED, Judge
+
+# The paper's table 13.
+RERANKING = {"num_beams": 32, "num_return_sequences": 20}
+# `consistent` without a checker.
+CAUTIOUS: dict[str, Any] = {"num_beams": 4, "no_repeat_ngram_size": 3}
+# With one: where replacements come from, in turn.
+_REPLACEMENTS: list[dict[str, Any]] = [
+    {"do_sample": True, "num_beams": 1, "top_k": 10, "temperature": 0.5, "repetition_penalty": 1.3},
+    CAUTIOUS,
+]
+_REPLACEMENTS_AT_ONCE = 4
+_STRATEGY = ("num_beams", "do_sample", "temperature", "top_k", "top_p", "num_return_sequences")
+
+
+def _replacement_searches(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[Search]:
+    """The user's limits on a reply, and the seed, apply to them too."""
+    limits = {name: value for name, value in options.items() if name not in _STRATEGY}
+    shared = {**defaults, "num_return_sequences": _REPLACEMENTS_AT_ONCE}
+    return [Search.of(limits, shared | each) for each in _REPLACEMENTS]
+
+
+class Replier:
+    def __init__(
+        self,
+        loaded: Bundle,
+        options: Mapping[str, Any],
+        decoder: str | None = None,
+        reranker: Judge | None = None,
+        consistent: bool = False,
+        checker: Judge | None = None,
+    ) -> None:
+        """By default the last decoder that was trained replies. A reranker orders the replies by entailment.
+
+        A checker has the replies that it rejects replaced. Without one, `consistent` makes the search more cautious.
+        """
+        self._bundle, self._reranker, trained = loaded, reranker, loaded.provenance.trained_decoders
+        self._decoder = decoder or trained[-1]
+        if self._decoder not in trained:
+            raise UserError(f"this model has no trained {self._decoder}; it replies with {' or '.join(trained)}.")
+        defaults = dict(loaded.model.search_defaults)
+        if reranker:
+            defaults |= RERANKING
+            if options.get("num_beams", 1) > 1:
+                defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
+        self.search = Search.of(options, CAUTIOUS | defaults if consistent and not checker else defaults)
+        searches = _replacement_searches(options, defaults) if checker else []
+        self._checker, self._replacements = checker, [partial(self._texts, search) for search in searches]
+        longest = loaded.model.framing.response_cap - 1
+        if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
+            warn(f"replies end after {longest} tokens, the cap that this model was trained with.")
+
+    def __call__(self, examples: Sequence[Example]) -> list[list[str]]:
+        """Each example's replies, the best first."""
+        replies = list(map(self._reranked, examples, self._texts(self.search, examples)))
+        return checked(self._checker, examples, replies, self._replacements) if self._checker else replies
+
+    def stream(self, examples: Sequence[Example], batch_size: int) -> Iterator[list[str]]:
+        done = 0
+        with Progress("replies:", len(examples)) as progress:
+            for batch in batched(examples, batch_size):
+                yield from self(batch)
+                progress.update(done := done + len(batch))
+
+    def _texts(self, search: Search, examples: Sequence[Example]) -> list[list[str]]:
+        model, tokenizer = self._bundle.model, self._bundle.tokenizer
+        found = generate(model, tokenizer, encode(tokenizer, examples), self._decoder, search)
+        return [list(map(tokenizer.decode, replies)) for replies in found]
+
+    def _reranked(self, example: Example, replies: list[str]) -> list[str]:
+        if not self._reranker:
+            return replies
+        scores = [float(each[:, ENTAILED].sum()) for each in self._reranker([example.persona] * len(replies), replies)]
+        return [reply for _, reply in sorted(zip(scores, replies, strict=True), key=lambda pair: -pair[0])]

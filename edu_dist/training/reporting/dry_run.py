@@ -1,0 +1,81 @@
+"""What a run would do, and the memory that it would need."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from edu_dist.common.console import warn
+from edu_dist.processes import hardware
+from edu_dist.processes.placement import Placement
+from edu_dist.training.feed import Feed
+from edu_dist.training.plan import Plan
+
+GIB = 2**30
+# Python, torch and DeepSpeed on a CPU; the CUDA context and its libraries on a GPU.
+_LIBRARIES = 0.75 * GIB
+
+
+class Memory(NamedTuple):
+    """Bytes on one rank."""
+
+    weights: float
+    gradients: float
+    optimizer: float  # fp32 master weights and Adam's moments
+    working: float  # activations, or the optimizer step's copies if those are larger
+    libraries: float = _LIBRARIES
+
+
+def estimate_memory(plan: Plan, precision: str) -> Memory:
+    stage, ranks, count = plan.zero["stage"], plan.ranks, plan.parameters
+    narrow = hardware.DTYPES[precision].itemsize
+    stored = narrow if stage else 4  # stage 0 keeps fp32 weights, and casts them as it goes
+    activations = _activations(plan) * narrow
+    if stage == 0:
+        return Memory(4 * count, 4 * count, 8 * count, activations + (narrow < 4) * narrow * count)
+
+    # The optimizer works through flat copies of its gradients: one group at a time, or under stage 3 one sub-group.
+    groups: Counter[str] = Counter()
+    for name, shape in plan.shapes.items():
+        groups[plan.outline.group(name)] += shape.numel()
+    piece = min(max(groups.values()) / ranks, plan.zero.get("sub_group_size", count) if stage == 3 else count)
+    copies = piece * (4 + (narrow < 4) * narrow)
+    bucket = min(plan.zero.get("reduce_bucket_size", count), count) * stored
+    weights: float = stored * count
+    if stage == 3:
+        weights = weights / ranks + stored * min(plan.zero.get("stage3_max_live_parameters", count), count)
+    gradients = stored * count / (ranks if stage > 1 else 1)
+    return Memory(weights, gradients, 12 * count / ranks, max(activations, copies) + 2 * bucket)
+
+
+def _activations(plan: Plan) -> float:
+    """Values kept for the backward pass of one micro-batch of the last phase."""
+    batch = Feed(plan, 0, pin_memory=False).take(plan.phases[-1].first_step).micro_batches[0]
+    shape = plan.outline.spec.backbone
+    # For each token, a layer of width d does 24 d² operations in its forward pass and keeps about 24 d values.
+    values = plan.outline.work(batch).flops / 3 / shape.width
+    return values * (1 / 12 + 1 / shape.layers) if plan.config.train.activation_checkpointing else values
+
+
+def print_plan(plan: Plan) -> None:
+    config, device = plan.config, hardware.device_for(Placement())
+    precision = hardware.resolve_precision(config.train.precision, device)
+    memory = estimate_memory(plan, precision)
+    parts = ", ".join(f"{name} {size / GIB:.1f}" for name, size in memory._asdict().items())
+    facts = {
+        "parameters": f"{plan.parameters:,}",
+        "training pairs": f"{plan.pairs:,}",
+        "steps per epoch": f"{plan.steps_per_epoch:,}",
+        "steps": f"{plan.steps:,}",
+        "phases": ", ".join(f"{phase.name} from step {phase.first_step:,}" for phase in plan.phases),
+        "ranks": f"{plan.ranks} ({device.type}), ZeRO stage {plan.zero['stage']}, {precision}",
+        "batch": f"{config.train.batch_size} pairs; each rank takes {plan.micro_batches} × {plan.micro_batch_size}",
+        "estimated memory per rank": f"{sum(memory) / GIB:.1f} GiB ({parts})",
+        "checkpoint": f"{12 * plan.parameters / GIB:.1f} GiB each, {config.checkpoint.keep} kept",
+        "run folder": config.run.dir,
+    }
+    if device.type != "cpu" and plan.zero.get("offload_optimizer"):
+        offloaded = memory.optimizer + memory.gradients
+        facts["of that, on the host"] = f"{offloaded / GIB:.1f} GiB"
+    for name, fact in facts.items():
+        print(f"{name}: {fact}")
+    for warning in plan.warnings():
+        warn(warning)

@@ -1,0 +1,72 @@
+"""What the user sees of a run: the progress bar and the logs. Only the first rank reports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from edu_dist.common.console import Progress, say
+from edu_dist.config import dump
+from edu_dist.processes.hardware import peak_memory
+from edu_dist.processes.ranks import Ranks
+from edu_dist.training.checkpoints import State
+from edu_dist.training.plan import Plan
+from edu_dist.training.reporting import summaries
+from edu_dist.training.reporting.logs import Logs, open_logs
+from edu_dist.training.step import StepReport
+
+_SMOOTHING = 0.9
+Samples = Sequence[Mapping[str, str]]
+
+
+class Monitor:
+    """Reports nothing: the monitor of every rank but the first."""
+
+    def step(self, step: int, report: StepReport) -> None: ...
+
+    def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None: ...
+
+    def log_sizes(self) -> dict[str, int]:
+        return {}
+
+
+class _FirstMonitor(Monitor):
+    def __init__(self, plan: Plan, ranks: Ranks, logs: Logs, progress: Progress) -> None:
+        self._plan, self._ranks, self._logs, self._progress = plan, ranks, logs, progress
+        self._tokens = self._seconds = 0.0
+
+    def step(self, step: int, report: StepReport) -> None:
+        timings = {
+            "tokens_per_second": report.tokens / report.seconds,
+            "flops_per_second": report.flops / report.seconds,
+            "data_wait_share": report.waiting_seconds / report.seconds,
+            "peak_memory_gib": peak_memory(self._ranks.device) / 2**30,
+        }
+        self._logs.write(step, "train", report.metrics, timings)
+        self._tokens = _SMOOTHING * self._tokens + report.tokens
+        self._seconds = _SMOOTHING * self._seconds + report.seconds
+        where = f"epoch {(step - 1) // self._plan.steps_per_epoch + 1} ({self._plan.phase(step).name})"
+        speed = f"{self._tokens / self._seconds:,.0f} tokens/s"
+        self._progress.update(step, f"{where}  loss {report.metrics['loss']:.3f}  {speed}")
+
+    def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None:
+        self._logs.write(step, "valid", metrics, {})
+        if samples:
+            blocks = ("\n".join(f"{name:>9}: {text}" for name, text in sample.items()) for sample in samples)
+            self._logs.show(step, summaries.text("samples", "\n\n".join(blocks)))
+        figures = "  ".join(f"{name} {value:.5g}" for name, value in metrics.items())
+        say(f"step {step:,}: {figures}{'  (best so far)' if best else ''}")
+
+    def log_sizes(self) -> dict[str, int]:
+        return self._logs.sizes()
+
+
+@contextmanager
+def monitoring(folder: Path, plan: Plan, ranks: Ranks, state: State) -> Iterator[Monitor]:
+    if ranks.rank > 0:
+        yield Monitor()
+        return
+    with open_logs(folder, state.log_sizes) as logs, Progress("step", plan.steps, state.step) as progress:
+        if state.step == 0:
+            logs.show(0, summaries.hyperparameters(plan.config))
+        logs.show(state.step, summaries.text("config", dump(plan.config)))
+        yield _FirstMonitor(plan, ranks, logs, progress)
