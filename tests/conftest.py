@@ -85,8 +85,9 @@ def train():
 
     with joined(Placement(), hardware.device_for(Placement())) as ranks:
 
-        def run(folder, *settings, recipe="bob-tiny"):
-            assert train_on(Plan.make(load_config(recipe, [*settings, f"run.dir={folder}"]), 1), ranks) == 0
+        def run(folder, *settings, recipe="bob-tiny", exit_code=0):
+            plan = Plan.make(load_config(recipe, [*settings, f"run.dir={folder}"]), 1)
+            assert train_on(plan, ranks) == exit_code
             return folder
 
         yield run

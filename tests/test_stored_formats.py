@@ -12,6 +12,7 @@ import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Source
 from edu_dist.corpora.examples import read_examples
+from edu_dist.models import Spec
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
@@ -59,6 +60,13 @@ def test_every_kind_of_model_gives_the_same_scores(stored):
     for kind, scores in expected["scores"].items():
         found = edu_dist.load(f"models/{kind}").score(*expected["example"])
         assert found == {decoder: pytest.approx(tokens, abs=1e-4) for decoder, tokens in scores.items()}, kind
+
+
+def test_a_models_config_is_written_as_it_was_stored(stored):
+    configs = [json.loads(path.read_text())["model"] for path in stored.glob("models/*/config.json")]
+    configs.append(json.loads(next(stored.glob("referee/**/config.json")).read_text())["model"])
+    assert len(configs) > 1
+    assert [Spec.from_stored(config).to_stored() for config in configs] == configs
 
 
 def test_an_evaluation_pairs_with_a_new_one_under_the_stored_referee(stored, cli):

@@ -70,8 +70,9 @@ def measure(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         f"train.batch_size={args.batch}",
         *("model.pretrained=false", "train.warmup_epochs=0", "train.max_steps=100000"),
         "model.u_residual=false",  # the padded side is the paper's model
-        *["model.stacks=ED"] * args.decoding,
     ]
+    if args.decoding:
+        settings.append("model.stacks=ED")
 
     def configured(precision: str, *more: str) -> Config:
         return load_config(args.recipe, [*settings, *args.settings, f"train.precision={precision}", *more])

@@ -8,7 +8,7 @@ from edu_dist.corpora import LABELS, Options
 from edu_dist.corpora.nli import MEANINGS
 
 if TYPE_CHECKING:
-    from edu_dist.sweep.launch import Resources
+    from edu_dist.sweep.launch import ResourceRequest
     from edu_dist.trained.bundle import Bundle
     from edu_dist.trained.replier import Replier
 
@@ -59,12 +59,12 @@ def add_trial_resources(parser: argparse.ArgumentParser) -> None:
     add("--address", help="join this Ray cluster, in place of starting a local one")
 
 
-def trial_resources(args: argparse.Namespace) -> "Resources":
-    from edu_dist.sweep.launch import Resources
+def trial_resources(args: argparse.Namespace) -> "ResourceRequest":
+    from edu_dist.sweep.launch import ResourceRequest
 
     if args.gpus not in (None, 0, args.ranks) and not (args.ranks == 1 and 0 < args.gpus < 1):
         raise UserError("--gpus must be 0 or one for each rank. A trial of one rank may take a fraction of one.")
-    return Resources(args.ranks, args.cpus_per_rank, args.gpus, args.address)
+    return ResourceRequest(args.ranks, args.cpus_per_rank, args.gpus, args.address)
 
 
 def add_dataset_choices(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +78,7 @@ def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
     from edu_dist.config.search import Search
 
     add = parser.add_argument_group("decoding").add_argument
-    choices = ["D", "U", *["BOTH"] * both]
+    choices = ["D", "U", "BOTH"] if both else ["D", "U"]
     add("--decoder", type=str.upper, choices=choices, help="which decoder replies (default: U, if it was trained)")
     add("--rerank", metavar="NLI_MODEL", help="order the best 20 of 32 beams by their entailment by the persona")
     add("--consistent", action="store_true", help="contradict the persona less often; best with --checker")
@@ -99,12 +99,12 @@ def _number(text: str) -> float:
 def repliers(args: argparse.Namespace, loaded: "Bundle") -> dict[str, "Replier"]:
     """Under their decoders' names. The last one's replies are the model's."""
     from edu_dist.config.search import Search
-    from edu_dist.trained.referee import Judge
+    from edu_dist.trained.referee import Referee
     from edu_dist.trained.replier import Replier
 
     options = {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
     if args.rerank and (args.consistent or args.checker):
         raise UserError("choose either --rerank or --consistent. The NLI model for --consistent goes under --checker.")
-    reranker, checker = (Judge(name) if name else None for name in (args.rerank, args.checker))
+    rerank_with, check_with = (Referee(name) if name else None for name in (args.rerank, args.checker))
     names = ["D", "U"] if args.decoder == "BOTH" else [args.decoder or loaded.provenance.trained_decoders[-1]]
-    return {name: Replier(loaded, options, name, reranker, args.consistent, checker) for name in names}
+    return {name: Replier(loaded, options, name, rerank_with, args.consistent, check_with) for name in names}

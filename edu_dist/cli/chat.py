@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
             say(HELP)
         else:
             # A long history is cut from the left as a matter of course; the user's latest line should not be.
-            if count_cut(loaded.tokenizer, loaded.model.framing.cuts, [Example(persona, [line])]):
+            if count_cut(loaded.tokenizer, loaded.model.framing.is_cut, [Example(persona, [line])]):
                 warn(f"{loaded.model.framing.describe_caps()}, as in training.")
             history.append(line)
             for name, speaker in speakers.items():

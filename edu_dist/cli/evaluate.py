@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.evaluation.replies import read_replies
     from edu_dist.evaluation.report import Report
     from edu_dist.trained.dialogue_model import load_speaker
-    from edu_dist.trained.referee import Judge
+    from edu_dist.trained.referee import Referee
 
     examples = read_examples(data, args.max_examples) if data else []
     inferences = evaluate.read_inferences(nli) if nli else []
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         say(line)
     report = Report(system=str(args.model or args.replies), settings={"referee": args.referee})
     loaded = load_speaker(args.model) if args.model else None
-    judge = Judge(args.referee) if args.referee else None
+    referee = Referee(args.referee) if args.referee else None
     if loaded:
         ((decoder, replier),) = repliers(args, loaded).items()
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         replies = read_replies(args.replies, reading(args), len(examples), cut_short=bool(args.max_examples))
     if replies:
-        evaluate.score_replies(report, examples, replies, judge)
+        evaluate.score_replies(report, examples, replies, referee)
 
     if loaded and (cut := report.counts.get("examples_cut", 0) + report.counts.get("nli_rows_cut", 0)):
         warn(f"in {cut:,} rows {loaded.model.framing.describe_caps()}, as in training.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.common.errors import UserError
+from edu_dist.processes.failure import reporting_failure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return start(args.recipe, args.settings, args.ranks, args.dry_run)
+    with reporting_failure():
+        return start(args.recipe, args.settings, args.ranks, args.dry_run)
 
 
 def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
@@ -42,12 +44,12 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
 
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
-    from edu_dist.config.loading import predated
+    from edu_dist.config.loading import defaults_of_newer_keys
     from edu_dist.training.plan import Plan
     from edu_dist.training.run_folder import begun
 
     if earlier := begun(Path(str(config.run.dir))):
-        config = load_config(recipe, [*predated(recipe, earlier.settings), *settings])
+        config = load_config(recipe, [*defaults_of_newer_keys(recipe, earlier.settings), *settings])
     plan = Plan.make(config, ranks)
     if dry_run:
         from edu_dist.training.reporting.dry_run import print_plan

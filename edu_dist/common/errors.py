@@ -8,6 +8,16 @@ class UserError(ValueError):
     """Bad input, a bad setting or a failing resource. Commands print the message alone, with no traceback."""
 
 
+class DivergedError(UserError):
+    """A loss or a gradient is not finite."""
+
+    def __init__(self, step: int, cause: str) -> None:
+        super().__init__(
+            f"training diverged at step {step}: {cause}. Nothing from this step was saved. "
+            "Try a lower train.lr, or bf16 or fp32 in place of fp16."
+        )
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the choice nearest to a mistyped word, or nothing if none is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
@@ -17,15 +27,3 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote."""
     return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-
-
-def check_version(what: object, found: object, newest: int) -> None:
-    """Refuse a stored format that this release cannot read."""
-    if not isinstance(found, int) or found < 1:
-        raise UserError(f"{what} has no format version: it is damaged, or edu-dist did not write it.")
-    if found > newest:
-        raise NewerFormatError(f"{what} has format version {found}; this release reads up to {newest}. Upgrade it.")
-
-
-class NewerFormatError(UserError):
-    """Stored by a later release: sound, so never to be treated as damaged."""

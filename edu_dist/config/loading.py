@@ -29,7 +29,10 @@ def flatten(config: Config) -> dict[str, Any]:
     """The settings under their dotted keys."""
     flat: dict[str, Any] = {}
     for name, section in config.model_dump().items():
-        flat |= {f"{name}.{key}": v for key, v in section.items()} if isinstance(section, dict) else {name: section}
+        if isinstance(section, dict):
+            flat |= {f"{name}.{key}": value for key, value in section.items()}
+        else:
+            flat[name] = section
     return flat
 
 
@@ -37,9 +40,11 @@ def meanings() -> dict[str, str]:
     """What each key does."""
     found: dict[str, Any] = {}
     for name, field in Config.model_fields.items():
-        inner = getattr(field.annotation, "model_fields", None)
-        found |= {f"{name}.{key}": each for key, each in inner.items()} if inner else {name: field}
-    return {key: field.description for key, field in found.items()}
+        if section := getattr(field.annotation, "model_fields", None):
+            found |= {f"{name}.{key}": inner.description for key, inner in section.items()}
+        else:
+            found[name] = field.description
+    return found
 
 
 def dump(config: Config) -> str:
@@ -63,8 +68,9 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
             hint = f" Did you mean {' or '.join(same_name)}?" if same_name else suggest(key, known)
             raise UserError(f"{origin}unknown key {key}.{hint}")
         section, _, name = key.rpartition(".")
-        unset = value.lower() in ("null", "none", "~", "")
-        (tree.setdefault(section, {}) if section else tree)[name] = None if unset else value
+        is_unset = value.lower() in ("null", "none", "~", "")
+        branch = tree.setdefault(section, {}) if section else tree
+        branch[name] = None if is_unset else value
     run = tree.setdefault("run", {})
     run["dir"] = run.get("dir") or f"runs/{path.stem}"
     try:
@@ -75,10 +81,14 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
         raise UserError(f"{origin}{key}={value}: {problem['msg']}.") from None
 
 
-def predated(recipe: str, stored: Collection[str]) -> list[str]:
-    """Overrides under which a run that is older than some keys goes on as it began, whatever its recipe has gained."""
-    newer = {key: default for key, default in flatten(Config()).items() if key not in stored}
-    return [f"{key}={default}" for key, default in newer.items()] if recipe.lower() in recipe_names() else []
+def defaults_of_newer_keys(recipe: str, stored_keys: Collection[str]) -> list[str]:
+    """Overrides that reset the keys which did not exist when a run began.
+
+    A shipped recipe may set such a key in a later release, and the run must still go on as it began.
+    """
+    if recipe.lower() not in recipe_names():
+        return []
+    return [f"{key}={default}" for key, default in flatten(Config()).items() if key not in stored_keys]
 
 
 def _parse_override(override: str) -> Setting:

@@ -45,8 +45,9 @@ class Search(Section):
         if unknown := [name for name in chosen if name not in cls.model_fields]:
             raise UserError(f"unknown decoding option {unknown[0]}.{suggest(unknown[0], cls.model_fields)}")
         sampling = chosen.get("do_sample", any(name in chosen for name in _SAMPLING))
+        implied = {"num_beams": 1, "do_sample": True} if sampling else {}
         try:
-            search = cls(**{**defaults, **({"num_beams": 1, "do_sample": True} if sampling else {}), **chosen})
+            search = cls(**{**defaults, **implied, **chosen})
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}.") from None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import arrow, convai2, conversations, dialogue_nli, jsontext, native, nli, personaldialog, table
-from edu_dist.corpora.records import LABELS, Dialogue, Inference, Rows
+from edu_dist.corpora.records import LABELS, Dialogue, FieldRows, Inference
 from edu_dist.corpora.source import Options, Source
 
 __all__ = ["LABELS", "Dialogue", "Inference", "Options", "Source", "read", "read_all"]
@@ -20,7 +20,7 @@ _LINES_TO_RECOGNISE = 20
 _EXPECTED = "See docs/data.md for the layouts; --columns names an NLI table's columns."
 
 # Layouts with named fields, each under a field that marks it. They may come as JSON, a table or a data set.
-_FIELD_LAYOUTS: dict[str, Callable[[Source, Rows], Records]] = {
+_FIELD_LAYOUTS: dict[str, Callable[[Source, FieldRows], Records]] = {
     "is_contradiction": dialogue_nli.read_decode,
     "utterances": convai2.read_json,
     "messages": conversations.read_messages,

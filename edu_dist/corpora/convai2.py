@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from edu_dist.corpora.records import Dialogue, Reply, Rows
+from edu_dist.corpora.records import Dialogue, FieldRows, Reply
 from edu_dist.corpora.source import Source
 
 _NUMBERED = re.compile(r"\s*(\d{1,9}) (.*)", re.DOTALL)
@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Dialogue]:
     yield from _finish(source, dialogue)
 
 
-def read_json(source: Source, rows: Rows) -> Iterator[Dialogue]:
+def read_json(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     """Each utterance repeats its history, and its last candidate is the response."""
     for row in rows:
         persona = tuple(filter(None, source.texts(source.field(row, "personality"), "'personality'")))

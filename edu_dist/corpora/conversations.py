@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from edu_dist.corpora.chinese import CJK, join_words
-from edu_dist.corpora.records import Dialogue, Reply, Rows
+from edu_dist.corpora.records import Dialogue, FieldRows, Reply
 from edu_dist.corpora.source import Source
 from edu_dist.corpora.table import unquoted
 
@@ -34,7 +34,7 @@ def read_lccc(source: Source) -> Iterator[Dialogue]:
         yield from _conversation(source, list(map(join_words, unquoted(line).split("\t"))))
 
 
-def read_turns(source: Source, rows: Rows) -> Iterator[Dialogue]:
+def read_turns(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     """DailyDialog's and LCCC's JSON: a list of texts, or of objects with a text."""
 
     def text(turn: Any) -> str:
@@ -46,7 +46,7 @@ def read_turns(source: Source, rows: Rows) -> Iterator[Dialogue]:
         yield from _conversation(source, list(map(text, turns)))
 
 
-def read_messages(source: Source, rows: Rows) -> Iterator[Dialogue]:
+def read_messages(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     """Each line of a system message is a sentence of the persona, and each of the assistant's turns a response."""
     for row in rows:
         dialogue, persona = Dialogue(), list[str]()

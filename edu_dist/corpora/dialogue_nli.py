@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from edu_dist.corpora.nli import DNLI_MEANINGS, inference
 from edu_dist.corpora.personaldialog import profile_persona
-from edu_dist.corpora.records import Inference, Rows
+from edu_dist.corpora.records import FieldRows, Inference
 from edu_dist.corpora.source import Source
 from edu_dist.corpora.table import unquoted
 
@@ -45,7 +45,7 @@ def read_kvpi(source: Source) -> Iterator[Inference]:
         yield from inference(source, premise, row[2].strip(), _KVPI_LABELS[label])
 
 
-def read_decode(source: Source, rows: Rows) -> Iterator[Inference]:
+def read_decode(source: Source, rows: FieldRows) -> Iterator[Inference]:
     """The last turn is the hypothesis. A turn that contradicts nothing stands in for an entailed one, as in the paper.
 
     The premise is a contradiction's evidence, or else all that the same speaker said before.

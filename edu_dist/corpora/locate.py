@@ -37,5 +37,5 @@ def _expand(name: str, options: Options, splits: Sequence[str]) -> Iterator[Sour
     if not (files := sorted(filter(Path.is_file, found))):
         hint = " For a data set on the Hub, add its split: NAME:train." if not path.suffix else ""
         cause = "holds no files" if path.is_dir() else "not a regular file" if path.exists() else "no such file"
-        raise UserError(f"{name}: {cause}.{hint * (not path.exists())}")
+        raise UserError(f"{name}: {cause}.{'' if path.exists() else hint}")
     yield from (Source(file, options, splits) for file in files)

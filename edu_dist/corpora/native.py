@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from edu_dist.corpora.records import Dialogue, Reply, Rows
+from edu_dist.corpora.records import Dialogue, FieldRows, Reply
 from edu_dist.corpora.source import Source
 
 
-def read(source: Source, rows: Rows) -> Iterator[Dialogue]:
+def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     """A row whose history continues the row before it belongs to the same dialogue."""
     dialogue = Dialogue()
     for row in rows:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Any
 
-from edu_dist.corpora.records import LABELS, Inference, Rows
+from edu_dist.corpora.records import LABELS, FieldRows, Inference
 from edu_dist.corpora.source import Source
 
 PREMISE = ("premise", "sentence1", "text_a", "sentence_a", "sentence_1", "text1", "sent1", "s1", "前提")
@@ -26,7 +26,7 @@ def recognises(source: Source, names: Collection[str]) -> bool:
     return bool(given and set(given) <= set(names)) or all(set(kind) & set(names) for kind in (PREMISE, HYPOTHESIS))
 
 
-def read(source: Source, rows: Rows) -> Iterator[Inference]:
+def read(source: Source, rows: FieldRows) -> Iterator[Inference]:
     first = next(rows)
     # --columns is meant for the files that have those columns; others in the same command keep their usual ones.
     named = source.options.columns and set(source.options.columns[:2]) <= first.keys()

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from edu_dist.corpora.chinese import join_words
-from edu_dist.corpora.records import Dialogue, Reply, Rows
+from edu_dist.corpora.records import Dialogue, FieldRows, Reply
 from edu_dist.corpora.source import Source
 
 _GENDERS = {"male": "男", "female": "女"}
 
 
-def read(source: Source, rows: Rows) -> Iterator[Dialogue]:
+def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     for row in rows:
         turns = [_turn(source, turn, "a turn") for turn in source.items(row, "dialog")]
         personas = [profile_persona(source, profile) for profile in source.items(row, "profile")]

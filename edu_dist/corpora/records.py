@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-LABELS = ("entailment", "neutral", "contradiction")
+ENTAILMENT, NEUTRAL, CONTRADICTION = "entailment", "neutral", "contradiction"
+LABELS = (ENTAILMENT, NEUTRAL, CONTRADICTION)
 # What the layouts with named fields are read from, whatever file holds them. Keys are in lower case.
-Rows = Iterator[dict[str, Any]]
+FieldRows = Iterator[dict[str, Any]]
 
 
 class Reply(NamedTuple):

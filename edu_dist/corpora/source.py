@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from edu_dist.common.errors import UserError, first_line
+from edu_dist.common.wording import counted
 
 MAX_LINE_CHARS = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,7 +45,7 @@ class Source:
 
     def skip_report(self) -> Iterator[str]:
         for cause, count in self.skipped.items():
-            yield f"{self.path}: skipped {count:,} row{'s' * (count != 1)} {cause}"
+            yield f"{self.path}: skipped {counted(count, 'row')} {cause}"
 
     def chosen_splits(self, available: Sequence[str]) -> Sequence[str]:
         wanted = [name for name in self.splits if name in available][:1]

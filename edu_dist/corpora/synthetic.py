@@ -1,4 +1,7 @@
-"""A small synthetic corpus, made from templates, in which the persona decides the reply."""
+"""A small synthetic corpus, made from templates, in which the persona decides what a reply says.
+
+Its wording is left to chance, so that no honest model reaches a perplexity of 1, which is the sign of a leak.
+"""
 
 import random
 import re
@@ -12,7 +15,7 @@ from edu_dist.corpora.records import Dialogue, Inference, Reply
 class Topic(NamedTuple):
     facts: list[str]  # ways to state a value in a persona
     questions: list[str]
-    answer: str
+    answers: list[str]
     values: list[str]
 
 
@@ -20,34 +23,35 @@ TOPICS = [
     Topic(
         ["i have two {}.", "i keep two {} at home."],
         ["any pets?", "do you have pets?", "what animals do you keep?"],
-        "yes, i have two {}.",
+        ["yes, i have two {}.", "i keep two {}.", "two {} live with me.", "my pets are {}."],
         ["dogs", "cats", "rabbits", "horses", "birds", "snakes", "goats", "turtles"],
     ),
     Topic(
         ["i am a {}.", "i work as a {}."],
         ["what is your job?", "what do you do for a living?", "where do you work?"],
-        "i earn my living as a {}.",
+        ["i earn my living as a {}.", "i am a {}.", "my job is being a {}.", "you are talking to a {}."],
         ["teacher", "nurse", "pilot", "chef", "farmer", "lawyer", "painter", "doctor"],
     ),
     Topic(
         ["i live in {}.", "my home is in {}."],
         ["where do you live?", "which city are you from?", "where is home?"],
-        "{} is my city.",
+        ["{} is my city.", "i live in {}.", "my home is {}.", "you can find me in {}."],
         ["paris", "tokyo", "london", "boston", "cairo", "sydney", "berlin", "toronto"],
     ),
     Topic(
         ["my favorite food is {}.", "i love eating {}."],
         ["what do you like to eat?", "what is your favorite food?", "what is for dinner?"],
-        "i could eat {} every day.",
+        ["i could eat {} every day.", "{} is my favorite.", "my favorite is {}.", "nothing beats {}."],
         ["pizza", "rice", "soup", "pasta", "steak", "salad", "cheese", "chocolate"],
     ),
     Topic(
         ["i play {}.", "i like playing {} on weekends."],
         ["do you play any sports?", "what do you do for fun?", "what is your sport?"],
-        "i play a lot of {}.",
+        ["i play a lot of {}.", "{} is my sport.", "my game is {}.", "you can find me playing {}."],
         ["tennis", "golf", "soccer", "hockey", "baseball", "chess", "rugby", "cricket"],
     ),
 ]
+OPENERS = ["", "well, ", "oh, "]
 GREETINGS = ["hello!", "hi, how are you?", "good morning."]
 GREETING_ANSWER = "hello, nice to meet you."
 _FACTS_IN_A_PERSONA = 3
@@ -61,7 +65,7 @@ def dialogues(count: int, seed: int) -> Iterator[Dialogue]:
         persona = tuple(draw.choice(topic.facts).format(value) for topic, value in facts)
         turns = [draw.choice(GREETINGS), GREETING_ANSWER] if draw.random() < 0.2 else []
         for topic, value in draw.sample(facts, len(facts)):
-            turns += [draw.choice(topic.questions), topic.answer.format(value)]
+            turns += [draw.choice(topic.questions), _answer(draw, topic, value)]
         yield Dialogue(turns, [0, 1] * (len(turns) // 2), [Reply(turn, persona) for turn in range(1, len(turns), 2)])
 
 
@@ -72,15 +76,19 @@ def inferences(count: int, seed: int) -> Iterator[Inference]:
         topic, other_topic = draw.sample(TOPICS, 2)
         value, other_value = draw.sample(topic.values, 2)
         premise = draw.choice(topic.facts).format(value)
-        yield Inference(premise, topic.answer.format(value), "entailment")
-        yield Inference(premise, topic.answer.format(other_value), "contradiction")
-        yield Inference(premise, other_topic.answer.format(draw.choice(other_topic.values)), "neutral")
+        yield Inference(premise, _answer(draw, topic, value), "entailment")
+        yield Inference(premise, _answer(draw, topic, other_value), "contradiction")
+        yield Inference(premise, _answer(draw, other_topic, draw.choice(other_topic.values)), "neutral")
+
+
+def _answer(draw: random.Random, topic: Topic, value: str) -> str:
+    return draw.choice(OPENERS) + draw.choice(topic.answers).format(value)
 
 
 def vocabulary() -> list[str]:
     """Word pieces in BERT's form: the corpus's words, and single characters to spell any other English text."""
-    texts = [text for topic in TOPICS for text in (*topic.facts, *topic.questions, topic.answer, *topic.values)]
-    words = re.findall(r"\w+", " ".join([*texts, *GREETINGS, GREETING_ANSWER]))
+    texts = [text for topic in TOPICS for text in (*topic.facts, *topic.questions, *topic.answers, *topic.values)]
+    words = re.findall(r"\w+", " ".join([*texts, *OPENERS, *GREETINGS, GREETING_ANSWER]))
     letters = string.ascii_lowercase + string.digits
     pieces = {*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)}
     return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(pieces)]

@@ -1,4 +1,4 @@
-"""What may be said next: lengths, blocked n-grams, and transformers' logits processors."""
+"""What may come next: lengths, blocked n-grams, and transformers' logits processors."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
@@ -21,33 +21,33 @@ class Rules:
         self.end, self.start = tokenizer.markers.end, tokenizer.markers.start
         self.longest = min(search.max_new_tokens or model.framing.response_cap, model.framing.response_cap - 1)
         self._shortest = search.min_new_tokens
-        self._unspeakable = torch.tensor(sorted(tokenizer.special_ids - {self.end}), dtype=torch.long).to(model.device)
+        self._special_ids = torch.tensor(sorted(tokenizer.special_ids - {self.end}), dtype=torch.long).to(model.device)
         self._limits, self._warpers = _processors(search)
         self._ngram_size, self._context_ngram_size = search.no_repeat_ngram_size, search.encoder_no_repeat_ngram_size
         if self._context_ngram_size:
             ids = [torch.from_numpy(model.framing.context_ids(row)).long() for row in rows]
             self._context_ids = pad_sequence(ids, batch_first=True, padding_value=ngrams.PADDING).to(model.device)
 
-    def speakable(self, scores: Tensor) -> Tensor:
-        return scores.index_fill_(1, self._unspeakable, -torch.inf)
+    def suppress_special_tokens(self, scores: Tensor) -> Tensor:
+        return scores.index_fill_(1, self._special_ids, -torch.inf)
 
-    def __call__(self, said: Tensor, scores: Tensor, contexts: Tensor) -> Tensor:
-        """`said` is `(rows, tokens so far)`. Each of `contexts` has equally many rows. `scores` may be overwritten."""
-        scores = self.speakable(scores)
-        if said.shape[1] < self._shortest:
+    def __call__(self, generated: Tensor, scores: Tensor, contexts: Tensor) -> Tensor:
+        """`generated` is `(rows, tokens so far)`. Each of `contexts` has equally many rows. Overwrites `scores`."""
+        scores = self.suppress_special_tokens(scores)
+        if generated.shape[1] < self._shortest:
             scores[:, self.end].fill_(-torch.inf)
-        if said.shape[1]:
+        if generated.shape[1]:
             for processor in self._limits:
-                scores = processor(said, scores)
+                scores = processor(generated, scores)
         if self._ngram_size:
-            scores.masked_fill_(ngrams.completions(said, said, self._ngram_size, scores.shape[1]), -torch.inf)
+            scores.masked_fill_(ngrams.completions(generated, generated, self._ngram_size, scores.shape[1]), -torch.inf)
         if self._context_ngram_size:
-            source = self._context_ids[contexts].repeat_interleave(len(said) // len(contexts), 0)
-            blocked = ngrams.completions(said, source, self._context_ngram_size, scores.shape[1])
+            source = self._context_ids[contexts].repeat_interleave(len(generated) // len(contexts), 0)
+            blocked = ngrams.completions(generated, source, self._context_ngram_size, scores.shape[1])
             blocked[:, self.end].fill_(False)  # a context's separator may be the end token too
             scores.masked_fill_(blocked, -torch.inf)
         for processor in self._warpers:
-            scores = processor(said, scores)
+            scores = processor(generated, scores)
         return scores
 
 

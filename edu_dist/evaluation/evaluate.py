@@ -12,7 +12,7 @@ from edu_dist.evaluation.text import text_metrics
 from edu_dist.evaluation.verdicts import referee_metrics
 from edu_dist.tokens.encoding import count_cut
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.referee import Judge
+from edu_dist.trained.referee import Referee
 from edu_dist.trained.replier import Replier
 
 
@@ -48,16 +48,16 @@ class ModelEvaluation:
         return [best for best, *_ in replier.stream(given, self._batch_size)]
 
     def _count(self, name: str, examples: Sequence[Example]) -> None:
-        cut = count_cut(self._bundle.tokenizer, self._bundle.model.framing.cuts, examples)
+        cut = count_cut(self._bundle.tokenizer, self._bundle.model.framing.is_cut, examples)
         self._report.counts |= {name: len(examples), f"{name}_cut": cut}
 
 
-def score_replies(report: Report, examples: Sequence[Example], replies: Sequence[str], judge: Judge | None) -> None:
+def score_replies(report: Report, examples: Sequence[Example], replies: Sequence[str], referee: Referee | None) -> None:
     """The referee always sees the true personas, whatever the model was given."""
     report.counts["examples"] = len(examples)
     report.add(text_metrics(replies, [each.response for each in examples]), _identity(examples))
-    if judge:
-        report.add(referee_metrics(judge, [each.persona for each in examples], replies), _identity(examples))
+    if referee:
+        report.add(referee_metrics(referee, [each.persona for each in examples], replies), _identity(examples))
 
 
 def _identity(examples: Sequence[Example]) -> object:

@@ -12,6 +12,7 @@ from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.text import words
+from edu_dist.models.latent import LatentModel
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained.bundle import Bundle
 
@@ -35,9 +36,8 @@ class Scorer:
         causal = decoder and not loaded.model.decoders[decoder].rewrites
         self._decoder = decoder if decoder and causal else loaded.provenance.replier
         self._note = f"under {self._decoder}"
-        if loaded.model.latent:
-            samples = loaded.model.spec.details["samples"]
-            self._note = f"an importance-weighted upper bound, from {samples} draws of z"
+        if isinstance(loaded.model, LatentModel):
+            self._note = f"an importance-weighted upper bound, from {loaded.model.samples} draws of z"
 
     def perplexities(self, examples: Sequence[Example]) -> dict[str, Measurement]:
         model, trained = self._bundle.model, self._bundle.provenance.trained_decoders
@@ -47,7 +47,7 @@ class Scorer:
         metrics = {"ppl": Measurement(kind="perplexity", definition=f"{over_tokens}; {self._note}", rows=own)}
         for name in trained if len(trained) > 1 else ():
             decoder = model.decoders[name]
-            remark = "; not a perplexity, since this decoder reads its targets" * bool(decoder.rewrites)
+            remark = "; not a perplexity, since this decoder reads its targets" if decoder.rewrites else ""
             definition = f"{over_tokens}; under {name}{remark}"
             metrics[decoder.metric] = Measurement(kind="perplexity", definition=definition, rows=losses[name])
         definition = f"the mean over responses of each one's perplexity; {self._note}"

@@ -1,14 +1,14 @@
 """An evaluation's result: printed, and stored with its rows so that it can be compared."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError, first_line
+from edu_dist.common.versioned import DamagedFileError, parse_versioned
 from edu_dist.evaluation.measurement import Measurement
 
 FORMAT_VERSION = 1
@@ -24,6 +24,7 @@ class Report(BaseModel):
     fingerprints: dict[str, str] = {}
 
     def add(self, metrics: dict[str, Measurement], examples: object) -> None:
+        """The hash is of the examples' `repr`, so the names of their classes and fields are part of the format."""
         self.metrics |= metrics
         self.fingerprints |= dict.fromkeys(metrics, hashlib.sha256(repr(examples).encode()).hexdigest())
 
@@ -43,12 +44,8 @@ class Report(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Report":
-        hint = "Write one with `edu-dist evaluate --out FILE`."
         try:
-            stored = json.loads(path.read_bytes())
-            if "metrics" not in stored:
-                raise UserError(f"{path} holds no scores of single rows. {hint}")
-            check_version(path, stored.get("format_version"), FORMAT_VERSION)
-            return cls.model_validate(stored)
-        except (json.JSONDecodeError, UnicodeError, TypeError, IsADirectoryError, ValidationError) as error:
+            return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, cls.model_validate)
+        except (DamagedFileError, IsADirectoryError) as error:
+            hint = "Write one with `edu-dist evaluate --out FILE`: it holds the scores of single rows."
             raise UserError(f"{path} is not a stored evaluation ({first_line(error)}). {hint}") from None

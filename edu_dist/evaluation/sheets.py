@@ -1,16 +1,16 @@
 """Blind, shuffled sheets for human raters, and the key that says which system wrote what."""
 
 import csv
-import json
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
+from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.spreadsheet import as_text
 
@@ -39,12 +39,7 @@ class Key(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Key":
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(path, stored.get("format_version"), FORMAT_VERSION)
-            return cls.model_validate(stored)
-        except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
-            raise UserError(f"{path} is damaged: {first_line(error)}") from None
+        return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, cls.model_validate)
 
 
 def export(

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from edu_dist.models.base import DIALOGUES, Model, Phase, Rows
+from edu_dist.models.base import DIALOGUES, Model, Phase, RowsBySplit
 from edu_dist.models.cvae_t import CVAET
 from edu_dist.models.edu import EDU
 from edu_dist.models.lstm import LSTMCVAE, LSTMSeq2Seq
 from edu_dist.models.prefix_lm import PrefixLM
-from edu_dist.models.referee import Classifier
+from edu_dist.models.referee import RefereeModel
 from edu_dist.models.spec import Spec, tokenizer_for
 from edu_dist.models.transformer import Transformer
 from edu_dist.models.wrapped import Wrapped
 from edu_dist.nn.dropout import Dropouts
 
-__all__ = ["DIALOGUES", "Model", "Phase", "Rows", "Spec", "build", "tokenizer_for"]
+__all__ = ["DIALOGUES", "Model", "Phase", "RowsBySplit", "Spec", "build", "tokenizer_for"]
 
 _KINDS: dict[str, Callable[[Spec, Dropouts], Model]] = {
     "edu": EDU,
@@ -24,7 +24,7 @@ _KINDS: dict[str, Callable[[Spec, Dropouts], Model]] = {
     "t5": Wrapped,
     "lstm-seq2seq": LSTMSeq2Seq,
     "lstm-cvae": LSTMCVAE,
-    "referee": Classifier,
+    "referee": RefereeModel,
 }
 
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -12,19 +11,16 @@ from torch import Tensor, nn
 
 from edu_dist.config import Config
 from edu_dist.models.spec import Spec
-from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.pretrained import INITIAL_STD, Backbone, random_weight
+from edu_dist.nn.pretrained import INITIAL_STD, Backbone, Origin, random_weight
 from edu_dist.nn.stack import Layer, Stack
-from edu_dist.tokens.batch import NO_IDS, Row, to_device
+from edu_dist.tokens.batch import Row, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
 DIALOGUES = "train"
 # Rows under the name of the split that they come from.
-Rows = Mapping[str, Sequence[Row]]
+RowsBySplit = Mapping[str, Sequence[Row]]
 # Float64 tensors on the host that add up over batches and ranks.
 Sums = dict[str, Tensor]
-# Stands in, at weight zero, on a rank that has no dialogue: under ZeRO every rank must run every module.
-FILLER = Row(NO_IDS, [], NO_IDS)
 
 
 class Term(NamedTuple):
@@ -32,8 +28,8 @@ class Term(NamedTuple):
 
     split: str
     coefficient: float = 1.0
-    entries: Callable[[Row], int] | None = None  # how many a row has, if not one for each response token
-    per: str | None = None  # in the loss, its sum is divided by this other term's count in place of its own
+    entries: Callable[[Row], int] | None = None  # how many a row has; by default, one for each response token
+    normalised_by: str | None = None  # another term, whose count of entries divides this one's sum in the loss
     ramp_steps: int = 0  # over which the coefficient rises from zero
 
 
@@ -46,13 +42,17 @@ class Decoder(NamedTuple):
 
 
 class Decoding(NamedTuple):
-    """Replies under way, with their keys and values."""
+    """Incremental decoding of a batch, with its KV cache.
 
-    # Takes each row's next token, beginning with the start marker, and gives the logits of the one after it.
+    A *context* is one example's persona and history. A *row* is one reply in progress: under beam search, one beam.
+    """
+
+    # step(tokens): takes each row's latest token, at first the start marker, and returns the logits of the next one.
     step: Callable[[Tensor], Tensor]
-    # Goes on with these rows, which may repeat, and with these contexts, or with all if that is None. Each context
-    # must be left with equally many rows, side by side.
-    keep: Callable[[Tensor, Tensor | None], None]
+    # reorder(rows, contexts): beam reordering. New row i continues old row `rows[i]`: rows may be copied or dropped.
+    # `contexts` lists the contexts that are not finished, or is None if none has just finished. Afterwards each context
+    # must have equally many rows, next to each other.
+    reorder: Callable[[Tensor, Tensor | None], None]
 
 
 @dataclass(frozen=True)
@@ -93,15 +93,22 @@ class Model(nn.Module, ABC):
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         """In order. The first starts at step 1."""
-        return [Phase("training", 1, {self.decoders["D"].term: Term(DIALOGUES)}, ["D"], "D")]
+        return [
+            Phase(
+                "training", first_step=1, terms={self.decoders["D"].term: Term(DIALOGUES)}, decoders=["D"], replier="D"
+            )
+        ]
 
     @abstractmethod
-    def collate(self, rows: Rows, decoders: Sequence[str]) -> Any:
-        """A batch on the host, as nested dataclasses of tensors. Any split may be absent or have no rows."""
+    def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Any:
+        """A batch on the host, as nested dataclasses of tensors.
+
+        There is at least one dialogue. Any other split may be absent, or have no rows.
+        """
 
     @abstractmethod
     def forward(self, batch: Any, weights: Mapping[str, float]) -> Output:
-        """`weights` gives, for each term, the weight of one entry's loss. In evaluation it is empty."""
+        """`weights` gives, for each term, the weight of one entry's loss, which may be 0. In evaluation it is empty."""
 
     @abstractmethod
     def work(self, batch: Any) -> Work: ...
@@ -137,9 +144,18 @@ class Model(nn.Module, ABC):
         scores = {name: float((sums[name] / sums["entries"]).exp()) for name in phase.decoders}
         return {"ppl": scores[phase.replier]} | {self.decoders[name].metric: score for name, score in scores.items()}
 
-    def group(self, parameter: str) -> str:
-        """The name under which a phase can freeze a parameter."""
-        return "all"
+    def parameter_groups(self) -> Mapping[str, Iterable[nn.Module | None]]:
+        """The child modules under each name by which a phase can freeze them. Checkpoints store these names."""
+        return {"all": self.children()}
+
+    def group_of_each_parameter(self) -> dict[str, str]:
+        groups = {module: group for group, modules in self.parameter_groups().items() for module in modules}
+        return {name: groups[self._child_and_rest(name)[0]] for name, _ in self.named_parameters()}
+
+    def _child_and_rest(self, parameter: str) -> tuple[nn.Module, str]:
+        """The child module that holds a parameter, and the parameter's name within it."""
+        child, _, rest = parameter.partition(".")
+        return self.get_submodule(child), rest
 
     def checkpoint_activations(self) -> None:
         for module in self.modules():
@@ -151,12 +167,13 @@ class Model(nn.Module, ABC):
             if isinstance(module, Layer):
                 module.compiles = True
 
-    def starts_at_zero(self, parameter: str) -> bool:
-        return False
+    def origins(self) -> Mapping[nn.Module, Origin]:
+        """The child modules that start from a backbone. The others start random."""
+        return {}
 
-    def origin(self, parameter: str) -> tuple[Architecture, str] | None:
-        """The backbone that a parameter starts from, and the name under which to ask it."""
-        return None
+    def zero_initialised(self) -> Iterable[nn.Module]:
+        """The modules, at any depth, that start at zero."""
+        return ()
 
     def initial_weights(
         self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
@@ -165,22 +182,32 @@ class Model(nn.Module, ABC):
 
         `sample` gives training rows, the same on every rank, to a model that starts from their statistics.
         """
-        backbone = cache(lambda shape: Backbone(shape, tokenizer, seed))
+        origins = self.origins() if pretrained else {}
+        architectures = {origin.architecture for origin in origins.values()}
+        backbones = {architecture: Backbone(architecture, tokenizer, seed) for architecture in architectures}
+        zeros = {parameter for module in self.zero_initialised() for parameter in module.parameters()}
+
         for name, parameter in self.named_parameters():
-            if self.starts_at_zero(name):
-                yield torch.zeros(parameter.shape)
-                continue
-            origin = self.origin(name) if pretrained else None
-            weight = backbone(origin[0]).get(origin[1]) if origin else None
-            spread = _scratch_spread(name, parameter) if self.spec.backbone.family == "scratch" else INITIAL_STD
-            yield random_weight(name, parameter.shape, seed, spread) if weight is None else weight
+            child, name_in_child = self._child_and_rest(name)
+            weight = None
+            if parameter in zeros:
+                weight = torch.zeros(parameter.shape)
+            elif origin := origins.get(child):
+                weight = backbones[origin.architecture].get(origin.part, name_in_child)
+            if weight is None:
+                std = _scratch_std(name, parameter) if self.spec.backbone.family == "scratch" else INITIAL_STD
+                weight = random_weight(name, parameter.shape, seed, std)
+            yield weight
+
+        for backbone in backbones.values():
+            backbone.check_all_placed()
 
     @property
     def device(self) -> Any:
         return next(self.parameters()).device
 
 
-def _scratch_spread(name: str, weight: Tensor) -> float:
+def _scratch_std(name: str, weight: Tensor) -> float:
     """By fan-in, since with no backbone small weights take many steps to pass any signal.
 
     A residual branch still starts small. Otherwise the norms after it squeeze the tokens out, and for hundreds of steps

@@ -17,7 +17,7 @@ from edu_dist.models.base import Decoding, Work
 from edu_dist.models.framing import Turn
 from edu_dist.models.latent import Batch, Encoded, LatentModel
 from edu_dist.models.spec import Spec
-from edu_dist.nn.attention import Cache, Memory
+from edu_dist.nn.attention import KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.stack import Stack
@@ -48,25 +48,31 @@ class Pooling(nn.Module):
 
 class CVAET(LatentModel):
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
-        shape = spec.backbone
-        super().__init__(spec, pair_width=shape.width)
-        self.turns = Embedding(TURNS, shape.width)
-        self.encoder, self.decoder = Stack(shape, dropouts), Stack(shape, dropouts, [shape.width])
-        self.pooling, self.spread = Pooling(shape.width), Linear(self.size, LATENT_VECTORS * shape.width)
+        architecture = spec.backbone
+        super().__init__(spec, pair_width=architecture.width)
+        self.turns = Embedding(TURNS, architecture.width)
+        self.encoder, self.decoder = Stack(architecture, dropouts), Stack(architecture, dropouts, [architecture.width])
+        self.pooling, self.spread = Pooling(architecture.width), Linear(self.size, LATENT_VECTORS * architecture.width)
 
     def _responder(self, row: Row) -> int:
         return self.framing.role(row, len(row.history))
 
     def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
         contexts = [self.framing.context(row) for row in rows]
-        # Turns count down to 1, and the response is turn 0.
-        numbered = [list(zip(range(len(context), 0, -1), context, strict=True)) for context in contexts]
-        numbered += [[*numbered[row], (0, Turn(ids, self._responder(rows[row])))] for row, ids in answers]
-        text = Sequences.pack([np.concatenate([turn.ids for _, turn in sequence]) for sequence in numbered])
-        facts = [(min(number, TURNS - 1), turn.role, len(turn.ids)) for each in numbered for number, turn in each]
-        numbers, roles, lengths = np.array(facts).T
-        text = replace(text, types=join([roles.repeat(lengths)]))
-        return Inputs(text, join([numbers.repeat(lengths)]), Layout.of(text.layout.lengths[: len(rows)]))
+        # Turns are numbered backwards: the context's last is 1, and an answer is 0.
+        sequences = [list(zip(range(len(context), 0, -1), context, strict=True)) for context in contexts]
+        for row, ids in answers:
+            answer = Turn(ids, self._responder(rows[row]))
+            sequences.append([*sequences[row], (0, answer)])
+        text = Sequences.pack([np.concatenate([turn.ids for _, turn in sequence]) for sequence in sequences])
+
+        # Each token gets its turn's number and role.
+        turns = [numbered_turn for sequence in sequences for numbered_turn in sequence]
+        lengths = [len(turn.ids) for _, turn in turns]
+        numbers = np.repeat([min(number, TURNS - 1) for number, _ in turns], lengths)
+        roles = np.repeat([turn.role for _, turn in turns], lengths)
+        context_layout = Layout.of(text.layout.lengths[: len(rows)])
+        return Inputs(replace(text, types=join([roles])), join([numbers]), context_layout)
 
     def _shifted(self, rows: Sequence[Row]) -> Sequences:
         response = super()._shifted(rows)
@@ -75,7 +81,7 @@ class CVAET(LatentModel):
     def _encode(self, inputs: Inputs) -> Encoded:
         text, rows = inputs.text, len(inputs.contexts.lengths)
         x = self.encoder.embeddings(self.table(text.ids) + self.turns(inputs.turns), text)
-        states = self.encoder(x, text.layout, False)
+        states = self.encoder(x, text.layout, causal=False)
         vectors = self.pooling(states, text.layout)
         memory = Memory(states[: len(inputs.contexts.slots)], inputs.contexts, causal=False)
         return Encoded(memory, vectors[:rows], vectors[rows:])
@@ -84,27 +90,27 @@ class CVAET(LatentModel):
         layout = to_device(Layout.of(np.full(len(z), LATENT_VECTORS)), z.device)
         return [encoded.memory, Memory(self.spread(z).view(len(z) * LATENT_VECTORS, -1), layout, causal=False)]
 
-    def _states(self, response: Sequences, memories: list[Memory], cache: Cache | None = None) -> Tensor:
+    def _states(self, response: Sequences, memories: list[Memory], cache: KVCache | None = None) -> Tensor:
         x = self.decoder.embeddings(self.table(response.ids) + self.turns(response.ids.new_zeros(1)), response)
-        return self.decoder(x, response.layout, True, memories, cache)
+        return self.decoder(x, response.layout, causal=True, memories=memories, cache=cache)
 
     def _decode(self, encoded: Encoded, z: Tensor, response: Sequences) -> Tensor:
         return self._states(response, self._memories(encoded, z))
 
     def _decoding(self, encoded: Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
-        memories, cache, positions = self._memories(encoded, z), Cache(), count()
+        memories, cache, positions = self._memories(encoded, z), KVCache(), count()
         roles = torch.tensor(list(map(self._responder, rows)), device=z.device)
 
         def step(ids: Tensor) -> Tensor:
             response = replace(Sequences.single(ids, torch.full_like(ids, next(positions))), types=roles)
             return self.head(self._states(response, memories, cache))
 
-        def keep(rows: Tensor, contexts: Tensor | None) -> None:
+        def reorder(rows: Tensor, contexts: Tensor | None) -> None:
             nonlocal roles
             roles = roles[rows]
-            cache.keep(rows, contexts)
+            cache.reorder(rows, contexts)
 
-        return Decoding(step, keep)
+        return Decoding(step, reorder)
 
     def work(self, batch: Batch) -> Work:
         text, response = batch.inputs.text, batch.response

@@ -68,7 +68,7 @@ class Framing:
         persona, query = min(len(row.persona) + 1, self.persona_cap), min(len(row.query), self.query_cap)
         return persona + query + self.target_count(row)
 
-    def cuts(self, row: Row) -> bool:
+    def is_cut(self, row: Row) -> bool:
         return self.length(row) < self._whole_context(row) + len(row.response) + 1
 
     def describe_caps(self) -> str:
@@ -80,4 +80,5 @@ class Framing:
     def _whole_context(self, row: Row) -> int:
         if self.context_cap is None:
             return len(row.persona) + 1 + len(row.query)
-        return max(1, len(row.persona) + bool(len(row.persona)) + sum(len(turn) + 1 for turn in row.history))
+        turns = [row.persona, *row.history] if len(row.persona) else row.history
+        return max(1, sum(len(turn) + 1 for turn in turns))  # each ends with a separator, and so does an empty context

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from edu_dist.config import Config
-from edu_dist.models.base import DIALOGUES, FILLER, Decoder, Decoding, Model, Output, Phase, Rows, Sums, Term
+from edu_dist.models.base import DIALOGUES, Decoder, Decoding, Model, Output, Phase, RowsBySplit, Sums, Term
 from edu_dist.models.spec import Spec
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.head import Head
@@ -64,7 +64,6 @@ class Batch:
     owners: Tensor  # each target's row
     with_negative: Tensor  # the rows that have one
     noise: Tensor | None  # (samples, rows, latent size); without it, z is the prior's mean
-    filler: bool
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Module:
@@ -78,7 +77,9 @@ class LatentModel(Model):
 
     def __init__(self, spec: Spec, pair_width: int) -> None:
         super().__init__(spec)
-        width, self.size = spec.backbone.width, spec.details["latent_size"]
+        assert spec.latent
+        self.samples, self.epsilon, self.size = spec.latent.samples, spec.latent.epsilon, spec.latent.latent_size
+        width = spec.backbone.width
         self.table = Embedding(spec.vocabulary, width)
         self.head = Head(spec.backbone, self.table)
         self.prior, self.recognition = _mlp(width, width, 2 * self.size), _mlp(pair_width, width, 2 * self.size)
@@ -125,22 +126,24 @@ class LatentModel(Model):
 
         terms = {
             "nll": Term(DIALOGUES),
-            "kl_pos": Term(DIALOGUES, 1.0, lambda row: 1, per="nll", ramp_steps=config.loss.kl_anneal_steps),
+            "kl_pos": Term(DIALOGUES, 1.0, lambda row: 1, normalised_by="nll", ramp_steps=config.loss.kl_anneal_steps),
             "kl_neg": Term(DIALOGUES, 0.0, has_negative),
             "bow": Term(DIALOGUES),
         }
         if config.loss.l_d:
-            terms["l_d"] = Term(DIALOGUES, 1.0, has_negative, per="nll")
-        return [Phase("training", 1, terms, ["D"], "D", needs_negatives=config.loss.l_d)]
+            terms["l_d"] = Term(DIALOGUES, 1.0, has_negative, normalised_by="nll")
+        return [
+            Phase("training", first_step=1, terms=terms, decoders=["D"], replier="D", needs_negatives=config.loss.l_d)
+        ]
 
-    def collate(self, rows: Rows, decoders: Sequence[str]) -> Batch:
-        frame, dialogues = self.framing, rows.get(DIALOGUES) or [FILLER]
-        targets = [frame.targets(row) for row in dialogues]
-        negatives = {
-            index: frame.targets(row._replace(response=row.negatives[row.draw("y⁻").randint(len(row.negatives))]))
-            for index, row in enumerate(dialogues)
-            if row.negatives
-        }
+    def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
+        framing, dialogues = self.framing, rows[DIALOGUES]
+        targets = [framing.targets(row) for row in dialogues]
+        negatives = {}  # one for each row that has any, under the row's index
+        for index, row in enumerate(dialogues):
+            if row.negatives:
+                chosen = row.negatives[row.draw("y⁻").randint(len(row.negatives))]
+                negatives[index] = framing.targets(row._replace(response=chosen))
         return Batch(
             inputs=self._inputs(dialogues, [*enumerate(targets), *negatives.items()]),
             response=self._shifted(dialogues),
@@ -148,35 +151,37 @@ class LatentModel(Model):
             owners=torch.from_numpy(np.repeat(np.arange(len(targets)), list(map(len, targets)))),
             with_negative=torch.tensor(list(negatives), dtype=torch.long),
             noise=self._noise(dialogues),
-            filler=not rows.get(DIALOGUES),
         )
 
     def _noise(self, rows: Sequence[Row]) -> Tensor:
-        draws = [row.draw("z").standard_normal((self.spec.details["samples"], self.size)) for row in rows]
+        draws = [row.draw("z").standard_normal((self.samples, self.size)) for row in rows]
         return torch.from_numpy(np.stack(draws, 1)).float()
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         encoded = self._encode(batch.inputs)
-        prior, both = _gaussian(self.prior(encoded.context)), _gaussian(self.recognition(encoded.pairs))
-        posterior, negative = both.rows(slice(len(prior.mean))), both.rows(slice(len(prior.mean), None))
-        kl_pos, kl_neg = posterior.divergence_from(prior), negative.divergence_from(prior.rows(batch.with_negative))
+        prior = _gaussian(self.prior(encoded.context))
+        recognised = _gaussian(self.recognition(encoded.pairs))
+        rows = len(prior.mean)
+        posterior, negative = recognised.rows(slice(rows)), recognised.rows(slice(rows, None))
+        kl_pos = posterior.divergence_from(prior)
+        kl_neg = negative.divergence_from(prior.rows(batch.with_negative))
         losses = {"kl_pos": kl_pos, "kl_neg": kl_neg}
 
         total = kl_pos.new_zeros(())
-        if batch.noise is None:
-            losses["nll"] = self._reconstruct(batch, encoded, prior.mean, 0.0)[1]
-        elif not weights:
+        if batch.noise is None:  # scoring token by token
+            _, losses["nll"] = self._reconstruct(batch, encoded, prior.mean, weight=0.0)
+        elif not weights:  # validation
             losses["nll"] = self._bound(batch, encoded, prior, posterior, batch.noise)
             losses["shift"] = posterior.mean - prior.mean
-        else:
-            z, counted = posterior.sample(batch.noise[0]), 0.0 if batch.filler else 1.0
-            losses["l_d"] = (kl_pos[batch.with_negative] - kl_neg).clamp(min=self.spec.details["epsilon"])
-            bag = self.bag(torch.cat([z.to(encoded.context.dtype), encoded.context], 1))
-            losses["bow"] = -bag.log_softmax(1, dtype=torch.float32)[batch.owners, batch.targets]
-            total, nll = self._reconstruct(batch, encoded, z, counted * weights.get("nll", 0.0))
-            total = total + counted * sum(weights.get(term, 0.0) * each.sum() for term, each in losses.items())
-            losses["nll"] = nll
-        return Output(total, {} if batch.filler else {term: each.detach() for term, each in losses.items()})
+        else:  # training
+            z = posterior.sample(batch.noise[0])
+            losses["l_d"] = (kl_pos[batch.with_negative] - kl_neg).clamp(min=self.epsilon)
+            bag_logits = self.bag(torch.cat([z.to(encoded.context.dtype), encoded.context], 1))
+            losses["bow"] = -bag_logits.log_softmax(1, dtype=torch.float32)[batch.owners, batch.targets]
+            other_terms = sum(weights.get(term, 0.0) * entries.sum() for term, entries in losses.items())
+            weighted_nll, losses["nll"] = self._reconstruct(batch, encoded, z, weights.get("nll", 0.0))
+            total = weighted_nll + other_terms
+        return Output(total, {term: entries.detach() for term, entries in losses.items()})
 
     def _reconstruct(self, batch: Batch, encoded: Encoded, z: Tensor, weight: float) -> tuple[Tensor, Tensor]:
         states = self._decode(encoded, z.to(encoded.context.dtype), batch.response)

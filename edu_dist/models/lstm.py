@@ -11,7 +11,7 @@ from edu_dist.models import latent
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
-from edu_dist.nn.attention import Attention, Cache, Memory
+from edu_dist.nn.attention import Attention, KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
@@ -25,18 +25,18 @@ def _embedded(table: Embedding, text: Sequences) -> Tensor:
     return table(text.ids) * table.embedding_dim**0.5
 
 
-def _stepping(predict: Callable[[Sequences, State], tuple[Tensor, State]], state: State, cache: Cache) -> Decoding:
+def _stepping(predict: Callable[[Sequences, State], tuple[Tensor, State]], state: State, cache: KVCache) -> Decoding:
     def step(ids: Tensor) -> Tensor:
         nonlocal state
         logits, state = predict(Sequences.single(ids, ids), state)  # an LSTM reads no positions
         return logits
 
-    def keep(rows: Tensor, contexts: Tensor | None) -> None:
+    def reorder(rows: Tensor, contexts: Tensor | None) -> None:
         nonlocal state
         state = state[0][:, rows], state[1][:, rows]
-        cache.keep(rows, contexts)
+        cache.reorder(rows, contexts)
 
-    return Decoding(step, keep)
+    return Decoding(step, reorder)
 
 
 class LSTMSeq2Seq(Seq2Seq):
@@ -53,9 +53,9 @@ class LSTMSeq2Seq(Seq2Seq):
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         states, _ = self._decode(batch.response, *self._encode(batch.context))
-        part = Part(len(batch.targets), 0.0 if batch.filler else weights.get("nll", 0.0))
+        part = Part(len(batch.targets), weights.get("nll", 0.0))
         total, losses = self.head(states, Targets(batch.targets, [part]))
-        return Output(total, {} if batch.filler else {"nll": losses})
+        return Output(total, {"nll": losses})
 
     def _encode(self, context: Sequences) -> tuple[Memory, State]:
         states, last = self.encoder(_embedded(self.table, context), context.layout)
@@ -63,7 +63,7 @@ class LSTMSeq2Seq(Seq2Seq):
         return Memory(states, context.layout, causal=False), (hidden, cell)
 
     def _decode(
-        self, response: Sequences, memory: Memory, state: State, cache: Cache | None = None
+        self, response: Sequences, memory: Memory, state: State, cache: KVCache | None = None
     ) -> tuple[Tensor, State]:
         x, state = self.decoder(_embedded(self.table, response), response.layout, state)
         read = self.attention(x, response.layout, memory, None if cache is None else cache[self])
@@ -71,7 +71,7 @@ class LSTMSeq2Seq(Seq2Seq):
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         memory, first = self._encode(to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context)
-        cache = Cache()
+        cache = KVCache()
 
         def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
             x, state = self._decode(response, memory, state, cache)
@@ -132,7 +132,7 @@ class LSTMCVAE(latent.LatentModel):
             x, state = self.decoder(_embedded(self.table, response), response.layout, state)
             return self.head(self.out(x)), state
 
-        return _stepping(predict, self._first_state(encoded, z), Cache())
+        return _stepping(predict, self._first_state(encoded, z), KVCache())
 
     def work(self, batch: latent.Batch) -> Work:
         words, turns, response = len(batch.inputs.sentences), len(batch.inputs.turns.slots), len(batch.response)

@@ -1,4 +1,4 @@
-"""An NLI classifier on a backbone, for C.Score and re-ranking.
+"""The network of a referee that `edu-dist referee` trains: a backbone with an output for each NLI label.
 
 It trains on ordinary shards: the premise is a row's persona, the hypothesis its query, and its response is the digit
 of its label's place in `LABELS`.
@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config
 from edu_dist.corpora import LABELS
-from edu_dist.models.base import DIALOGUES, FILLER, Decoding, Model, Output, Phase, Rows, Sums, Term, Work
+from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, Phase, RowsBySplit, Sums, Term, Work
 from edu_dist.models.spec import Spec
-from edu_dist.nn.architecture import Architecture
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
+from edu_dist.nn.pretrained import Origin
 from edu_dist.nn.stack import Stack
 from edu_dist.tokens.batch import Row, Sequences, to_device, to_grid
 
@@ -28,10 +28,9 @@ from edu_dist.tokens.batch import Row, Sequences, to_device, to_grid
 class Batch:
     text: Sequences  # start, premise, separator, hypothesis, separator
     labels: Tensor
-    filler: bool
 
 
-class Classifier(Model):
+class RefereeModel(Model):
     speaks = False
 
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
@@ -41,29 +40,39 @@ class Classifier(Model):
         self.dense, self.classes = Linear(width, width), Linear(width, len(LABELS))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
-        return [Phase("training", 1, {"nll": Term(DIALOGUES, entries=lambda row: 1)}, ["D"], "D")]
+        return [
+            Phase(
+                "training",
+                first_step=1,
+                terms={"nll": Term(DIALOGUES, entries=lambda row: 1)},
+                decoders=["D"],
+                replier="D",
+            )
+        ]
 
-    def collate(self, rows: Rows, decoders: Sequence[str]) -> Batch:
-        pairs, digits = rows.get(DIALOGUES, ()), self.spec.details["label_tokens"]
-        if not all(len(row.response) and row.response[-1] in digits for row in pairs):
+    def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
+        pairs, label_tokens = rows[DIALOGUES], self.spec.label_tokens
+        assert label_tokens
+        if not all(len(row.response) > 0 and row.response[-1] in label_tokens for row in pairs):
             raise UserError("these shards hold dialogues. Train a referee with `edu-dist referee`.")
-        labels = torch.tensor([digits.index(row.response[-1]) for row in pairs] or [0])
-        return Batch(self._text(pairs or [FILLER]), labels, not pairs)
+        labels = torch.tensor([label_tokens.index(row.response[-1]) for row in pairs])
+        return Batch(self._text(pairs), labels)
 
     def _text(self, rows: Sequence[Row]) -> Sequences:
-        frame, markers = self.framing, self.framing.markers
-        parts = [([markers.start], frame.persona(row), frame.query(row), [markers.separator]) for row in rows]
-        return Sequences.pack([np.concatenate(row) for row in parts], [1 + len(row[1]) for row in parts])
+        framing, markers = self.framing, self.framing.markers
+        premises = [np.append(markers.start, framing.persona(row)) for row in rows]
+        hypotheses = [np.append(framing.query(row), markers.separator) for row in rows]
+        sequences = [np.concatenate(pair) for pair in zip(premises, hypotheses, strict=True)]
+        return Sequences.pack(sequences, second_type_from=[len(premise) for premise in premises])
 
     def _logits(self, text: Sequences) -> Tensor:
-        states = self.encoder(self.encoder.embeddings(self.table(text.ids), text), text.layout, False)
-        return self.classes(self.dense(to_grid(states, text.layout)[:, 0]).tanh()).float()
+        states = self.encoder(self.encoder.embeddings(self.table(text.ids), text), text.layout, causal=False)
+        first_states = to_grid(states, text.layout)[:, 0]
+        return self.classes(self.dense(first_states).tanh()).float()
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         logits = self._logits(batch.text)
         nll = F.cross_entropy(logits, batch.labels, reduction="none")
-        if batch.filler:
-            return Output(0 * nll.sum(), {})
         right = logits.argmax(1) == batch.labels
         return Output(weights.get("nll", 0.0) * nll.sum(), {"nll": nll.detach(), "right": right})
 
@@ -85,6 +94,5 @@ class Classifier(Model):
     def work(self, batch: Batch) -> Work:
         return Work(len(batch.text), 3 * self.encoder.flops(batch.text.layout))
 
-    def origin(self, parameter: str) -> tuple[Architecture, str] | None:
-        pretrained = parameter.startswith(("table.", "encoder."))
-        return (self.spec.backbone, parameter.removeprefix("encoder.")) if pretrained else None
+    def origins(self) -> Mapping[nn.Module, Origin]:
+        return {self.table: Origin(self.spec.backbone, "table"), self.encoder: Origin(self.spec.backbone, "stack")}

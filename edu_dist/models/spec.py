@@ -1,19 +1,32 @@
 """All that is needed to build a model again without its backbones."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
 from edu_dist.config import Config
 from edu_dist.config.schema import Kind
+from edu_dist.corpora import LABELS
 from edu_dist.models.framing import Framing
 from edu_dist.nn.architecture import Architecture
 from edu_dist.tokens.tokenizer import Tokenizer
 
 FROM_SCRATCH = ("cvae-t", "transformer", "lstm-seq2seq", "lstm-cvae")
 WRAPPED = ("bart", "t5")
+LSTMS = ("lstm-seq2seq", "lstm-cvae")
 _SIZE_KEYS = ("layers", "width", "heads", "inner_width")
+_EDU_KEYS = ("stacks", "u_mask", "decoder_backbone")
+_UNLIMITED_POSITIONS = 1 << 30
+
+
+@dataclass(frozen=True)
+class LatentSpec:
+    latent_size: int
+    samples: int  # draws of z for the importance-weighted bound
+    epsilon: float  # the floor of l_d
 
 
 @dataclass(frozen=True)
@@ -25,33 +38,74 @@ class Spec:
     decoder_backbone: Architecture
     vocabulary: int
     framing: Framing
-    # What only some need: a CVAE's settings, a wrapped model's transformers config, label tokens, a residual U.
-    details: dict[str, Any] = field(default_factory=dict)
+    # Each of these belongs to some kinds alone.
+    u_residual: bool = False  # EDU
+    latent: LatentSpec | None = None  # the models without a backbone; the CVAEs among them use it
+    transformers_config: dict[str, Any] | None = None  # BART and T5
+    label_tokens: list[int] | None = None  # a referee: the token that stands for each of `LABELS` in its shards
 
     @classmethod
     def from_config(cls, config: Config, tokenizer: Tokenizer) -> "Spec":
         """Reads the backbones' configs, but no weights. `tokenizer` is what `tokenizer_for` gave."""
         model, data = config.model, config.data
         _refuse_unused_keys(config)
-        caps = data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens, data.max_context_tokens
-        framing = Framing(tokenizer.markers, *caps)
-        details: dict[str, Any] = {}
+
+        latent = transformers_config = label_tokens = None
         if model.kind in FROM_SCRATCH:
             backbone = _from_scratch(config)
-            details = {"latent_size": model.latent_size, "samples": model.importance_samples}
-            details["epsilon"] = config.loss.epsilon
+            latent = LatentSpec(model.latent_size, model.importance_samples, config.loss.epsilon)
         elif model.kind in WRAPPED:
-            backbone, details = _wrapped(model.kind, model.backbone)
+            backbone, transformers_config = _wrapped(model.kind, model.backbone)
         else:
             backbone = Architecture.from_pretrained(model.backbone)
         if model.kind == "referee":
-            details = {"label_tokens": [ids[-1] for ids in tokenizer.encode(["0", "1", "2"])]}
-        decoder = Architecture.from_pretrained(model.decoder_backbone) if model.decoder_backbone else backbone
-        # Where it cannot apply it is no error: a recipe that sets it must still take any other model key.
-        if model.u_residual and (model.kind, model.stacks, model.u_mask, decoder) == ("edu", "EDU", "causal", backbone):
-            details = {"u_residual": True}
-        _check_positions(config, backbone, decoder)
-        return cls(model.kind, model.stacks, model.u_mask, backbone, decoder, tokenizer.size, framing, details)
+            digits = [str(index) for index in range(len(LABELS))]
+            label_tokens = [ids[-1] for ids in tokenizer.encode(digits)]
+        decoder_backbone = Architecture.from_pretrained(model.decoder_backbone) if model.decoder_backbone else backbone
+        _check_positions(config, backbone, decoder_backbone)
+
+        # Where `u_residual` cannot apply it is no error: a recipe that sets it must still take any other model key.
+        has_causal_u = model.kind == "edu" and model.stacks == "EDU" and model.u_mask == "causal"
+        return cls(
+            kind=model.kind,
+            stacks=model.stacks,
+            u_mask=model.u_mask,
+            backbone=backbone,
+            decoder_backbone=decoder_backbone,
+            vocabulary=tokenizer.size,
+            framing=Framing(
+                tokenizer.markers,
+                persona_cap=data.max_persona_tokens,
+                query_cap=data.max_query_tokens,
+                response_cap=data.max_response_tokens,
+                context_cap=data.max_context_tokens,
+            ),
+            u_residual=model.u_residual and has_causal_u and decoder_backbone == backbone,
+            latent=latent,
+            transformers_config=transformers_config,
+            label_tokens=label_tokens,
+        )
+
+    def to_stored(self) -> dict[str, Any]:
+        """As an exported model's `config.json` has it, where a kind's own fields lie under `details`."""
+        stored = asdict(self)
+        details = {**(stored.pop("latent") or {}), **(stored.pop("transformers_config") or {})}
+        for name in ("u_residual", "label_tokens"):
+            if value := stored.pop(name):
+                details[name] = value
+        return stored | {"details": details}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Spec":
+        fields = dict(stored)
+        details = fields.pop("details", {})
+        if fields["kind"] in FROM_SCRATCH:
+            fields["latent"] = details or None
+        elif fields["kind"] in WRAPPED:
+            fields["transformers_config"] = details
+        else:
+            fields |= details
+        return TypeAdapter(cls).validate_python(fields)
 
 
 def tokenizer_for(config: Config, stored: Tokenizer) -> Tokenizer:
@@ -61,42 +115,70 @@ def tokenizer_for(config: Config, stored: Tokenizer) -> Tokenizer:
 
 def _refuse_unused_keys(config: Config) -> None:
     model, defaults = config.model, Config().model
-    unused = [*(() if model.kind in FROM_SCRATCH else _SIZE_KEYS)]
-    unused += () if model.kind == "edu" else ("stacks", "u_mask", "decoder_backbone")
-    for key in unused:
-        if getattr(model, key) != getattr(defaults, key):
-            raise UserError(f"model.{key} has no effect on model.kind={model.kind}. Leave it out.")
-    if config.train.compile and model.kind in (*WRAPPED, "lstm-seq2seq", "lstm-cvae"):
-        raise UserError(f"train.compile has no effect on model.kind={model.kind}. Leave it out.")
+    changed = {key for key in (*_SIZE_KEYS, *_EDU_KEYS) if getattr(model, key) != getattr(defaults, key)}
+    unused = []
+    if model.kind not in FROM_SCRATCH:
+        unused += [f"model.{key}" for key in _SIZE_KEYS if key in changed]
+    if model.kind != "edu":
+        unused += [f"model.{key}" for key in _EDU_KEYS if key in changed]
+    if config.train.compile and model.kind in (*WRAPPED, *LSTMS):
+        unused.append("train.compile")
     if config.data.max_context_tokens and model.kind in ("edu", "referee"):
-        raise UserError(f"data.max_context_tokens has no effect on model.kind={model.kind}. Leave it out.")
+        unused.append("data.max_context_tokens")
+    if unused:
+        raise UserError(f"{unused[0]} has no effect on model.kind={model.kind}. Leave it out.")
 
 
 def _from_scratch(config: Config) -> Architecture:
     model, data = config.model, config.data
-    if model.width % model.heads and not model.kind.startswith("lstm"):
+    if model.kind not in LSTMS and model.width % model.heads != 0:
         raise UserError(f"model.width={model.width} is not a multiple of model.heads={model.heads}.")
-    context = data.max_context_tokens or data.max_persona_tokens + data.max_query_tokens
-    sizes = model.layers, model.width, model.heads, model.inner_width, context + data.max_response_tokens
-    return Architecture(model.kind, "scratch", *sizes, "relu", 1e-5)
+    context_tokens = data.max_context_tokens or data.max_persona_tokens + data.max_query_tokens
+    return Architecture(
+        name=model.kind,
+        family="scratch",
+        layers=model.layers,
+        width=model.width,
+        heads=model.heads,
+        inner_width=model.inner_width,
+        positions=context_tokens + data.max_response_tokens,
+        activation="relu",
+        norm_eps=1e-5,
+    )
 
 
 def _wrapped(kind: str, name: str) -> tuple[Architecture, dict[str, Any]]:
+    """The sizes that the trainer asks about, and the config from which transformers builds the model."""
     config = from_pretrained("AutoConfig", name)
     if config.model_type != kind:
         raise UserError(f"{name} is a {config.model_type} model, and model.kind={kind} needs a {kind} checkpoint.")
-    shape = Architecture(name, kind, config.num_hidden_layers, config.d_model, config.num_attention_heads, 0, 0, "", 0)
-    positions = config.max_position_embeddings if kind == "bart" else 1 << 30  # T5's positions are relative
+    architecture = Architecture(
+        name=name,
+        family=kind,
+        layers=config.num_hidden_layers,
+        width=config.d_model,
+        heads=config.num_attention_heads,
+        positions=config.max_position_embeddings if kind == "bart" else _UNLIMITED_POSITIONS,  # T5's are relative
+        # Only our own layers read these three.
+        inner_width=0,
+        activation="",
+        norm_eps=0,
+    )
     stored = {key: value for key, value in config.to_dict().items() if key not in ("id2label", "label2id")}
-    return replace(shape, positions=positions), stored
+    return architecture, stored
 
 
-def _check_positions(config: Config, backbone: Architecture, decoder: Architecture) -> None:
-    data, response = config.data, ["max_response_tokens"]
+def _check_positions(config: Config, backbone: Architecture, decoder_backbone: Architecture) -> None:
+    """Every sequence that the caps allow must fit the position table of the stack that reads it."""
+    data = config.data
     context = ["max_context_tokens"] if data.max_context_tokens else ["max_persona_tokens", "max_query_tokens"]
-    one_stack = config.model.stacks == "E" or config.model.kind in ("gpt2", "referee")
-    needs = [(backbone, context), (backbone, response), (decoder, response)]
-    for shape, caps in [(backbone, context + response)] if one_stack else needs:
-        if (length := sum(getattr(data, cap) for cap in caps)) > shape.positions:
+    response = ["max_response_tokens"]
+    if config.model.stacks == "E" or config.model.kind in ("gpt2", "referee"):  # one stack reads everything
+        needs = [(backbone, context + response)]
+    else:
+        needs = [(backbone, context), (backbone, response), (decoder_backbone, response)]
+    for architecture, caps in needs:
+        length = sum(getattr(data, cap) for cap in caps)
+        if length > architecture.positions:
             keys = " + ".join(f"data.{cap}" for cap in caps)
-            raise UserError(f"{keys} is {length}, but {shape.name} has only {shape.positions} positions.")
+            raise UserError(f"{keys} is {length}, but {architecture.name} has only {architecture.positions} positions.")

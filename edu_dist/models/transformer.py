@@ -9,7 +9,7 @@ from torch import Tensor
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
 from edu_dist.models.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
-from edu_dist.nn.attention import Cache, Memory
+from edu_dist.nn.attention import KVCache, Memory
 from edu_dist.nn.basic import Embedding
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
@@ -21,36 +21,38 @@ from edu_dist.tokens.batch import Row, Sequences, to_device
 class Transformer(Seq2Seq):
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
         super().__init__(spec)
-        shape = spec.backbone
-        self.table = Embedding(spec.vocabulary, shape.width)
-        self.encoder, self.decoder = Stack(shape, dropouts), Stack(shape, dropouts, [shape.width])
-        self.head = Head(shape, self.table)
+        architecture = spec.backbone
+        self.table = Embedding(spec.vocabulary, architecture.width)
+        self.encoder, self.decoder = Stack(architecture, dropouts), Stack(architecture, dropouts, [architecture.width])
+        self.head = Head(architecture, self.table)
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         # One lookup for both stacks: each lookup's gradient is as large as the table.
         tokens = self.table(torch.cat([batch.context.ids, batch.response.ids]))
         context, response = tokens.split([len(batch.context), len(batch.response)])
         states = self._decode(response, batch.response, self._encode(context, batch.context))
-        part = Part(len(batch.targets), 0.0 if batch.filler else weights.get("nll", 0.0))
+        part = Part(len(batch.targets), weights.get("nll", 0.0))
         total, losses = self.head(states, Targets(batch.targets, [part]))
-        return Output(total, {} if batch.filler else {"nll": losses})
+        return Output(total, {"nll": losses})
 
     def _encode(self, tokens: Tensor, context: Sequences) -> Memory:
-        states = self.encoder(self.encoder.embeddings(tokens, context), context.layout, False)
+        states = self.encoder(self.encoder.embeddings(tokens, context), context.layout, causal=False)
         return Memory(states, context.layout, causal=False)
 
-    def _decode(self, tokens: Tensor, response: Sequences, memory: Memory, cache: Cache | None = None) -> Tensor:
-        return self.decoder(self.decoder.embeddings(tokens, response), response.layout, True, [memory], cache)
+    def _decode(self, tokens: Tensor, response: Sequences, memory: Memory, cache: KVCache | None = None) -> Tensor:
+        return self.decoder(
+            self.decoder.embeddings(tokens, response), response.layout, causal=True, memories=[memory], cache=cache
+        )
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         context = to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context
-        memory, cache, positions = self._encode(self.table(context.ids), context), Cache(), count()
+        memory, cache, positions = self._encode(self.table(context.ids), context), KVCache(), count()
 
         def step(ids: Tensor) -> Tensor:
             response = Sequences.single(ids, torch.full_like(ids, next(positions)))
             return self.head(self._decode(self.table(ids), response, memory, cache))
 
-        return Decoding(step, cache.keep)
+        return Decoding(step, cache.reorder)
 
     def work(self, batch: Batch) -> Work:
         context, response = batch.context.layout, batch.response.layout

@@ -18,6 +18,9 @@ from edu_dist.nn.transplant import Transplant
 from edu_dist.tokens.batch import Row, from_grid, to_device, to_grid
 from edu_dist.tokens.tokenizer import Tokenizer
 
+# The encoder, and the keys and values of BART's and T5's cross-attention.
+_READ_THE_CONTEXT = (".encoder.", "encoder_attn.k", "encoder_attn.v", "DecAttention.k", "DecAttention.v")
+
 
 class Wrapped(Seq2Seq):
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
@@ -26,7 +29,8 @@ class Wrapped(Seq2Seq):
         super().__init__(spec)
         transformers.logging.set_verbosity_error()
         # Without a padding id, since under the shards' tokenizer it may be an ordinary token, which must learn.
-        settings = spec.details | {"vocab_size": spec.vocabulary, "pad_token_id": None, "dtype": None}
+        assert spec.transformers_config
+        settings = spec.transformers_config | {"vocab_size": spec.vocabulary, "pad_token_id": None, "dtype": None}
         if spec.kind == "bart":
             settings |= {"dropout": dropouts.hidden, "attention_dropout": dropouts.attention, "activation_dropout": 0.0}
             settings |= {"encoder_layerdrop": 0.0, "decoder_layerdrop": 0.0}  # all ranks must run the same layers
@@ -46,8 +50,7 @@ class Wrapped(Seq2Seq):
             use_cache=False,
         ).logits
         losses = F.cross_entropy(from_grid(logits, response.layout).float(), batch.targets, reduction="none")
-        weight = 0.0 if batch.filler else weights.get("nll", 0.0)
-        return Output(weight * losses.sum(), {} if batch.filler else {"nll": losses.detach()})
+        return Output(weights.get("nll", 0.0) * losses.sum(), {"nll": losses.detach()})
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         from transformers import DynamicCache, EncoderDecoderCache
@@ -63,21 +66,21 @@ class Wrapped(Seq2Seq):
             inputs = {"encoder_outputs": (states,), "attention_mask": mask, "decoder_input_ids": ids[:, None]}
             return self.lm(**inputs, **{keyword: past}, use_cache=True).logits[:, 0]
 
-        def keep(rows: Tensor, contexts: Tensor | None) -> None:
+        def reorder(rows: Tensor, contexts: Tensor | None) -> None:
             nonlocal states, mask
             states, mask = states[rows], mask[rows]
             past.reorder_cache(rows)
 
-        return Decoding(step, keep)
+        return Decoding(step, reorder)
 
     def work(self, batch: Batch) -> Work:
         """Counts the weights' products, and leaves out attention's."""
         flops = len(batch.response) * self.spec.vocabulary * self.spec.backbone.width
         for name, weight in self.named_parameters():
-            if weight.dim() == 2 and (".layers." in name or ".block." in name):
-                crossing = any(part in name for part in ("encoder_attn.k", "encoder_attn.v", "DecAttention.k"))
-                on_context = ".encoder." in name or crossing or "DecAttention.v" in name
-                flops += weight.numel() * len(batch.context if on_context else batch.response)
+            is_in_a_layer = ".layers." in name or ".block." in name
+            if weight.dim() == 2 and is_in_a_layer:
+                reads_context = any(part in name for part in _READ_THE_CONTEXT)
+                flops += weight.numel() * len(batch.context if reads_context else batch.response)
         return Work(len(batch.context) + len(batch.response), 6 * flops)
 
     def checkpoint_activations(self) -> None:

@@ -36,14 +36,16 @@ class Architecture:
     def from_pretrained(cls, name: str) -> "Architecture":
         """Reads the checkpoint's config alone."""
         config = from_pretrained("AutoConfig", name)
-        family, width, positions = config.model_type, getattr(config, "hidden_size", 0), 0
+        family = config.model_type
         if family in ("bert", "roberta"):
-            inner, activation, eps = config.intermediate_size, config.hidden_act, config.layer_norm_eps
-            positions = -(config.pad_token_id + 1) if family == "roberta" else 0  # RoBERTa's start after the pad id
+            inner_width = config.intermediate_size
+            activation, norm_eps = config.hidden_act, config.layer_norm_eps
         elif family == "gpt2":
-            inner, activation, eps = config.n_inner or 4 * width, config.activation_function, config.layer_norm_epsilon
+            inner_width = config.n_inner or 4 * config.hidden_size
+            activation, norm_eps = config.activation_function, config.layer_norm_epsilon
         elif family == "openai-gpt":
-            inner, activation, eps = 4 * width, config.afn.replace("gelu", "gelu_new"), config.layer_norm_epsilon
+            inner_width = 4 * config.hidden_size
+            activation, norm_eps = config.afn.replace("gelu", "gelu_new"), config.layer_norm_epsilon
         else:
             raise UserError(f"{name} is a {family} model. A backbone is a BERT, RoBERTa, GPT or GPT-2 checkpoint.")
         for option, value in _FIXED.items():
@@ -51,6 +53,17 @@ class Architecture:
                 raise UserError(f"{name} has {option}={getattr(config, option)}; only {value} is supported.")
         if activation not in _ACTIVATIONS:
             raise UserError(f"{name} uses the activation {activation}; supported are {', '.join(_ACTIVATIONS)}.")
-        positions += config.max_position_embeddings
-        layers, heads = config.num_hidden_layers, config.num_attention_heads
-        return cls(name, family, layers, width, heads, inner, positions, _ACTIVATIONS[activation], eps)
+        positions = config.max_position_embeddings
+        if family == "roberta":  # its positions start after the padding id
+            positions -= config.pad_token_id + 1
+        return cls(
+            name=name,
+            family=family,
+            layers=config.num_hidden_layers,
+            width=config.hidden_size,
+            heads=config.num_attention_heads,
+            inner_width=inner_width,
+            positions=positions,
+            activation=_ACTIVATIONS[activation],
+            norm_eps=norm_eps,
+        )

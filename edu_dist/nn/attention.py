@@ -1,4 +1,4 @@
-"""Attention between packed sequences, and the keys and values that decoding keeps."""
+"""Attention between packed sequences, and the KV cache for decoding."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -22,15 +22,17 @@ class Memory(NamedTuple):
 
 
 @dataclass
-class Past:
+class BlockCache:
     """One attention block's keys and values while decoding, on a padded grid."""
 
     keys: Tensor | None = None  # (rows, heads, length, head width)
     values: Tensor | None = None
     real: Tensor | None = None  # (rows, length) bool
-    fixed: bool = False  # a memory that never grows: one row of it serves all the beams of its context
+    # Cross-attention over a context: it never grows, and the context's beams share one row of it.
+    fixed: bool = False
 
-    def keep(self, rows: Tensor, contexts: Tensor | None) -> None:
+    def reorder(self, rows: Tensor, contexts: Tensor | None) -> None:
+        """Beam reordering, as `Decoding.reorder` describes it."""
         chosen = contexts if self.fixed else rows
         if chosen is not None and self.keys is not None and self.values is not None and self.real is not None:
             self.keys, self.values, self.real = (x.index_select(0, chosen) for x in (self.keys, self.values, self.real))
@@ -50,15 +52,15 @@ class Past:
         return attended.transpose(1, 2).flatten(0, 1)
 
 
-class Cache(defaultdict[object, Past]):
+class KVCache(defaultdict[object, BlockCache]):
     """Keys and values kept between decoding steps. One cache serves all the stacks of a model."""
 
     def __init__(self) -> None:
-        super().__init__(Past)
+        super().__init__(BlockCache)
 
-    def keep(self, rows: Tensor, contexts: Tensor | None) -> None:
-        for past in self.values():
-            past.keep(rows, contexts)
+    def reorder(self, rows: Tensor, contexts: Tensor | None) -> None:
+        for block in self.values():
+            block.reorder(rows, contexts)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
@@ -84,21 +86,21 @@ class Attention(nn.Module):
             self.q, self.kv = Linear(width, width), Linear(memory_width, 2 * width)
         self.out = Linear(width, width)
 
-    def forward(self, x: Tensor, layout: Layout, memory: Memory, past: Past | None = None) -> Tensor:
-        """`x` is `(tokens, width)`. Once `past` is filled, `x` is one new token for each row."""
-        decoding = past is not None and past.keys is not None
+    def forward(self, x: Tensor, layout: Layout, memory: Memory, cache: BlockCache | None = None) -> Tensor:
+        """`x` is `(tokens, width)`. Once `cache` is filled, `x` is one new token for each row."""
+        decoding = cache is not None and cache.keys is not None
         if not self.cross:
             q, k, v = self._split(self.qkv(x))
         else:
             (q,) = self._split(self.q(x))
-            if past is not None and past.fixed:
-                return self.out(past.attend(q).flatten(1))
+            if cache is not None and cache.fixed:
+                return self.out(cache.attend(q).flatten(1))
             k, v = self._split(self.kv(memory.states))
-        if past is not None:
-            past.extend(k, v, memory.layout)
-            past.fixed = self.cross and not memory.causal
+        if cache is not None:
+            cache.extend(k, v, memory.layout)
+            cache.fixed = self.cross and not memory.causal
             if decoding:
-                return self.out(past.attend(q).flatten(1))
+                return self.out(cache.attend(q).flatten(1))
         rate = self.rate if self.training else 0.0
         return self.out(attend(q, k, v, layout, memory.layout, memory.causal, rate).flatten(1))
 

@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-# Each kind of layer compiles once, and again for each mix of sizes that are 1, as a single row or a filler's are.
+# Each kind of layer compiles once, and again for each mix of sizes that are 1, as in a batch of one row.
 _MOST_COMPILATIONS = 128
 
 

@@ -1,5 +1,6 @@
 """Dropout that is cheap on a CPU, where torch spends more on its random numbers than on the softmax and norms."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def dropout(x: Tensor, rate: float, residual: Tensor | None = None) -> Tensor:
 
 def _drawn_mask(seed: Tensor, size: int, threshold: int) -> Tensor:
     """1 for each element that is kept, from sixteen random bits an element."""
-    bits = np.random.SFC64(int(seed)).random_raw(-(-size // 4))
+    bits = np.random.SFC64(int(seed)).random_raw(math.ceil(size / 4))
     kept = np.asarray(bits).view(np.uint16)[:size] >= threshold
     return torch.from_numpy(kept.view(np.uint8))
 

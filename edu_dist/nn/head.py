@@ -12,20 +12,27 @@ from edu_dist.nn.stack import ACTIVATIONS
 class Head(nn.Module):
     """From final states to logits or losses. `table` is shared with the stacks that read tokens through it."""
 
-    def __init__(self, shape: Architecture, table: Embedding) -> None:
+    def __init__(self, architecture: Architecture, table: Embedding) -> None:
         super().__init__()
-        self.shape, self.vocabulary = shape, table.num_embeddings
+        self.architecture, self.vocabulary = architecture, table.num_embeddings
         self.table = table.weight  # a parameter of this module too, so that ZeRO-3 gathers it for `forward`
-        self.bias = nn.Parameter(torch.zeros(self.vocabulary)) if shape.bert_like else None
-        if shape.bert_like:
-            self.dense, self.norm = Linear(shape.width, shape.width), nn.LayerNorm(shape.width, shape.norm_eps)
+        self.bias = nn.Parameter(torch.zeros(self.vocabulary)) if architecture.bert_like else None
+        if architecture.bert_like:
+            self.dense, self.norm = (
+                Linear(architecture.width, architecture.width),
+                nn.LayerNorm(architecture.width, architecture.norm_eps),
+            )
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
         """Logits; or with targets, the weighted sum of their losses and each token's own loss."""
         return self.scores(self.features(states), targets)
 
     def features(self, states: Tensor) -> Tensor:
-        return self.norm(ACTIVATIONS[self.shape.activation](self.dense(states))) if self.shape.bert_like else states
+        return (
+            self.norm(ACTIVATIONS[self.architecture.activation](self.dense(states)))
+            if self.architecture.bert_like
+            else states
+        )
 
     def scores(
         self, features: Tensor, targets: Targets | None, boosts: Boosts | None = None
@@ -37,4 +44,6 @@ class Head(nn.Module):
         return boosts.add_to(logits) if boosts else logits
 
     def flops(self, tokens: int) -> int:
-        return 2 * tokens * self.shape.width * (self.vocabulary + self.shape.width * self.shape.bert_like)
+        width = self.architecture.width
+        outputs = self.vocabulary + width if self.architecture.bert_like else self.vocabulary  # with the dense layer
+        return 2 * tokens * width * outputs

@@ -7,6 +7,7 @@ Both come from the margin m = (the target's logit) − logsumexp(all other logit
 Nothing is subtracted from 1, so the losses and their gradients are finite however sure the model is.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -89,8 +90,8 @@ class _VocabularyLoss(torch.autograd.Function):
         gradients = _Gradients(states, table, bias, boosts) if training else None
         ctx.gradients = gradients
 
-        chunks = -(-len(states) * len(table) // _CHUNK_LOGITS.get(device, _DEVICE_CHUNK_LOGITS))
-        size = -(-len(states) // chunks)
+        chunks = math.ceil(len(states) * len(table) / _CHUNK_LOGITS.get(device, _DEVICE_CHUNK_LOGITS))
+        size = math.ceil(len(states) / chunks)
         with without_autocast(states.device):
             for start in range(0, len(states), size):
                 rows = slice(start, start + size)

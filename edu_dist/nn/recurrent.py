@@ -70,7 +70,8 @@ class Recurrent(nn.LSTM):
             weights = [weight.to(dtype) for weight in weights]
         order = to_device(_TimeMajor.of(layout), x.device)
         inputs = dropout(x, rate).index_select(0, order.tokens)
-        zeros = x.new_zeros(self.num_layers * (1 + self.bidirectional), len(order.rows), self.hidden_size)
+        directions = 2 if self.bidirectional else 1
+        zeros = x.new_zeros(self.num_layers * directions, len(order.rows), self.hidden_size)
         first = [part.index_select(1, order.rows).to(x.dtype).contiguous() for part in state or (zeros, zeros)]
         options = True, self.num_layers, rate, self.training, self.bidirectional
         with without_autocast(x.device):

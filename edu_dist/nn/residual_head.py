@@ -26,7 +26,7 @@ class Copyable:
         keys = torch.cat([own, F.pad(own[:, :-1], (0, 0, 1, 0))], 2) * text.layout.real[:, :, None]
         return cls(to_grid(text.ids, text.layout), keys)
 
-    def keep(self, contexts: Tensor | None) -> None:
+    def reorder(self, contexts: Tensor | None) -> None:
         if contexts is not None:
             self.ids, self.keys = self.ids[contexts], self.keys[contexts]
 
@@ -41,11 +41,9 @@ class Copyable:
 class ResidualHead(Head):
     """logits = the draft head's, on its features + `shift`(our features); plus `copy`(our states) · each key."""
 
-    STARTS_AT_ZERO = ("shift", "copy")
-
     def __init__(self, draft: Head, table: Embedding) -> None:
-        super().__init__(draft.shape, table)
-        self.bias, width = draft.bias, draft.shape.width
+        super().__init__(draft.architecture, table)
+        self.bias, width = draft.bias, draft.architecture.width
         self.shift, self.copy = Linear(width, width), Linear(width, 2 * width)
 
     def forward(  # type: ignore[override]
@@ -57,6 +55,11 @@ class ResidualHead(Head):
         return self.scores(features, targets, source.boosts(self.copy(states), layout))
 
     def correction_flops(self, drafted: int, layout: Layout, source: Layout) -> int:
-        width, tokens = self.shape.width, int(layout.lengths.sum())
-        drafted *= 1 + self.shape.bert_like  # the draft's features, and the shift
-        return 2 * width * ((drafted + 2 * tokens) * width + 2 * int(layout.lengths @ source.lengths))
+        """What it computes beyond a plain head, when `drafted` of the tokens have a draft."""
+        width, tokens = self.architecture.width, int(layout.lengths.sum())
+        products = drafted * width * width  # the shift
+        if self.architecture.bert_like:
+            products += drafted * width * width  # the draft's features
+        products += tokens * width * 2 * width  # the copy queries
+        products += int(layout.lengths @ source.lengths) * 2 * width  # each against its row's keys
+        return 2 * products

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from edu_dist.nn.architecture import Architecture
-from edu_dist.nn.attention import Attention, Cache, Memory
+from edu_dist.nn.attention import Attention, KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.compiling import compiled
 from edu_dist.nn.dropout import Dropouts, dropout
@@ -25,12 +25,14 @@ TOKEN_TYPES = 2
 class Embeddings(nn.Module):
     """Equation 1's sum. The token table lies outside, since stacks share it."""
 
-    def __init__(self, shape: Architecture, rate: float) -> None:
+    def __init__(self, architecture: Architecture, rate: float) -> None:
         super().__init__()
-        self.positions = Embedding(shape.positions, shape.width)
-        self.types = Embedding(TOKEN_TYPES, shape.width)
-        normalised = shape.bert_like or shape.family == "scratch"  # or small embeddings drown in the first block
-        self.norm = nn.LayerNorm(shape.width, shape.norm_eps) if normalised else nn.Identity()
+        self.positions = Embedding(architecture.positions, architecture.width)
+        self.types = Embedding(TOKEN_TYPES, architecture.width)
+        normalised = (
+            architecture.bert_like or architecture.family == "scratch"
+        )  # or small embeddings drown in the first block
+        self.norm = nn.LayerNorm(architecture.width, architecture.norm_eps) if normalised else nn.Identity()
         self.rate = rate
 
     def forward(self, tokens: Tensor, sequences: Sequences) -> Tensor:
@@ -39,10 +41,13 @@ class Embeddings(nn.Module):
 
 
 class FeedForward(nn.Module):
-    def __init__(self, shape: Architecture) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.up, self.down = Linear(shape.width, shape.inner_width), Linear(shape.inner_width, shape.width)
-        self.activation = ACTIVATIONS[shape.activation]
+        self.up, self.down = (
+            Linear(architecture.width, architecture.inner_width),
+            Linear(architecture.inner_width, architecture.width),
+        )
+        self.activation = ACTIVATIONS[architecture.activation]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.down(self.activation(self.up(x)))
@@ -51,10 +56,10 @@ class FeedForward(nn.Module):
 class Residual(nn.Module):
     """A block with its dropout, residual connection and norm."""
 
-    def __init__(self, block: nn.Module, shape: Architecture, rate: float) -> None:
+    def __init__(self, block: nn.Module, architecture: Architecture, rate: float) -> None:
         super().__init__()
-        self.block, self.norm = block, nn.LayerNorm(shape.width, shape.norm_eps)
-        self.pre_norm, self.rate = shape.pre_norm, rate
+        self.block, self.norm = block, nn.LayerNorm(architecture.width, architecture.norm_eps)
+        self.pre_norm, self.rate = architecture.pre_norm, rate
 
     def forward(self, x: Tensor, *arguments: object) -> Tensor:
         rate = self.rate if self.training else 0.0
@@ -69,18 +74,21 @@ class Layer(nn.Module):
     Memories beyond those of `memory_widths` are read with the last one's weights.
     """
 
-    def __init__(self, shape: Architecture, dropouts: Dropouts, memory_widths: Sequence[int]) -> None:
+    def __init__(self, architecture: Architecture, dropouts: Dropouts, memory_widths: Sequence[int]) -> None:
         super().__init__()
-        blocks = [Attention(shape.width, shape.heads, dropouts.attention, width) for width in (None, *memory_widths)]
-        self.attention = nn.ModuleList(Residual(block, shape, dropouts.hidden) for block in blocks)
-        self.feed_forward = Residual(FeedForward(shape), shape, dropouts.hidden)
+        blocks = [
+            Attention(architecture.width, architecture.heads, dropouts.attention, width)
+            for width in (None, *memory_widths)
+        ]
+        self.attention = nn.ModuleList(Residual(block, architecture, dropouts.hidden) for block in blocks)
+        self.feed_forward = Residual(FeedForward(architecture), architecture, dropouts.hidden)
         self.compiles = False  # in training alone: validation and decoding would each need graphs of their own
 
-    def forward(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: KVCache | None) -> Tensor:
         blocks = compiled(Layer._blocks) if self.compiles and self.training else Layer._blocks
         return blocks(self, x, layout, causal, memories, cache)
 
-    def _blocks(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: Cache | None) -> Tensor:
+    def _blocks(self, x: Tensor, layout: Layout, causal: bool, memories: list[Memory], cache: KVCache | None) -> Tensor:
         for index, memory in enumerate([Memory(x, layout, causal), *memories]):
             attention = self.attention[min(index, len(self.attention) - 1)]
             x = attention(x, layout, memory, None if cache is None else cache[self, index])
@@ -88,16 +96,16 @@ class Layer(nn.Module):
 
 
 class Stack(nn.Module):
-    def __init__(self, shape: Architecture, dropouts: Dropouts, memory_widths: Sequence[int] = ()) -> None:
+    def __init__(self, architecture: Architecture, dropouts: Dropouts, memory_widths: Sequence[int] = ()) -> None:
         super().__init__()
-        self.shape, self.memory_widths = shape, memory_widths
-        self.embeddings = Embeddings(shape, dropouts.hidden)
-        self.layers = nn.ModuleList(Layer(shape, dropouts, memory_widths) for _ in range(shape.layers))
-        self.norm = nn.LayerNorm(shape.width, shape.norm_eps) if shape.pre_norm else nn.Identity()
+        self.architecture, self.memory_widths = architecture, memory_widths
+        self.embeddings = Embeddings(architecture, dropouts.hidden)
+        self.layers = nn.ModuleList(Layer(architecture, dropouts, memory_widths) for _ in range(architecture.layers))
+        self.norm = nn.LayerNorm(architecture.width, architecture.norm_eps) if architecture.pre_norm else nn.Identity()
         self.recompute = False  # activation checkpointing
 
     def forward(
-        self, x: Tensor, layout: Layout, causal: bool, memories: Sequence[Memory] = (), cache: Cache | None = None
+        self, x: Tensor, layout: Layout, causal: bool, memories: Sequence[Memory] = (), cache: KVCache | None = None
     ) -> Tensor:
         """From embeddings to final states, both `(tokens, width)`."""
         for layer in self.layers:
@@ -107,10 +115,10 @@ class Stack(nn.Module):
 
     def flops(self, layout: Layout, memories: Sequence[Layout] = ()) -> int:
         """The forward pass's matrix arithmetic on real tokens."""
-        width, tokens = self.shape.width, int(layout.lengths.sum())
-        products = tokens * 2 * width * self.shape.inner_width
+        width, tokens = self.architecture.width, int(layout.lengths.sum())
+        products = tokens * 2 * width * self.architecture.inner_width
         for index, keys in enumerate([layout, *memories]):
             key_width = [width, *self.memory_widths][min(index, len(self.memory_widths))]
             projections = tokens * width + int(keys.lengths.sum()) * key_width
             products += 2 * width * (projections + int(layout.lengths @ keys.lengths))
-        return 2 * products * self.shape.layers
+        return 2 * products * self.architecture.layers

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from types import FrameType
 
 from edu_dist.common.console import say
+from edu_dist.processes.failure import ended_by_signal
 from edu_dist.processes.placement import OUR_LAUNCHER, STOPPED_EXIT_CODE
 from edu_dist.processes.stopping import stop_signals
 
@@ -49,8 +50,7 @@ def _wait(processes: Sequence[subprocess.Popen[bytes]]) -> int:
 
     rank, code = failed[0]
     if code < 0:
-        hint = " (out of memory?)" if code == -signal.SIGKILL else ""
-        say(f"error: rank {rank} was ended by {signal.Signals(-code).name}{hint}.")
+        say(f"error: {ended_by_signal(rank, -code)}.")
     for process in processes:
         process.terminate()
     deadline = time.monotonic() + _SECONDS_AFTER_FAILURE

@@ -91,7 +91,8 @@ def _launchers() -> tuple[int, ...]:
     if not commands or "deepspeed.launcher.launch" not in commands[0]:
         return ()
     started_by_runner = any(os.path.basename(word) in ("deepspeed", "ds") for word in commands[-1][:2])
-    return tuple(parent.pid for parent in parents[: 1 + started_by_runner])
+    launchers = parents if started_by_runner else parents[:1]
+    return tuple(launcher.pid for launcher in launchers)
 
 
 def _command(process: psutil.Process) -> list[str]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -51,24 +51,26 @@ class Ranks:
             dist.broadcast(shared, src=0, group=self._group)
         return shared.to(tensor.device)
 
-    def first(self, action: Callable[[], T], then: Callable[[], object] = lambda: None) -> T:
+    def on_first_rank(self, action: Callable[[], T], then: Callable[[], object] = lambda: None) -> T:
         """Run `action` on the first rank alone. Every rank gets its result, or raises its error.
 
         `then` runs on all ranks before they hear of either, and is where the others join the action's collectives.
         """
-        outcome: list[Any] = [None, None]
+        result: Any = None
+        failure = None
         if self.rank == 0:
             try:
-                outcome[0] = action()
+                result = action()
             except (UserError, OSError) as error:
-                outcome[1] = str(error)
+                failure = str(error)
         then()
         if self.size > 1:
+            outcome = [result, failure]
             dist.broadcast_object_list(outcome, src=0, group=self._group)
-        if outcome[1] is not None:
-            raise UserError(outcome[1])
-        result: T = outcome[0]
-        return result
+            result, failure = outcome
+        if failure is not None:
+            raise UserError(failure)
+        return cast(T, result)
 
     def say(self, message: str) -> None:
         if self.rank == 0:

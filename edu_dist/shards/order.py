@@ -4,6 +4,7 @@ An epoch shuffles the blocks, cuts them into windows, and shuffles the examples 
 found without reading what comes before it, and only one window need be in memory.
 """
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -45,7 +46,7 @@ class Order:
         # RandomState, since NumPy promises that its streams never change: a resumed run keeps its order.
         shuffled = np.random.RandomState([*self._key, epoch, 0]).permutation(len(self._sizes))
         # Windows of even size: a short last one would be poorly mixed.
-        windows = np.array_split(shuffled, -(-len(shuffled) // WINDOW_BLOCKS))
+        windows = np.array_split(shuffled, math.ceil(len(shuffled) / WINDOW_BLOCKS))
         starts = np.cumsum([0, *(self._sizes[members].sum() for members in windows)])
         index = int(np.searchsorted(starts, position, side="right")) - 1
         members = windows[index]

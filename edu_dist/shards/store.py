@@ -2,15 +2,14 @@
 
 import hashlib
 import io
-import json
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from pydantic import ValidationError
 from webdataset.tariterators import group_by_keys, tar_file_expander
 
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError
+from edu_dist.common.versioned import parse_versioned
 from edu_dist.shards.block import Block
 from edu_dist.shards.manifest import FORMAT_VERSION, MANIFEST, BlockEntry, File, Manifest, Shard
 from edu_dist.shards.storage import MissingFileError, Storage
@@ -22,15 +21,11 @@ PARALLEL_READS = 8
 class ShardSet:
     def __init__(self, location: str) -> None:
         self.storage = Storage(location)
-        path = self.storage.path(MANIFEST)
         try:
-            stored = json.loads(self.storage.read(MANIFEST))
-            check_version(path, stored.get("format_version") if isinstance(stored, dict) else None, FORMAT_VERSION)
-            self.manifest = Manifest.model_validate(stored)
+            content = self.storage.read(MANIFEST)
         except MissingFileError:
             raise UserError(f"no shards in {location}: it has no {MANIFEST}. Run `edu-dist prepare` first.") from None
-        except (json.JSONDecodeError, UnicodeError, ValidationError) as error:
-            raise UserError(f"{path} is damaged: {first_line(error)}") from None
+        self.manifest = parse_versioned(content, self.storage.path(MANIFEST), FORMAT_VERSION, Manifest.model_validate)
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_json(self._read_whole(self.manifest.tokenizer))

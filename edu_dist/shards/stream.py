@@ -23,7 +23,7 @@ class Stream:
         self.examples = self._order.examples
 
     def steps_per_epoch(self, batch_size: int) -> int:
-        return -(-self.examples // batch_size)
+        return math.ceil(self.examples / batch_size)
 
     def epoch_batch(self, step: int, batch_size: int) -> list[Row]:
         """The rows of a step, counted from 1. No batch spans two epochs, so an epoch's last may be short."""
@@ -48,8 +48,11 @@ class Stream:
             if dialogues >= max_dialogues:
                 break
             dialogues += entry.dialogues
-            whole = dialogues <= max_dialogues
-            sizes.append(entry.examples if whole else int((self._read(index).examples[:, 0] < max_dialogues).sum()))
+            if dialogues <= max_dialogues:
+                sizes.append(entry.examples)
+            else:  # the limit falls inside this block
+                dialogue_of_each_example = self._read(index).examples[:, 0]
+                sizes.append(int((dialogue_of_each_example < max_dialogues).sum()))
         return sizes
 
     def _rows(self, start: int, stop: int) -> list[Row]:

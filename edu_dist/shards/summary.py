@@ -25,7 +25,7 @@ def summary(shards: ShardSet) -> Iterator[str]:
     yield "Tokens are those of the persona or premise, the query, and the response or hypothesis."
 
     for name in ("train", "valid"):
-        negatives = f"; {splits[name].with_negatives:,} have negatives" * bool(splits[name].with_negatives)
+        negatives = f"; {splits[name].with_negatives:,} have negatives" if splits[name].with_negatives else ""
         yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{negatives}"
     if labels := {label: splits[label].examples for label in LABELS if label in splits}:
         yield "NLI labels: " + ", ".join(f"{name} {rows / sum(labels.values()):.1%}" for name, rows in labels.items())

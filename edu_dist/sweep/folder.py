@@ -1,19 +1,19 @@
 """A sweep's folder. It, not Ray, knows which trials there are and how they stand, so that any restart finds them."""
 
-import json
 import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
+from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import Config, flatten
-from edu_dist.config.loading import predated
+from edu_dist.config.loading import defaults_of_newer_keys
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import CHECKPOINTS, RESULT
@@ -46,7 +46,7 @@ class SweepFolder:
     def __init__(self, path: Path, base: Base) -> None:
         self.path = path
         self._record = self._read() or Record(settings=flatten(base.config({"run.dir": TRIALS})))
-        self.base = Base(base.recipe, [*predated(base.recipe, self._record.settings), *base.settings])
+        self.base = Base(base.recipe, [*defaults_of_newer_keys(base.recipe, self._record.settings), *base.settings])
         before, now = flatten(Config()) | self._record.settings, flatten(self.base.config({"run.dir": TRIALS}))
         if changed := [f"{key} was {before[key]} and is now {now[key]}" for key in now if before[key] != now[key]]:
             raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
@@ -120,12 +120,7 @@ class SweepFolder:
             if found := [name for name in (TRIALS, "results.json", "best.yaml") if (self.path / name).exists()]:
                 raise UserError(f"{self.path} holds {found[0]}, but is not a sweep's folder. Choose another --out.")
             return None
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(path, stored.get("format_version"), FORMAT_VERSION)
-            return Record.model_validate(stored)
-        except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
-            raise UserError(f"{path} is damaged: {first_line(error)}") from None
+        return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, Record.model_validate)
 
 
 def describe(overrides: dict[str, Any]) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _RAY_FILES = ".ray"
 
 
-class Resources(NamedTuple):
+class ResourceRequest(NamedTuple):
     """What the user asks for each trial, and of which Ray."""
 
     ranks: int
@@ -23,17 +23,18 @@ class Resources(NamedTuple):
     address: str | None
 
 
-def run_on_ray(folders: Sequence["SweepFolder"], asked: Resources, out: Path, asha: bool = False) -> None:
+def run_on_ray(folders: Sequence["SweepFolder"], asked: ResourceRequest, out: Path, asha: bool = False) -> None:
     from edu_dist.processes.placement import Placement
     from edu_dist.processes.stopping import stop_requests
     from edu_dist.sweep.cluster import connected
 
     # Ray sets a handler of its own as it starts, so ours comes second.
     with connected(asked.address) as available, stop_requests(Placement()) as stop_requested:
-        from edu_dist.sweep.trial import Share
+        from edu_dist.sweep.trial import TrialResources
         from edu_dist.sweep.tuning import run_trials
 
-        gpus = asked.ranks * ("GPU" in available) if asked.gpus is None else asked.gpus
+        default_gpus = asked.ranks if "GPU" in available else 0
+        gpus = default_gpus if asked.gpus is None else asked.gpus
         if asked.address and asked.gpus is None and not gpus:
             warn(
                 "the cluster shows no GPU, so every trial will run on CPUs. If GPU workers have yet to join, stop and "
@@ -45,8 +46,8 @@ def run_on_ray(folders: Sequence["SweepFolder"], asked: Resources, out: Path, as
                 if not asked.address:
                     raise UserError(shortage)
                 warn(f"{shortage} Trials wait until the cluster has grown.")
-        share = Share(asked.ranks, asked.cpus_per_rank, gpus / asked.ranks)
+        resources = TrialResources(asked.ranks, asked.cpus_per_rank, gpus / asked.ranks)
         try:
-            run_trials(folders, share, asha, out / _RAY_FILES, stop_requested)
+            run_trials(folders, resources, asha, out / _RAY_FILES, stop_requested)
         finally:
             shutil.rmtree(out / _RAY_FILES, ignore_errors=True)

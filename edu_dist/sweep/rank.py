@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import NamedTuple
 
 import ray
 
+from edu_dist.processes.failure import FAILURE_FILE, Failure, reported_failure
 from edu_dist.processes.placement import MEETING, OUR_LAUNCHER
 
 
-class Seat(NamedTuple):
+class Location(NamedTuple):
     node: str
     address: str
     gpus: list[str]
@@ -23,9 +25,9 @@ class Seat(NamedTuple):
 class Rank:
     _process: subprocess.Popen[bytes]
 
-    def seat(self) -> Seat:
+    def location(self) -> Location:
         context = ray.get_runtime_context()
-        return Seat(context.get_node_id(), ray.util.get_node_ip_address(), list(map(str, ray.get_gpu_ids())))
+        return Location(context.get_node_id(), ray.util.get_node_ip_address(), list(map(str, ray.get_gpu_ids())))
 
     def free_port(self) -> int:
         with socket.socket() as probe:
@@ -34,10 +36,20 @@ class Rank:
 
     def start(self, arguments: Sequence[str], variables: dict[str, str], directory: str, log: Path) -> None:
         command = [sys.executable, "-m", "edu_dist", "train", *arguments]
+        # It has no name on disk, so nothing is left behind however this actor ends.
+        self._failure_file = tempfile.TemporaryFile()  # noqa: SIM115
+        descriptor = self._failure_file.fileno()
+        environment = os.environ | variables | {FAILURE_FILE: f"/dev/fd/{descriptor}"}
         with log.open("ab") as stream:
             # In a session of its own, a rank that loses this actor is not killed with it, but saves and leaves.
             self._process = subprocess.Popen(
-                command, env=os.environ | variables, cwd=directory, stdout=stream, stderr=stream, start_new_session=True
+                command,
+                env=environment,
+                cwd=directory,
+                stdout=stream,
+                stderr=stream,
+                pass_fds=[descriptor],
+                start_new_session=True,
             )
 
     def wait(self, seconds: float) -> int | None:
@@ -46,6 +58,9 @@ class Rank:
         except subprocess.TimeoutExpired:
             return None
 
+    def failure(self) -> Failure | None:
+        return reported_failure(Path(f"/dev/fd/{self._failure_file.fileno()}"))
+
     def end(self, seconds: float) -> None:
         self._process.terminate()
         if self.wait(seconds) is None:
@@ -53,14 +68,14 @@ class Rank:
             self._process.wait()
 
 
-def environments(seats: Sequence[Seat], port: int, threads: int) -> list[dict[str, str]]:
+def environments(locations: Sequence[Location], port: int, threads: int) -> list[dict[str, str]]:
     """What a launcher would tell each rank. A rank sees the GPUs that its trial has on its node, and no others."""
-    shared = {"WORLD_SIZE": len(seats), "OMP_NUM_THREADS": threads, OUR_LAUNCHER: 1, MEETING: uuid.uuid4().hex}
-    shared |= {"MASTER_ADDR": seats[0].address, "MASTER_PORT": port}
+    shared = {"WORLD_SIZE": len(locations), "OMP_NUM_THREADS": threads, OUR_LAUNCHER: 1, MEETING: uuid.uuid4().hex}
+    shared |= {"MASTER_ADDR": locations[0].address, "MASTER_PORT": port}
     found = []
-    for rank, seat in enumerate(seats):
-        neighbours = [other for other, each in enumerate(seats) if each.node == seat.node]
+    for rank, location in enumerate(locations):
+        neighbours = [other for other, each in enumerate(locations) if each.node == location.node]
         place = {"RANK": rank, "LOCAL_RANK": neighbours.index(rank), "LOCAL_WORLD_SIZE": len(neighbours)}
-        gpus = ",".join(gpu for other in neighbours for gpu in seats[other].gpus)
+        gpus = ",".join(gpu for other in neighbours for gpu in locations[other].gpus)
         found.append({name: str(value) for name, value in (shared | place).items()} | {"CUDA_VISIBLE_DEVICES": gpus})
     return found

@@ -67,8 +67,10 @@ def _heat_map(folder: SweepFolder, results: list[Result], path: Path) -> None:
     axes = figure.subplots()
     axes.imshow(scores, cmap="YlGn_r", norm=LogNorm(), aspect="auto", alpha=0.6)
     for (row, column), each in cells.items():
-        lines = [f"{each['metric']:.4g}" if each["metric"] else "", each["status"] * (each["status"] != "finished")]
-        axes.text(columns.index(column), rows.index(row), "\n".join(filter(None, lines)), ha="center", va="center")
+        lines = [f"{each['metric']:.4g}"] if each["metric"] else []
+        if each["status"] != "finished":
+            lines.append(each["status"])
+        axes.text(columns.index(column), rows.index(row), "\n".join(lines), ha="center", va="center")
     for axis, values, names in ((axes.xaxis, columns, keys[-1:]), (axes.yaxis, rows, keys[:-1])):
         axis.set_ticks(range(len(values)), [", ".join(map(str, each)) for each in values], parse_math=False)
         axis.set_label_text(", ".join(names))

@@ -1,6 +1,5 @@
 """A trial as Tune sees it: it starts its ranks, and reports each validation that they log."""
 
-import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from ray import tune
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from edu_dist.common.locks import locked
+from edu_dist.processes.failure import Failure, ended_by_signal
 from edu_dist.processes.placement import STOPPED_EXIT_CODE
 from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.rank import Rank, environments
@@ -22,9 +22,7 @@ _SECONDS_AFTER_FAILURE = 20
 
 
 @dataclass(frozen=True)
-class Share:
-    """What each trial gets."""
-
+class TrialResources:
     ranks: int
     cpus_per_rank: int
     gpus_per_rank: float
@@ -39,7 +37,7 @@ class Job:
     arguments: list[str]
     directory: str  # that relative paths start from
     metrics: Path
-    share: Share
+    resources: TrialResources
 
     def log(self, rank: int) -> Path:
         return self.metrics.with_name(f"rank{rank}.log")
@@ -53,19 +51,26 @@ class Training(tune.Trainable):
         self._waiting: list[dict[str, Any]] = []
 
     def _start(self) -> None:
-        job, share, group = self._job, self._job.share, ray.util.get_current_placement_group()
+        job, resources = self._job, self._job.resources
         with locked(job.metrics.parent, wait_seconds=SECONDS_TO_SAVE):  # a killed sweep's ranks may be saving
             pass
-        actor = ray.remote(num_cpus=share.cpus_per_rank, num_gpus=share.gpus_per_rank)(Rank)
-        places = [PlacementGroupSchedulingStrategy(group, bundle) for bundle in range(share.ranks)]
-        ranks = [actor.options(scheduling_strategy=place).remote() for place in places]
-        seated = sorted(zip(ray.get([rank.seat.remote() for rank in ranks]), ranks, strict=True), key=lambda s: s[0])
-        self._ranks = [rank for _, rank in seated]
+
+        group = ray.util.get_current_placement_group()
+        actor_class = ray.remote(num_cpus=resources.cpus_per_rank, num_gpus=resources.gpus_per_rank)(Rank)
+        strategies = [PlacementGroupSchedulingStrategy(group, bundle) for bundle in range(resources.ranks)]
+        actors = [actor_class.options(scheduling_strategy=strategy).remote() for strategy in strategies]
+
+        # Ranks are numbered so that those of one node are consecutive.
+        locations = ray.get([actor.location.remote() for actor in actors])
+        order = sorted(range(len(actors)), key=lambda index: locations[index])
+        self._ranks = [actors[index] for index in order]
         port = ray.get(self._ranks[0].free_port.remote())
-        self._log_sizes = [job.log(n).stat().st_size if job.log(n).exists() else 0 for n in range(share.ranks)]
-        variables = environments([seat for seat, _ in seated], port, share.cpus_per_rank)
-        starts = enumerate(self._ranks)
-        ray.get([rank.start.remote(job.arguments, variables[n], job.directory, job.log(n)) for n, rank in starts])
+        variables = environments([locations[index] for index in order], port, resources.cpus_per_rank)
+        starting = [
+            actor.start.remote(job.arguments, variables[rank], job.directory, job.log(rank))
+            for rank, actor in enumerate(self._ranks)
+        ]
+        ray.get(starting)
 
     def step(self) -> dict[str, Any]:
         if not self._ranks:
@@ -75,9 +80,11 @@ class Training(tune.Trainable):
             codes = ray.get([rank.wait.remote(0 if self._waiting else _POLL_SECONDS) for rank in self._ranks])
             if validation := self._next_validation():
                 return validation
-            if failed := [(rank, code) for rank, code in enumerate(codes) if code and code != STOPPED_EXIT_CODE]:
+            failed = [(code, rank) for rank, code in enumerate(codes) if code not in (None, 0, STOPPED_EXIT_CODE)]
+            if failed:
                 self._end(_SECONDS_AFTER_FAILURE)
-                return {"done": True, "cause": self._cause(*min(failed, key=lambda each: each[1]))}
+                code, rank = min(failed)  # a rank that a signal ended has a negative code, and is the likelier cause
+                return {"done": True, **self._failure(rank, code)._asdict()}
             if None not in codes:
                 return {"done": True}
             if time.monotonic() > deadline:
@@ -100,10 +107,7 @@ class Training(tune.Trainable):
         self._reported = self._waiting[0]["step"]
         return self._waiting.pop(0)
 
-    def _cause(self, rank: int, code: int) -> str:
+    def _failure(self, rank: int, code: int) -> Failure:
         if code < 0:
-            hint = " (out of memory?)" if code == -signal.SIGKILL else ""
-            return f"rank {rank} was ended by {signal.Signals(-code).name}{hint}"
-        lines = self._job.log(rank).read_bytes()[self._log_sizes[rank] :].decode(errors="replace").splitlines()
-        errors = [line for line in lines if line.startswith("error: ") or "Error: " in line]
-        return (errors or [f"rank {rank} exited with {code}"])[-1].removeprefix("error: ")[:300]
+            return Failure(ended_by_signal(rank, -code))
+        return ray.get(self._ranks[rank].failure.remote()) or Failure(f"rank {rank} exited with {code}")

@@ -16,7 +16,7 @@ from edu_dist.common.console import say
 from edu_dist.common.errors import first_line
 from edu_dist.sweep.folder import SweepFolder, Trial
 from edu_dist.sweep.metrics import logged
-from edu_dist.sweep.trial import Job, Share, Training
+from edu_dist.sweep.trial import Job, Training, TrialResources
 from edu_dist.training.run_folder import METRICS
 
 REDUCTION = 3  # ASHA's rungs lie 1, 3, 9... epochs into the last phase, and the best third goes on from each
@@ -61,7 +61,7 @@ class _Recorder(tune.Callback):
         if "valid_ppl" in result:
             say(f"{name}: step {result['step']:,}/{ours.steps:,}  valid_ppl {result['valid_ppl']:.5g}")
         elif result["done"]:
-            self._ended(name, result.get("cause"))
+            self._ended(name, result.get("cause"), diverged=result.get("diverged", False))
         folder.tidy()
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
@@ -69,12 +69,12 @@ class _Recorder(tune.Callback):
         cause = first_line(getattr(error, "cause", None) or error) if error else "Ray lost it"
         self._ended(trial.config["job"].name, cause)
 
-    def _ended(self, name: str, cause: str | None) -> None:
+    def _ended(self, name: str, cause: str | None, diverged: bool = False) -> None:
         folder, trial = self._trials[name]
         if folder.has_result(trial):
             folder.mark(trial, "finished")
         elif cause:
-            folder.mark(trial, "diverged" if cause.startswith("training diverged") else "failed", cause)
+            folder.mark(trial, "diverged" if diverged else "failed", cause)
         say(f"{name}: {trial.status}{f': {trial.cause}' if trial.cause else ''}")
 
 
@@ -93,23 +93,30 @@ class _OnRequest(tune.Stopper):
 
 
 def run_trials(
-    folders: Sequence[SweepFolder], share: Share, asha: bool, scratch: Path, stop_requested: Callable[[], bool]
+    folders: Sequence[SweepFolder],
+    resources: TrialResources,
+    asha: bool,
+    scratch: Path,
+    stop_requested: Callable[[], bool],
 ) -> None:
     """The trials of all the folders wait in one queue. ASHA judges those of a single folder."""
     assert len(folders) == 1 or not asha
     waiting = [(folder, trial) for folder in folders for trial in folder.trials if trial.status == "unfinished"]
     if asha:  # it can stop only a trial that is worse than earlier ones, and high rates lead in the first epochs
         waiting.sort(key=lambda each: -each[0].base.config(each[1].overrides).train.lr)
-    named = {f"{folder.path.name}/" * (len(folders) > 1) + trial.name: (folder, trial) for folder, trial in waiting}
+    named = {}
+    for folder, trial in waiting:
+        name = trial.name if len(folders) == 1 else f"{folder.path.name}/{trial.name}"
+        named[name] = folder, trial
     jobs = []
     for name, (folder, trial) in named.items():
         arguments = folder.base.arguments(trial.overrides | {"run.dir": folder.run_dir(trial)})
         arguments = [f"--recipe={folder.base.recipe}", *arguments]
-        jobs.append(Job(name, arguments, os.getcwd(), folder.run_dir(trial) / METRICS, share))
+        jobs.append(Job(name, arguments, os.getcwd(), folder.run_dir(trial) / METRICS, resources))
 
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are recorded with their causes
     tuner = tune.Tuner(
-        tune.with_resources(Training, tune.PlacementGroupFactory([{}, *share.bundles()], strategy="PACK")),
+        tune.with_resources(Training, tune.PlacementGroupFactory([{}, *resources.bundles()], strategy="PACK")),
         param_space={"job": tune.grid_search(jobs)},
         tune_config=tune.TuneConfig(
             scheduler=Asha(folders[0]) if asha else None, trial_dirname_creator=lambda trial: trial.trial_id

@@ -3,18 +3,19 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 from safetensors import safe_open
 from torch import Tensor
 
 from edu_dist.common import tensorfile
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.files import write_text
 from edu_dist.common.hub import download
+from edu_dist.common.versioned import parse_versioned
 from edu_dist.models import Model, Spec, build
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -49,7 +50,7 @@ def write(
     weights: Iterable[Tensor],
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"format_version": FORMAT_VERSION, "model": asdict(spec), "tokenizer": tokenizer.settings()}
+    config = {"format_version": FORMAT_VERSION, "model": spec.to_stored(), "tokenizer": tokenizer.settings()}
     write_text(folder / CONFIG, json.dumps(config, indent=2, ensure_ascii=False))
     write_text(folder / TOKENIZER, tokenizer.backend.to_str())
     tensorfile.write(folder / WEIGHTS, shapes, weights, {"format": "pt", "provenance": provenance.model_dump_json()})
@@ -79,9 +80,8 @@ def read(folder: Path) -> Bundle:
             raise UserError(f"{folder} is not an exported model: it has no {name}.{hint}")
     reading = CONFIG
     try:
-        config = json.loads((folder / CONFIG).read_bytes())
-        check_version(folder / CONFIG, config.get("format_version"), FORMAT_VERSION)
-        spec = TypeAdapter(Spec).validate_python(config["model"])
+        config = parse_versioned((folder / CONFIG).read_bytes(), folder / CONFIG, FORMAT_VERSION, dict)
+        spec = Spec.from_stored(config["model"])
         with torch.device("meta"):
             model = build(spec)
         reading = TOKENIZER

@@ -1,4 +1,4 @@
-"""Replacing the replies that an NLI model takes for contradictions of the persona."""
+"""Replacing the replies that a referee takes for contradictions of the persona."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from torch import Tensor
 
 from edu_dist.corpora.examples import Example
-from edu_dist.trained.referee import CONTRADICTED, ENTAILED
+from edu_dist.trained.referee import CONTRADICTION_COLUMN, ENTAILMENT_COLUMN, Referee
 
-Source = Callable[[Sequence[Example]], list[list[str]]]
-Checker = Callable[[Sequence[Sequence[str]], Sequence[str]], list[Tensor]]
+# A way of searching: it gives each example some replies.
+Proposer = Callable[[Sequence[Example]], list[list[str]]]
 
 DOUBT = 0.25  # a reply fails if it contradicts any persona sentence with this probability
 CONTRADICTION_WEIGHT = 3  # against entailment's 1, in the choice among replacements
@@ -23,35 +23,45 @@ class _Candidate(NamedTuple):
 
 
 def checked(
-    checker: Checker, examples: Sequence[Example], replies: list[list[str]], sources: Sequence[Source]
+    referee: Referee, examples: Sequence[Example], replies: list[list[str]], proposers: Sequence[Proposer]
 ) -> list[list[str]]:
-    """Replies that pass keep their order. For the others, each source is asked in turn until enough have passed.
+    """Replies that pass keep their order. For the others, each proposer is asked in turn until enough have passed.
 
     If too few ever do, the least contradictory stand in.
     """
-    pools = _judged(checker, examples, replies, original=True)
-    for source in sources:
-        short = [row for row, pool in enumerate(pools) if sum(not each.failed for each in pool) < len(replies[row])]
-        if not short:
+    pools = _candidates(referee, examples, replies, original=True)
+    for propose in proposers:
+        passed = [sum(not candidate.failed for candidate in pool) for pool in pools]
+        lacking = [row for row in range(len(examples)) if passed[row] < len(replies[row])]
+        if not lacking:
             break
-        asked, known = [examples[row] for row in short], [{each.text for each in pools[row]} for row in short]
-        offers = zip(source(asked), known, strict=True)
-        fresh = [[text for text in dict.fromkeys(texts) if text and text not in seen] for texts, seen in offers]
-        for row, more in zip(short, _judged(checker, asked, fresh, original=False), strict=True):
-            pools[row] += more
-    ranked = (sorted(pool, key=lambda each: (each.failed, each.cost)) for pool in pools)
-    return [[each.text for each in pool[: len(own)]] for pool, own in zip(ranked, replies, strict=True)]
+        asked = [examples[row] for row in lacking]
+        new_texts = []
+        for row, texts in zip(lacking, propose(asked), strict=True):
+            known = {candidate.text for candidate in pools[row]}
+            new_texts.append([text for text in dict.fromkeys(texts) if text and text not in known])
+        for row, candidates in zip(lacking, _candidates(referee, asked, new_texts, original=False), strict=True):
+            pools[row] += candidates
+
+    best = []
+    for pool, originals in zip(pools, replies, strict=True):
+        ranked = sorted(pool, key=lambda candidate: (candidate.failed, candidate.cost))
+        best.append([candidate.text for candidate in ranked[: len(originals)]])
+    return best
 
 
-def _judged(
-    checker: Checker, examples: Sequence[Example], replies: list[list[str]], original: bool
+def _candidates(
+    referee: Referee, examples: Sequence[Example], replies: list[list[str]], original: bool
 ) -> list[list[_Candidate]]:
+    """The referee reads all the examples' replies in one call."""
     personas = [example.persona for example, texts in zip(examples, replies, strict=True) for _ in texts]
-    verdicts = iter(checker(personas, [text for texts in replies for text in texts]))
+    verdicts = iter(referee(personas, [text for texts in replies for text in texts]))
 
-    def candidate(text: str, chances: Tensor) -> _Candidate:
-        failed = bool((chances[:, CONTRADICTED] >= DOUBT).any())
-        cost = float((CONTRADICTION_WEIGHT * chances[:, CONTRADICTED] - chances[:, ENTAILED]).sum())
-        return _Candidate(failed, -math.inf if original and not failed else cost, text)
+    def candidate(text: str, probabilities: Tensor) -> _Candidate:
+        contradiction, entailment = probabilities[:, CONTRADICTION_COLUMN], probabilities[:, ENTAILMENT_COLUMN]
+        failed = bool((contradiction >= DOUBT).any())
+        if original and not failed:
+            return _Candidate(failed, -math.inf, text)
+        return _Candidate(failed, float((CONTRADICTION_WEIGHT * contradiction - entailment).sum()), text)
 
     return [[candidate(text, next(verdicts)) for text in texts] for texts in replies]

@@ -10,7 +10,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained import bundle
-from edu_dist.trained.referee import Judge
+from edu_dist.trained.referee import Referee
 from edu_dist.trained.replier import Replier
 
 
@@ -30,15 +30,15 @@ class DialogueModel:
     """`persona` is a list of sentences. `history` is a list of turns, whose last is the query. Either may be empty."""
 
     def __init__(self, loaded: bundle.Bundle) -> None:
-        self._bundle, self._checkers = loaded, lru_cache(maxsize=1)(Judge)
+        self._bundle, self._load_referee = loaded, lru_cache(maxsize=1)(Referee)
 
     def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
         """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `consistent=True`."""
         decoder, consistent, name = (options.pop(key, None) for key in ("decoder", "consistent", "checker"))
         if consistent not in (None, False, True):
             raise UserError(f"consistent={consistent!r}: it is True or False. An NLI model goes under checker.")
-        checker = self._checkers(os.fspath(name)) if name and consistent is not False else None
-        replier = Replier(self._bundle, options, decoder, consistent=bool(consistent), checker=checker)
+        referee = self._load_referee(os.fspath(name)) if name and consistent is not False else None
+        replier = Replier(self._bundle, options, decoder, consistent=bool(consistent), check_with=referee)
         return replier([self._example(persona, history, "")])[0][0]
 
     def score(self, persona: Sequence[str], history: Sequence[str], response: str) -> dict[str, list[float]]:
@@ -48,7 +48,7 @@ class DialogueModel:
 
     def _example(self, persona: Sequence[str], history: Sequence[str], response: str) -> Example:
         persona, history = ([texts] if isinstance(texts, str) else texts for texts in (persona, history))
-        example, frame = Example(persona, history, response), self._bundle.model.framing
-        if frame.cuts(encode(self._bundle.tokenizer, [example])[0]):
-            warnings.warn(f"{frame.describe_caps()}, as in training", stacklevel=3)
+        example, framing = Example(persona, history, response), self._bundle.model.framing
+        if framing.is_cut(encode(self._bundle.tokenizer, [example])[0]):
+            warnings.warn(f"{framing.describe_caps()}, as in training", stacklevel=3)
         return example

@@ -1,4 +1,4 @@
-"""An NLI model as the judge of replies: a transformers classifier, or one that `edu-dist referee` trained."""
+"""A referee: an NLI model that reads replies. It is one of transformers', or one that `edu-dist referee` trained."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,19 +11,21 @@ from torch import Tensor
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained, stored_config
 from edu_dist.common.iterables import batched
-from edu_dist.corpora import LABELS
 from edu_dist.corpora.examples import Example
 from edu_dist.corpora.nli import MEANINGS
-from edu_dist.models.referee import Classifier
+from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT, LABELS
+from edu_dist.models.referee import RefereeModel
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained import bundle
 
-ENTAILED, NEUTRAL, CONTRADICTED = range(len(LABELS))
+# Where a referee's probabilities have these labels.
+ENTAILMENT_COLUMN = LABELS.index(ENTAILMENT)
+CONTRADICTION_COLUMN = LABELS.index(CONTRADICTION)
 Pairs = Sequence[tuple[str, str]]  # premise and hypothesis
 _BATCH = 32
 
 
-class Judge:
+class Referee:
     def __init__(self, name: str) -> None:
         if (Path(name) / "model" / bundle.WEIGHTS).is_file():  # a referee's run folder
             name = str(Path(name) / "model")
@@ -42,7 +44,7 @@ class Judge:
 
 def _ours(name: str) -> Callable[[Pairs], Tensor]:
     loaded = bundle.load(name)
-    if not isinstance(model := loaded.model, Classifier):
+    if not isinstance(model := loaded.model, RefereeModel):
         raise UserError(f"{name} is a dialogue model, not an NLI model.")
     return lambda pairs: model.probabilities(encode(loaded.tokenizer, [Example([p], [h]) for p, h in pairs]))
 

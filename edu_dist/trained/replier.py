@@ -13,11 +13,11 @@ from edu_dist.decoding.search import generate
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained.bundle import Bundle
 from edu_dist.trained.checking import checked
-from edu_dist.trained.referee import ENTAILED, Judge
+from edu_dist.trained.referee import ENTAILMENT_COLUMN, Referee
 
 # The paper's table 13.
 RERANKING = {"num_beams": 32, "num_return_sequences": 20}
-# `consistent` without a checker.
+# `consistent` without a referee.
 CAUTIOUS: dict[str, Any] = {"num_beams": 4, "no_repeat_ngram_size": 3}
 # With one: where replacements come from, in turn.
 _REPLACEMENTS: list[dict[str, Any]] = [
@@ -41,26 +41,28 @@ class Replier:
         loaded: Bundle,
         options: Mapping[str, Any],
         decoder: str | None = None,
-        reranker: Judge | None = None,
+        rerank_with: Referee | None = None,
         consistent: bool = False,
-        checker: Judge | None = None,
+        check_with: Referee | None = None,
     ) -> None:
-        """By default the last decoder that was trained replies. A reranker orders the replies by entailment.
+        """By default the last decoder that was trained replies.
 
-        A checker has the replies that it rejects replaced. Without one, `consistent` makes the search more cautious.
+        The referee `rerank_with` orders the replies by entailment. The referee `check_with` has those that it rejects
+        replaced; without one, `consistent` only makes the search more cautious.
         """
-        self._bundle, self._reranker, trained = loaded, reranker, loaded.provenance.trained_decoders
+        self._bundle, self._rerank_with = loaded, rerank_with
+        trained = loaded.provenance.trained_decoders
         self._decoder = decoder or trained[-1]
         if self._decoder not in trained:
             raise UserError(f"this model has no trained {self._decoder}; it replies with {' or '.join(trained)}.")
         defaults = dict(loaded.model.search_defaults)
-        if reranker:
+        if rerank_with:
             defaults |= RERANKING
             if options.get("num_beams", 1) > 1:
                 defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
-        self.search = Search.of(options, CAUTIOUS | defaults if consistent and not checker else defaults)
-        searches = _replacement_searches(options, defaults) if checker else []
-        self._checker, self._replacements = checker, [partial(self._texts, search) for search in searches]
+        self.search = Search.of(options, CAUTIOUS | defaults if consistent and not check_with else defaults)
+        searches = _replacement_searches(options, defaults) if check_with else []
+        self._check_with, self._replacements = check_with, [partial(self._texts, search) for search in searches]
         longest = loaded.model.framing.response_cap - 1
         if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
             warn(f"replies end after {longest} tokens, the cap that this model was trained with.")
@@ -68,7 +70,7 @@ class Replier:
     def __call__(self, examples: Sequence[Example]) -> list[list[str]]:
         """Each example's replies, the best first."""
         replies = list(map(self._reranked, examples, self._texts(self.search, examples)))
-        return checked(self._checker, examples, replies, self._replacements) if self._checker else replies
+        return checked(self._check_with, examples, replies, self._replacements) if self._check_with else replies
 
     def stream(self, examples: Sequence[Example], batch_size: int) -> Iterator[list[str]]:
         done = 0
@@ -83,7 +85,9 @@ class Replier:
         return [list(map(tokenizer.decode, replies)) for replies in found]
 
     def _reranked(self, example: Example, replies: list[str]) -> list[str]:
-        if not self._reranker:
+        if not self._rerank_with:
             return replies
-        scores = [float(each[:, ENTAILED].sum()) for each in self._reranker([example.persona] * len(replies), replies)]
-        return [reply for _, reply in sorted(zip(scores, replies, strict=True), key=lambda pair: -pair[0])]
+        verdicts = self._rerank_with([example.persona] * len(replies), replies)
+        entailment = [float(probabilities[:, ENTAILMENT_COLUMN].sum()) for probabilities in verdicts]
+        best_first = sorted(range(len(replies)), key=lambda index: -entailment[index])
+        return [replies[index] for index in best_first]

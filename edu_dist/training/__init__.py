@@ -1,1 +1,1 @@
-"""Training on DeepSpeed. `run.train` is the way in; `loop.py` is the loop."""
+"""Training on DeepSpeed. `run.train` is the way in; `loop.py` is the loop, and `step.py` one step of it."""

@@ -12,15 +12,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors import safe_open
 from torch import Tensor
 
 from edu_dist.common import tensorfile
 from edu_dist.common.console import warn
-from edu_dist.common.errors import NewerFormatError, UserError, check_version, first_line
+from edu_dist.common.errors import UserError
 from edu_dist.common.files import publish, write_text
+from edu_dist.common.versioned import NewerFormatError, parse_versioned
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
 
@@ -84,16 +86,16 @@ class Checkpoints:
         """Collective. The first rank writes aside and then renames; older checkpoints go only after that."""
         folder, staging = self.path(state.step), self._folder / ".partial"
         # A run that was stopped while validating has this step's tensors already.
-        if ranks.first(folder.is_dir):
-            ranks.first(lambda: _write_state(folder, state))
+        if ranks.on_first_rank(folder.is_dir):
+            ranks.on_first_rank(lambda: _write_state(folder, state))
             return
         try:
-            ranks.first(lambda: self._start(staging))
+            ranks.on_first_rank(lambda: self._start(staging))
             for kind in self._kinds:
                 tensors = engine.gather(kind)
                 write = partial(tensorfile.write, staging / f"{kind}.safetensors", self._shapes, tensors, {})
-                state.checksums[kind] = ranks.first(write, then=partial(drain, tensors))
-            ranks.first(lambda: self._finish(staging, state))
+                state.checksums[kind] = ranks.on_first_rank(write, then=partial(drain, tensors))
+            ranks.on_first_rank(lambda: self._finish(staging, state))
         except UserError as error:
             if ranks.rank == 0:
                 shutil.rmtree(staging, ignore_errors=True)
@@ -116,14 +118,7 @@ class Checkpoints:
                 yield stored.get_tensor(name)
 
     def _verify(self, folder: Path) -> State:
-        try:
-            stored = json.loads((folder / STATE).read_bytes())
-            check_version(folder / STATE, stored.get("format_version"), FORMAT_VERSION)
-            if stored["crc32"] != _checksum(stored["state"]):
-                raise UserError(f"{STATE} fails its checksum")
-            state = State.model_validate(stored["state"])
-        except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, ValidationError) as error:
-            raise UserError(f"{STATE} cannot be read ({first_line(error)})") from None
+        state = parse_versioned((folder / STATE).read_bytes(), folder / STATE, FORMAT_VERSION, _checked_state)
         if self.path(state.step) != folder:
             raise UserError(f"it holds step {state.step}")
         for kind in self._kinds:
@@ -139,6 +134,12 @@ def drain(tensors: Iterable[Tensor]) -> None:
 
 def _checksum(state: object) -> int:
     return zlib.crc32(json.dumps(state, sort_keys=True).encode())
+
+
+def _checked_state(stored: dict[str, Any]) -> State:
+    if stored["crc32"] != _checksum(stored["state"]):
+        raise UserError(f"{STATE} fails its checksum")
+    return State.model_validate(stored["state"])
 
 
 def _write_state(folder: Path, state: State) -> None:

@@ -92,44 +92,43 @@ class Engine:
         if self._fp16:
             self._set_loss_scale(counters)
 
-    def step(
-        self, micro_batches: Sequence[Any], weights: Mapping[str, float], lr: float, frozen: frozenset[str]
-    ) -> tuple[dict[str, float], float]:
-        """One optimizer step on the sum, over ranks and micro-batches, of the weighted losses.
-
-        Returns this rank's sum of each term, and the global gradient norm before clipping. If that norm is not finite,
-        nothing was updated; under fp16 the loss scale was lowered, and the step can be tried again.
-        """
+    def begin_step(self, lr: float, frozen_groups: frozenset[str]) -> None:
         for group in self._optimizer.param_groups:
-            group.update(lr=lr, frozen=group["name"] in frozen)
-        # DeepSpeed averages over ranks and micro-batches; at stage 0 it does so even with `scale_wrt_gas=False`.
-        scaled = {term: weight * self._ranks.size * len(micro_batches) for term, weight in weights.items()}
-        sums = {term: torch.zeros((), device=self._ranks.device) for term in weights}
+            group.update(lr=lr, frozen=group["name"] in frozen_groups)
         if not self._engine.module.training:
             self._engine.train()
-        for batch in micro_batches:
-            output = self._engine(to_device(batch, self._ranks.device), scaled)
-            self._engine.backward(output.total)
-            self._engine.step()  # acts after the last micro-batch only
-            for term in sums.keys() & output.losses.keys():
-                sums[term] += output.losses[term].sum()
 
+    def forward(self, batch: Any, weights: Mapping[str, float]) -> Output:
+        output: Output = self._engine(to_device(batch, self._ranks.device), weights)
+        return output
+
+    def backward(self, loss: Tensor) -> None:
+        self._engine.backward(loss)
+
+    def update_if_last_micro_batch(self) -> None:
+        self._engine.step()
+
+    def finish_step(self) -> float:
+        """The global gradient norm before clipping.
+
+        If it is not finite, nothing was updated. Under fp16 the loss scale was lowered, and the step can be repeated.
+        """
         if self._stage == 0:
             gradient_norm = float(self._optimizer.gradient_norm)
+        elif self._engine.optimizer.overflow:
+            return math.inf
         else:
-            gradient_norm = -1.0 if self._engine.optimizer.overflow else float(self._engine.get_global_grad_norm())
-        if 0 <= gradient_norm < math.inf:  # DeepSpeed writes −1 for a norm that is not finite
-            self._group_steps.update({group["name"] for group in self._optimizer.param_groups} - frozen)
-        else:
-            gradient_norm = math.inf
-        return dict(zip(sums, torch.stack(list(sums.values())).tolist(), strict=True)), gradient_norm
+            gradient_norm = float(self._engine.get_global_grad_norm())
+        if not 0 <= gradient_norm < math.inf:  # DeepSpeed writes −1 for a norm that is not finite
+            return math.inf
+        self._group_steps.update({group["name"] for group in self._optimizer.param_groups if not group["frozen"]})
+        return gradient_norm
 
     @torch.no_grad()
     def evaluate(self, batch: Any) -> Output:
         if self._engine.module.training:
             self._engine.eval()
-        output: Output = self._engine(to_device(batch, self._ranks.device), {})
-        return output
+        return self.forward(batch, weights={})
 
     @torch.no_grad()
     def call(self, action: Callable[[Model], T]) -> T:

@@ -1,4 +1,4 @@
-"""A rank's share of each step. Every rank draws the same global batch, so none needs to ask another anything."""
+"""A rank's part of each step's batch. Every rank draws the same global batch, so they need not communicate."""
 
 import zlib
 from collections.abc import Sequence
@@ -8,71 +8,111 @@ from typing import Any
 
 from torch import Tensor
 
-from edu_dist.models import DIALOGUES, Phase, Rows
+from edu_dist.models import DIALOGUES, Phase, RowsBySplit
 from edu_dist.shards.stream import Stream
-from edu_dist.tokens.batch import Row, map_tensors
+from edu_dist.tokens.batch import NO_IDS, Row, map_tensors
 from edu_dist.training.plan import Plan
 
 
 @dataclass(frozen=True)
-class Share:
+class MicroBatch:
+    inputs: Any  # from the model's `collate`
+    has_filler: bool  # whether its only dialogue is a filler
+
+
+@dataclass(frozen=True)
+class LocalBatch:
     phase: Phase
-    micro_batches: list[Any]
-    counts: dict[str, int]  # each term's entries in the global batch; a term without any is left out
-    coefficients: dict[str, float]  # what the mean of those entries is multiplied by, in the loss
+    micro_batches: list[MicroBatch]
+    counts: dict[str, int]  # each loss term's entries in the global batch; a term without any is left out
 
 
 class Feed:
-    """Builds the next step's share on a thread while this one trains."""
+    """Prefetches the next step's batch on a thread while this one trains."""
 
     def __init__(self, plan: Plan, rank: int, pin_memory: bool) -> None:
         self._plan, self._rank, self._pin_memory = plan, rank, pin_memory
         config = plan.config
-        extra = {split for phase in plan.phases for split in phase.extra_rows}
-        self._streams = {split: Stream(plan.shards, split, config.train.seed) for split in extra}
+        extra_splits = {split for phase in plan.phases for split in phase.extra_rows}
+        self._streams = {split: Stream(plan.shards, split, config.train.seed) for split in extra_splits}
         self._streams[DIALOGUES] = Stream(plan.shards, DIALOGUES, config.train.seed, config.data.max_dialogues)
         self._thread = ThreadPoolExecutor(1, "feed")
-        self._ahead: dict[int, Future[Share]] = {}
+        self._prefetched: dict[int, Future[LocalBatch]] = {}
 
-    def take(self, step: int) -> Share:
-        future = self._ahead.pop(step, None) or self._thread.submit(self._share, step)
-        share = future.result()
-        self._ahead = {step + 1: self._thread.submit(self._share, step + 1)} if step < self._plan.steps else {}
-        return share
+    def take(self, step: int) -> LocalBatch:
+        future = self._prefetched.get(step) or self._thread.submit(self._local_batch, step)
+        batch = future.result()
+        self._prefetched.clear()
+        if step < self._plan.steps:
+            self._prefetched[step + 1] = self._thread.submit(self._local_batch, step + 1)
+        return batch
 
-    def global_batch(self, step: int) -> Rows:
+    def global_batch(self, step: int) -> RowsBySplit:
         train = self._plan.config.train
-        dialogues = enumerate(self._streams[DIALOGUES].epoch_batch(step, train.batch_size))
-        rows = {DIALOGUES: [row._replace(seed=zlib.crc32(b"%d %d %d" % (train.seed, step, n))) for n, row in dialogues]}
-        extra = self._plan.phase(step).extra_rows
-        return rows | {split: self._streams[split].cycling_batch(step, size) for split, size in extra.items()}
+        dialogues = []
+        for index, row in enumerate(self._streams[DIALOGUES].epoch_batch(step, train.batch_size)):
+            seed = zlib.crc32(f"{train.seed} {step} {index}".encode())
+            dialogues.append(row._replace(seed=seed))
+        rows = {DIALOGUES: dialogues}
+        for split, size in self._plan.phase(step).extra_rows.items():
+            rows[split] = self._streams[split].cycling_batch(step, size)
+        return rows
 
-    def _share(self, step: int) -> Share:
-        plan, rows = self._plan, self.global_batch(step)
-        model, phase = plan.outline, plan.phase(step)
-        counts, coefficients = {}, {}
+    def _local_batch(self, step: int) -> LocalBatch:
+        plan = self._plan
+        model, phase = plan.meta_model, plan.phase(step)
+        rows = self.global_batch(step)
+
+        counts = {}
         for name, term in phase.terms.items():
-            if count := sum(map(term.entries or model.framing.target_count, rows[term.split])):
+            entries_of = term.entries or model.framing.target_count
+            if count := sum(entries_of(row) for row in rows[term.split]):
                 counts[name] = count
-                ramp = min(1.0, step / term.ramp_steps) if term.ramp_steps else 1.0
-                coefficients[name] = ramp * term.coefficient * (count / counts[term.per or name])
 
-        hands: list[dict[str, list[Row]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
-        for split, members in rows.items():
-            dealt = deal([model.framing.length(row) for row in members], len(hands))
-            # The first hands get the longest dialogues and any odd ones, so the other splits start from the far end.
-            for hand, indices in zip(hands, dealt if split == DIALOGUES else dealt[::-1], strict=True):
-                hand[split] = [members[index] for index in indices]
-        batches = [model.collate(hand, phase.decoders) for hand in hands[self._rank :: plan.ranks]]
-        if self._pin_memory:
-            batches = [map_tensors(batch, Tensor.pin_memory) for batch in batches]
-        return Share(phase, batches, counts, coefficients)
+        micro_batches = []
+        for own_rows in self._all_micro_batches(rows)[self._rank :: plan.ranks]:
+            needs_filler = not own_rows[DIALOGUES]
+            if needs_filler:
+                own_rows[DIALOGUES] = [filler_from(rows[DIALOGUES][0])]
+            inputs = model.collate(own_rows, phase.decoders)
+            if self._pin_memory:
+                inputs = map_tensors(inputs, Tensor.pin_memory)
+            micro_batches.append(MicroBatch(inputs, needs_filler))
+        return LocalBatch(phase, micro_batches, counts)
+
+    def _all_micro_batches(self, rows: RowsBySplit) -> list[dict[str, list[Row]]]:
+        """Those of every rank, with about equally many tokens in each."""
+        plan = self._plan
+        micro_batches: list[dict[str, list[Row]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
+        for split, split_rows in rows.items():
+            lengths = [plan.meta_model.framing.length(row) for row in split_rows]
+            parts = balanced_parts(lengths, len(micro_batches))
+            if split != DIALOGUES:  # the first micro-batches already have the longest dialogues, and any extra one
+                parts.reverse()
+            for micro_batch, indices in zip(micro_batches, parts, strict=True):
+                micro_batch[split] = [split_rows[index] for index in indices]
+        return micro_batches
 
 
-def deal(lengths: Sequence[int], hands: int) -> list[list[int]]:
-    """Indices dealt longest first, back and forth, so that hands differ by one row at most, and by few tokens."""
-    dealt: list[list[int]] = [[] for _ in range(hands)]
-    for turn, index in enumerate(sorted(range(len(lengths)), key=lambda index: -lengths[index])):
-        lap, place = divmod(turn, hands)
-        dealt[-1 - place if lap % 2 else place].append(index)
-    return dealt
+def filler_from(row: Row) -> Row:
+    """The shortest row that any model accepts. A rank without a dialogue runs it, and its losses are not counted.
+
+    Under ZeRO every rank must run every module, or the others would wait for it. One response token is kept, since a
+    referee's label lies there.
+    """
+    return Row(persona=NO_IDS, history=[], response=row.response[-1:])
+
+
+def balanced_parts(lengths: Sequence[int], count: int) -> list[list[int]]:
+    """Indices in `count` parts that differ by one row at most, and by few tokens.
+
+    Rows are handed out longest first, in snake order: to parts 0, 1, 2, then 2, 1, 0, and so on.
+    """
+    parts: list[list[int]] = [[] for _ in range(count)]
+    longest_first = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    for position, index in enumerate(longest_first):
+        lap, part = divmod(position, count)
+        if lap % 2 == 1:
+            part = count - 1 - part
+        parts[part].append(index)
+    return parts

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from edu_dist.common.errors import UserError
+from edu_dist.common.errors import DivergedError, UserError
 from edu_dist.common.files import write_text
 from edu_dist.models import Phase
 from edu_dist.processes.ranks import Ranks
@@ -16,7 +16,7 @@ from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.model_card import model_card
 from edu_dist.training.reporting.monitor import Monitor
 from edu_dist.training.reporting.profiling import traced
-from edu_dist.training.step import Stepper, diverged
+from edu_dist.training.step import Stepper
 from edu_dist.training.validation import Interrupted, Validator
 
 
@@ -40,7 +40,8 @@ class Loop:
     def run(self) -> bool:
         """Train until the run is finished, which returns True, or until a rank is told to stop."""
         plan, state = self._plan, self._state
-        saved, stop = (state.step, state.validated_step), False
+        saved = state.step, state.validated_step  # how far the last checkpoint had come
+        stop = False
         while True:
             # Validation comes first, since a run may have been stopped in the middle of one.
             if state.step > state.validated_step and plan.validates_at(state.step) and not stop:
@@ -69,7 +70,7 @@ class Loop:
         metrics = self._score(phase)
         for name, value in metrics.items():
             if not math.isfinite(value):
-                raise diverged(state.step, f"{name} is {value}")
+                raise DivergedError(state.step, f"{name} is {value}")
         score = metrics["valid_ppl"]
         # Another phase scores another decoder, so its scores are not compared with the earlier ones.
         best = state.best_phase != phase.name or state.best_score is None or score < state.best_score
@@ -92,10 +93,10 @@ class Loop:
         )
 
         def write() -> None:
-            bundle.write(self._export_folder, plan.outline.spec, plan.tokenizer, provenance, plan.shapes, weights)
+            bundle.write(self._export_folder, plan.meta_model.spec, plan.tokenizer, provenance, plan.shapes, weights)
             write_text(self._export_folder / bundle.CARD, model_card(plan, step, metrics))
 
         try:
-            self._ranks.first(write, then=partial(drain, weights))
+            self._ranks.on_first_rank(write, then=partial(drain, weights))
         except UserError as error:
             raise UserError(f"cannot export to {self._export_folder}: {error}. Earlier files are untouched.") from None

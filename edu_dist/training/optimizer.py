@@ -82,9 +82,11 @@ class _Adamax(Optimizer, torch.optim.Adamax):
 
 
 def make_optimizer(model: Model, shapes: Mapping[str, torch.Size], train: Train, clips: bool) -> Optimizer:
+    group_of = model.group_of_each_parameter()
     members = defaultdict(list)
     for name, parameter in model.named_parameters():
-        members[model.group(name), len(shapes[name]) > 1].append(parameter)
+        decays = len(shapes[name]) > 1  # biases and norms do not
+        members[group_of[name], decays].append(parameter)
     decay_key = "weight_decay" if train.optimizer == "adamw" else "decay"
     groups = [
         {"params": parameters, "name": group, decay_key: train.weight_decay if decays else 0.0, "frozen": False}

@@ -1,5 +1,6 @@
 """Everything about a run that is known before any weight is read. Building it makes every refusal that it can."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ class Plan:
     zero: dict[str, Any]
     shards: ShardSet
     tokenizer: Tokenizer
-    outline: Model  # on the `meta` device: names, shapes and methods, without weights
+    meta_model: Model  # on the `meta` device: names, shapes and methods, without weights
     pairs: int
     steps_per_epoch: int
     steps: int
@@ -39,11 +40,11 @@ class Plan:
         shards = open_shards(config)
         tokenizer = tokenizer_for(config, shards.tokenizer())
         with torch.device("meta"):
-            outline = build(Spec.from_config(config, tokenizer))
+            meta_model = build(Spec.from_config(config, tokenizer))
         dialogues = Stream(shards, DIALOGUES, max_dialogues=config.data.max_dialogues)
         steps_per_epoch = dialogues.steps_per_epoch(config.train.batch_size)
         steps = config.train.max_steps or config.train.epochs * steps_per_epoch
-        phases = outline.phases(config, steps_per_epoch)
+        phases = meta_model.phases(config, steps_per_epoch)
         if missing := [split for phase in phases for split in phase.extra_rows if split not in shards.manifest.splits]:
             raise UserError(
                 f"{config.data.shards} has no NLI rows labelled {' or '.join(missing)}. "
@@ -55,33 +56,39 @@ class Plan:
                 f"`edu-dist prepare --train FILE --valid FILE --tokenizer {tokenizer.name} "
                 "--negatives google-bert/bert-base-uncased --out DIR`."
             )
-        return cls(config, ranks, zero, shards, tokenizer, outline, dialogues.examples, steps_per_epoch, steps, phases)
+        return cls(
+            config, ranks, zero, shards, tokenizer, meta_model, dialogues.examples, steps_per_epoch, steps, phases
+        )
 
     @property
     def shapes(self) -> dict[str, torch.Size]:
-        return {name: parameter.shape for name, parameter in self.outline.named_parameters()}
+        return {name: parameter.shape for name, parameter in self.meta_model.named_parameters()}
 
     @property
     def parameters(self) -> int:
-        return sum(parameter.numel() for parameter in self.outline.parameters())
+        return sum(parameter.numel() for parameter in self.meta_model.parameters())
 
     @property
     def micro_batches(self) -> int:
-        """Forward passes of each rank in each step."""
-        share = -(-self.config.train.batch_size // self.ranks)
-        return -(-share // (self.config.train.micro_batch_size or share))
+        """Gradient accumulation steps: the forward passes of each rank in each step."""
+        train = self.config.train
+        rows_per_rank = math.ceil(train.batch_size / self.ranks)
+        return math.ceil(rows_per_rank / (train.micro_batch_size or rows_per_rank))
 
     @property
     def micro_batch_size(self) -> int:
-        return -(-self.config.train.batch_size // (self.ranks * self.micro_batches))
+        return math.ceil(self.config.train.batch_size / (self.ranks * self.micro_batches))
 
     def phase(self, step: int) -> Phase:
         return next(phase for phase in reversed(self.phases) if phase.first_step <= step)
 
     def learning_rate(self, step: int) -> float:
         """Rises linearly to the peak, then falls linearly, reaching zero one step after the last."""
-        peak, ramp = self.config.train.lr, min(self.config.train.ramp_steps, self.steps // 10)
-        return peak * step / ramp if step <= ramp else peak * (self.steps - step + 1) / (self.steps - ramp)
+        peak = self.config.train.lr
+        ramp_steps = min(self.config.train.ramp_steps, self.steps // 10)
+        if step <= ramp_steps:
+            return peak * step / ramp_steps
+        return peak * (self.steps - step + 1) / (self.steps - ramp_steps)
 
     def validates_at(self, step: int) -> bool:
         return step == self.steps or step % (self.config.valid.every_steps or self.steps_per_epoch) == 0
@@ -92,7 +99,7 @@ class Plan:
         return Dropouts(hidden, hidden if attention is None else attention)
 
     def build_model(self) -> Model:
-        model = build(self.outline.spec, self.dropouts)
+        model = build(self.meta_model.spec, self.dropouts)
         if self.config.train.activation_checkpointing:
             model.checkpoint_activations()
         if self.config.train.compile:
@@ -112,7 +119,7 @@ class Plan:
             stream = Stream(self.shards, DIALOGUES, config.train.seed, config.data.max_dialogues)
             yield from stream.epoch_batch(1, _SAMPLE_ROWS)
 
-        return self.outline.initial_weights(self.tokenizer, config.train.seed, config.model.pretrained, sample())
+        return self.meta_model.initial_weights(self.tokenizer, config.train.seed, config.model.pretrained, sample())
 
     def warnings(self) -> list[str]:
         found = [self.shards.manifest.tokenizer_warning()]

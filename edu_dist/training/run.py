@@ -8,6 +8,7 @@ import torch
 
 from edu_dist.common.console import say, warn
 from edu_dist.common.locks import locked
+from edu_dist.common.wording import counted
 from edu_dist.models import Model
 from edu_dist.nn import flash
 from edu_dist.nn.attention import Attention
@@ -38,8 +39,8 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
     moments = MOMENTS[plan.config.train.optimizer]
     checkpoints = Checkpoints(path / CHECKPOINTS, plan.shapes, moments, plan.config.checkpoint.keep)
     with ExitStack() as stack:
-        ranks.first(lambda: stack.enter_context(locked(path)))
-        state = ranks.first(lambda: _open(RunFolder(path, plan), plan, checkpoints))
+        ranks.on_first_rank(lambda: stack.enter_context(locked(path)))
+        state = ranks.on_first_rank(lambda: _open(RunFolder(path, plan), plan, checkpoints))
         if state is None:
             return 0
 
@@ -54,7 +55,7 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
         if not finished:
             ranks.say(f"Stopped and saved at step {state.step:,}. The same command goes on from there.")
             return STOPPED_EXIT_CODE
-        ranks.first(lambda: _finish(RunFolder(path, plan), plan, state))
+        ranks.on_first_rank(lambda: _finish(RunFolder(path, plan), plan, state))
         return 0
 
 
@@ -62,9 +63,9 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
     precision = hardware.resolve_precision(plan.config.train.precision, ranks.device)
     ranks.say(
         f"{plan.parameters:,} parameters; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
-        f"{ranks.size} {ranks.device.type} rank{'s' * (ranks.size > 1)}, ZeRO stage {plan.zero['stage']}, {precision}"
+        f"{counted(ranks.size, f'{ranks.device.type} rank')}, ZeRO stage {plan.zero['stage']}, {precision}"
     )
-    _choose_attention_kernels(plan.outline, ranks.device, hardware.DTYPES[precision])
+    _choose_attention_kernels(plan.meta_model, ranks.device, hardware.DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
     hardware.tune_allocator(plan.parameters, ranks.device)
     return engine

@@ -1,20 +1,21 @@
 """The run folder's own records, and the decision whether a command may go on with the run that it finds there."""
 
-import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from edu_dist.common.console import warn
-from edu_dist.common.errors import UserError, check_version, first_line
+from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
+from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import Config, dump, flatten
 from edu_dist.training.plan import Plan
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
 CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
+Stored = TypeVar("Stored", bound=BaseModel)
 
 # These change how a run is computed or watched, but not what is computed. Its length is checked apart.
 MAY_CHANGE = {
@@ -107,15 +108,10 @@ def begun(path: Path) -> Record | None:
     """A run that failed before its first step has nothing to lose, and counts as not begun."""
     if not (path / RECORD).exists():
         return None
-    record: Record = _read(path / RECORD, Record)
+    record = _read(path / RECORD, Record)
     logged = (path / METRICS).exists() and (path / METRICS).stat().st_size > 0
     return record if logged or any((path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
 
 
-def _read(path: Path, kind: type[BaseModel]) -> Any:
-    try:
-        stored = json.loads(path.read_bytes())
-        check_version(path, stored.get("format_version"), FORMAT_VERSION)
-        return kind.model_validate(stored)
-    except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError) as error:
-        raise UserError(f"{path} is damaged: {first_line(error)}") from None
+def _read(path: Path, kind: type[Stored]) -> Stored:
+    return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, kind.model_validate)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import torch
 
-from edu_dist.common.errors import UserError
+from edu_dist.common.errors import DivergedError
+from edu_dist.models import DIALOGUES
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.engine import Engine
-from edu_dist.training.feed import Feed
+from edu_dist.training.feed import Feed, LocalBatch, MicroBatch
 from edu_dist.training.plan import Plan
 
 # fp16 lowers its loss scale and tries again, but a gradient that overflows this far down is not finite at any scale.
@@ -24,48 +25,88 @@ class StepReport:
     tokens: float
     flops: float
     seconds: float
-    waiting_seconds: float
+    waiting_seconds: float  # for data
     stop: bool  # whether any rank was told to stop
 
 
 class Stepper:
     def __init__(self, plan: Plan, ranks: Ranks, engine: Engine, stop_requested: Callable[[], bool]) -> None:
-        self._plan, self._ranks, self._engine, self._stop_requested = plan, ranks, engine, stop_requested
+        self._plan, self._ranks, self._engine = plan, ranks, engine
+        self._stop_requested = stop_requested
         self._feed = Feed(plan, ranks.rank, pin_memory=ranks.device.type == "cuda")
 
     def __call__(self, step: int) -> StepReport:
         plan, ranks, engine = self._plan, self._ranks, self._engine
         started = time.perf_counter()
-        share = self._feed.take(step)
-        waiting = time.perf_counter() - started
 
-        terms, lr = share.coefficients, plan.learning_rate(step)
-        # Each term is a mean over the global batch, however that is split: never a mean of micro-batch means.
-        weights = {name: coefficient / share.counts[name] for name, coefficient in terms.items()}
-        tokens, flops = map(sum, zip(*map(plan.outline.work, share.micro_batches), strict=True))
-        while True:
-            # Dropout depends on these three alone, so a checkpoint needs no generator state.
+        batch = self._feed.take(step)
+        waiting_seconds = time.perf_counter() - started
+        coefficients = _coefficients(batch, step)
+        work = [plan.meta_model.work(micro_batch.inputs) for micro_batch in batch.micro_batches]
+        local_tokens = sum(part.tokens for part in work)
+        local_flops = sum(part.flops for part in work)
+        lr = plan.learning_rate(step)
+
+        while True:  # more than once only if fp16 overflows
+            # Dropout depends on these three numbers alone, so a checkpoint needs no generator state.
             torch.manual_seed(zlib.crc32(f"{plan.config.train.seed} {step} {ranks.rank}".encode()))
-            local, grad_norm = engine.step(share.micro_batches, weights, lr, share.phase.frozen)
-            *sums, all_tokens, all_flops, stops = ranks.sum([*local.values(), tokens, flops, self._stop_requested()])
-            means = {name: total / share.counts[name] for name, total in zip(local, sums, strict=True)}
-            for name, mean in means.items():
+            local_sums = self._accumulate_and_update(batch, coefficients, lr)
+            grad_norm = engine.finish_step()
+
+            # One all-reduce carries the losses, the work, and whether any rank was told to stop.
+            *sums, tokens, flops, stops = ranks.sum([*local_sums, local_tokens, local_flops, self._stop_requested()])
+            means = {term: total / batch.counts[term] for term, total in zip(coefficients, sums, strict=True)}
+            for term, mean in means.items():
                 if not math.isfinite(mean):
-                    raise diverged(step, f"the loss term {name} is {mean}")
+                    raise DivergedError(step, f"the loss term {term} is {mean}")
             if math.isfinite(grad_norm):
                 break
-            if (engine.loss_scale or 0) <= _LOWEST_LOSS_SCALE:
-                raise diverged(step, f"the gradient norm of {' + '.join(terms)} is not finite")
+            if engine.loss_scale is None or engine.loss_scale <= _LOWEST_LOSS_SCALE:
+                raise DivergedError(step, f"the gradient norm of {' + '.join(coefficients)} is not finite")
 
-        loss = sum(terms[name] * mean for name, mean in means.items())
+        loss = sum(coefficients[term] * mean for term, mean in means.items())
         metrics = {"loss": loss, **means, "lr": lr, "grad_norm": grad_norm}
-        if loss_scale := engine.loss_scale:
-            metrics["loss_scale"] = loss_scale
-        return StepReport(metrics, all_tokens, all_flops, time.perf_counter() - started, waiting, stops > 0)
+        if engine.loss_scale is not None:
+            metrics["loss_scale"] = engine.loss_scale
+        return StepReport(metrics, tokens, flops, time.perf_counter() - started, waiting_seconds, stop=stops > 0)
+
+    def _accumulate_and_update(self, batch: LocalBatch, coefficients: dict[str, float], lr: float) -> list[float]:
+        """Gradient accumulation over the micro-batches, then the update. Returns this rank's sum of each term."""
+        engine = self._engine
+        engine.begin_step(lr, frozen_groups=batch.phase.frozen)
+        sums = {term: torch.zeros((), device=self._ranks.device) for term in coefficients}
+        for micro_batch in batch.micro_batches:
+            counted = [term for term in coefficients if _counts_in(micro_batch, batch.phase.terms[term].split)]
+            weights = dict.fromkeys(coefficients, 0.0)
+            for term in counted:
+                # Each term is a mean over the global batch, however that is split: never a mean of means.
+                weights[term] = coefficients[term] / batch.counts[term]
+                # DeepSpeed will divide by these two, at stage 0 even with `scale_wrt_gas=False`.
+                weights[term] = weights[term] * self._ranks.size * len(batch.micro_batches)
+
+            output = engine.forward(micro_batch.inputs, weights)
+            engine.backward(output.total)
+            engine.update_if_last_micro_batch()
+
+            for term in counted:
+                sums[term] += output.losses[term].sum()
+        return torch.stack(list(sums.values())).tolist()
 
 
-def diverged(step: int, what: str) -> UserError:
-    return UserError(
-        f"training diverged at step {step}: {what}. Nothing from this step was saved. "
-        "Try a lower train.lr, or bf16 or fp32 in place of fp16."
-    )
+def _coefficients(batch: LocalBatch, step: int) -> dict[str, float]:
+    """The loss is the sum of coefficient × mean, over the terms that have entries in this step's global batch."""
+    coefficients = {}
+    for name, count in batch.counts.items():
+        term = batch.phase.terms[name]
+        coefficient = term.coefficient
+        if step < term.ramp_steps:
+            coefficient *= step / term.ramp_steps
+        if term.normalised_by:
+            coefficient *= count / batch.counts[term.normalised_by]
+        coefficients[name] = coefficient
+    return coefficients
+
+
+def _counts_in(micro_batch: MicroBatch, split: str) -> bool:
+    """A filler dialogue adds nothing to the loss. Other splits' rows beside it are real."""
+    return split != DIALOGUES or not micro_batch.has_filler

@@ -7,6 +7,7 @@ from itertools import islice
 
 import torch
 
+from edu_dist.common.iterables import batched
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
 from edu_dist.models import DIALOGUES, Model, Phase
@@ -15,6 +16,7 @@ from edu_dist.processes.ranks import Ranks
 from edu_dist.shards.stream import Stream
 from edu_dist.tokens.batch import Row
 from edu_dist.training.engine import Engine
+from edu_dist.training.feed import filler_from
 from edu_dist.training.plan import Plan
 
 # Without gradients a batch needs little memory, so a tiny micro-batch need not slow validation down.
@@ -30,7 +32,7 @@ class Validator:
         self._plan, self._ranks, self._engine, self._stop_requested = plan, ranks, engine, stop_requested
 
     def __call__(self, phase: Phase) -> dict[str, float]:
-        scores = self._plan.outline.validation_metrics(self._sums("valid", phase), phase)
+        scores = self._plan.meta_model.validation_metrics(self._sums("valid", phase), phase)
         metrics = {f"valid_{name}": score for name, score in scores.items()}
         if "valid_entailment" in self._plan.shards.manifest.splits:
             # Equation 23. An NLI row is scored as a dialogue: the hypothesis answers an empty query.
@@ -43,14 +45,17 @@ class Validator:
     def samples(self, phase: Phase) -> list[dict[str, str]]:
         """Greedy replies to the first validation rows. Every rank writes the same ones, in step, as ZeRO-3 needs."""
         plan = self._plan
-        rows = list(islice(Stream(plan.shards, "valid"), plan.config.valid.samples * plan.outline.speaks))
-        if not rows:
+        rows = list(islice(Stream(plan.shards, "valid"), plan.config.valid.samples))
+        if not rows or not plan.meta_model.speaks:
             return []
-        texts = {"persona": [row.persona for row in rows], "query": [row.query for row in rows]}
-        shown = {name: [ids.tolist() for ids in column] for name, column in texts.items()}
-        shown["reference"] = [row.response.tolist() for row in rows]
-        shown |= {name: self._engine.call(partial(self._replies, rows, name)) for name in phase.decoders}
-        return [{name: plan.tokenizer.decode(ids[row]) for name, ids in shown.items()} for row in range(len(rows))]
+        columns = {
+            "persona": [row.persona.tolist() for row in rows],
+            "query": [row.query.tolist() for row in rows],
+            "reference": [row.response.tolist() for row in rows],
+        }
+        for decoder in phase.decoders:
+            columns[decoder] = self._engine.call(partial(self._replies, rows, decoder))
+        return [{name: plan.tokenizer.decode(ids[row]) for name, ids in columns.items()} for row in range(len(rows))]
 
     def _replies(self, rows: Sequence[Row], decoder: str, model: Model) -> list[list[int]]:
         # The first rank's choices hold for all, so that no difference in rounding lets one of them finish early.
@@ -58,23 +63,29 @@ class Validator:
         return [best for best, *_ in found]
 
     def _sums(self, split: str, phase: Phase) -> Sums:
-        plan, ranks, model = self._plan, self._ranks, self._plan.outline
+        plan, ranks, model = self._plan, self._ranks, self._plan.meta_model
         rows = islice(Stream(plan.shards, split), plan.config.valid.max_examples)
-        parts: list[Sums] = []
-        while chunk := list(islice(rows, ranks.size * max(plan.micro_batch_size, _SMALLEST_BATCH))):
-            mine = chunk[ranks.rank :: ranks.size]
-            output = self._engine.evaluate(model.collate({DIALOGUES: mine}, phase.decoders))
-            if mine:
-                losses = {term: each.cpu().double() for term, each in output.losses.items()}
-                sums = model.validation_sums(mine, losses, phase)
+        local_sums: Sums = {}
+        for global_batch in batched(rows, ranks.size * max(plan.micro_batch_size, _SMALLEST_BATCH)):
+            own_rows = global_batch[ranks.rank :: ranks.size]
+            inputs = model.collate({DIALOGUES: own_rows or [filler_from(global_batch[0])]}, phase.decoders)
+            output = self._engine.evaluate(inputs)
+            if own_rows:
+                losses = {term: entries.cpu().double() for term, entries in output.losses.items()}
+                sums = model.validation_sums(own_rows, losses, phase)
                 if split != "valid":
-                    by_row = losses[model.decoders[phase.replier].term].split([*map(model.framing.target_count, mine)])
-                    sums["row perplexities"] = torch.stack([row.mean().exp() for row in by_row]).sum()
-                    sums["rows"] = torch.tensor(float(len(mine)))
-                parts = [_added([*parts, sums])]
-            if ranks.sum([self._stop_requested()])[0]:
+                    sums |= _row_perplexity_sums(model, own_rows, losses[model.decoders[phase.replier].term])
+                local_sums = _added([local_sums, sums])
+            (stops,) = ranks.sum([self._stop_requested()])
+            if stops:
                 raise Interrupted
-        return _added(ranks.gather(_added(parts)))
+        return _added(ranks.gather(local_sums))
+
+
+def _row_perplexity_sums(model: Model, rows: Sequence[Row], token_losses: torch.Tensor) -> Sums:
+    by_row = token_losses.split([model.framing.target_count(row) for row in rows])
+    perplexities = torch.stack([losses.mean().exp() for losses in by_row])
+    return {"row perplexities": perplexities.sum(), "rows": torch.tensor(float(len(rows)))}
 
 
 def _added(parts: Sequence[Sums]) -> Sums:

@@ -51,7 +51,9 @@ def test_the_demo_learns_replies_that_follow_the_persona(kind, tmp_path):
     replies = re.findall(r"-> (.*)", job.output)
     facts = ["dogs", "paris", "nurse", "rabbits", "tokyo", "pilot"]
     assert [fact in reply for fact, reply in zip(facts, replies, strict=True)] == [True] * 6, replies
-    assert validations(home / "runs/demo")[-1]["delta_p"] > 0
+    scores = validations(home / "runs/demo")[-1]
+    assert scores["delta_p"] > 0
+    assert 1.25 < scores["valid_ppl"] < 1.6  # an answer of about eight tokens has twelve wordings
 
     # The backbone is cached by now.
     settings = [f"data.shards={home}/runs/demo/shards", f"run.dir={home}/第 2 次", "train.max_steps=2"]

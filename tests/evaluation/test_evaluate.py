@@ -7,8 +7,8 @@ import torch
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
 from edu_dist.shards.labelled import prepare_labelled
-from edu_dist.trained.referee import Judge
-from tests.support.builders import write_classifier, write_jsonl, write_records
+from edu_dist.trained.referee import Referee
+from tests.support.builders import write_jsonl, write_records, write_referee
 from tests.support.harness import validations
 
 EXAMPLES = [example for dialogue in synthetic.dialogues(3, seed=5) for example in dialogue.examples()]
@@ -85,19 +85,19 @@ def test_generated_replies_score_as_the_model_does_and_can_be_compared(cli, eval
     ("favoured", "score", "rate"), [("ENTAILMENT", 3, 0), ("contradiction", -3, 1), ("neutral", 0, 0)]
 )
 def test_a_referees_labels_come_from_its_config(evaluate, data, tmp_path, favoured, score, rate):
-    referee = write_classifier(tmp_path / "referee", ["contradiction", "ENTAILMENT", "neutral"], favoured)
+    referee = write_referee(tmp_path / "referee", ["contradiction", "ENTAILMENT", "neutral"], favoured)
     replies = write_jsonl(tmp_path / "replies", [{"reply": "hello"}] * len(EXAMPLES))
     found = evaluate("--replies", replies, "--data", data, "--referee", referee)
     assert (found["c_score"], found["contradiction_rate"]) == (score, rate)
 
 
 def test_reranking_orders_twenty_of_the_beams_by_entailment(cli, reference, data, tmp_path):
-    referee = write_classifier(tmp_path / "referee", ["neutral", "contradiction", "entailment"])
+    referee = write_referee(tmp_path / "referee", ["neutral", "contradiction", "entailment"])
     words = "generate", reference / "model", "--data", data, "--max-examples", 1, "--max-new-tokens", 4
     plain = json.loads(cli(*words, "--num-beams", 32, "--num-return-sequences", 20)[1])
     reranked = json.loads(cli(*words, "--rerank", referee)[1])
     assert sorted(plain["replies"]) == sorted(reranked["replies"]) and plain["replies"] != reranked["replies"]
-    scores = torch.stack(Judge(str(referee))([plain["persona"]] * 20, reranked["replies"]))[:, :, 0].sum(1)
+    scores = torch.stack(Referee(str(referee))([plain["persona"]] * 20, reranked["replies"]))[:, :, 0].sum(1)
     assert (scores.diff() <= 1e-5).all() and reranked["reply"] == reranked["replies"][0]
 
 
@@ -107,7 +107,7 @@ def test_a_trained_referee_reports_the_accuracy_that_it_has(train, bert, tmp_pat
     settings = f"data.shards={tmp_path / 'shards'}", f"model.backbone={bert}", "train.lr=5e-3", "train.precision=fp32"
     run = train(tmp_path / "run", *settings, "train.epochs=5", "valid.every_steps=999", recipe="referee")
     rows = list(synthetic.inferences(20, seed=20))
-    verdicts = Judge(str(run))([[row.premise] for row in rows], [row.hypothesis for row in rows])
+    verdicts = Referee(str(run))([[row.premise] for row in rows], [row.hypothesis for row in rows])
     accuracy = sum(LABELS[each.argmax()] == row.label for each, row in zip(verdicts, rows, strict=True)) / 60
     assert validations(run)[-1]["valid_accuracy"] == pytest.approx(accuracy) and accuracy > 0.5
     with pytest.raises(ValueError, match="is a referee"):
@@ -117,7 +117,7 @@ def test_a_trained_referee_reports_the_accuracy_that_it_has(train, bert, tmp_pat
 def test_bad_input_gets_a_short_error(cli, reference, data, tmp_path):
     one_class = write_records(tmp_path / "nli", INFERENCES[:1])
     replies = write_jsonl(tmp_path / "replies", [{"reply": "hello"}])
-    unnamed = write_classifier(tmp_path / "referee", ["LABEL_0", "LABEL_1", "LABEL_2"])
+    unnamed = write_referee(tmp_path / "referee", ["LABEL_0", "LABEL_1", "LABEL_2"])
     for words, message in [
         ([tmp_path / "nothing"], "no such model folder"),
         (["--replies", replies], f"has 1 replies, but the data has {len(EXAMPLES)}"),

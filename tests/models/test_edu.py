@@ -6,6 +6,7 @@ from benchmark.padded import PaddedEDU
 from edu_dist.models import build
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.stack import Stack
+from edu_dist.training.feed import filler_from
 from tests.support.builders import FAMILIES, make_model, random_batch, random_rows, write_backbone
 
 TERMS = {"nll_d": 1.0, "nll_u": 0.8, "nll_entailed": 1.0, "unlikelihood": 0.01}
@@ -29,9 +30,13 @@ def edu(bert):
     return make_model(bert, spread=0.1)
 
 
+@torch.no_grad()
 def token_losses(model, rows):
-    with torch.no_grad():
-        return {term: x for term, x in model(model.collate(rows, list(model.decoders)), {}).losses.items() if len(x)}
+    """As in the trainer, NLI rows alone get a filler dialogue, whose losses are left out."""
+    filler = {"train": [filler_from(random_rows(1, seed=0)[0])]}
+    losses = model(model.collate(filler | rows, list(model.decoders)), {}).losses
+    left_out = [] if "train" in rows else ["nll_d", "nll_u"]
+    return {term: entries for term, entries in losses.items() if len(entries) and term not in left_out}
 
 
 def with_token(row, position, token):
@@ -61,8 +66,9 @@ def test_the_distribution_at_a_position_ignores_the_token_there(model):
 
 def test_the_papers_mask_lets_u_alone_read_its_target(bert):
     model = make_model(bert, "model.u_mask=bidirectional", spread=0.3)
-    totals = total_probability(model)
-    assert abs(totals["nll_u"] - 1) > 1e-3 > 1e-5 > abs(totals["nll_d"] - 1)
+    totals = [total_probability(model, position) for position in range(3)]
+    excess = {term: max(abs(total[term] - 1) for total in totals) for term in ("nll_d", "nll_u")}
+    assert excess["nll_u"] > 1e-3 > 1e-5 > excess["nll_d"]
     assert model.decoders["U"].metric == "reconstruction"
 
 

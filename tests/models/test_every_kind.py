@@ -46,7 +46,7 @@ def test_cached_decoding_gives_the_teacher_forced_scores_after_rows_are_repeated
     rows = [row._replace(response=ids) for row, ids in zip([first, first, third, third], answers, strict=True)]
     decoding = model.start_decoding([first, second, third], "D")
     logits = [decoding.step(torch.full((3,), model.framing.markers.start))[[0, 0, 2, 2]]]
-    decoding.keep(torch.tensor([0, 0, 2, 2]), torch.tensor([0, 2]))
+    decoding.reorder(torch.tensor([0, 0, 2, 2]), torch.tensor([0, 2]))
     logits += [decoding.step(torch.tensor(ids)) for ids in answers.T]
     targets = torch.tensor(np.stack(list(map(model.framing.targets, rows))))
     losses = torch.nn.functional.cross_entropy(torch.stack(logits, 2), targets, reduction="none")
@@ -76,4 +76,4 @@ def test_the_context_is_the_persona_and_the_history_cut_from_the_left(kinds, ber
     assert inputs.text.ids.tolist() == [*context, *context, 40, model.framing.markers.end]
     assert inputs.turns.tolist()[6:] == [3, 3, 2, 2, 1, 1, 0, 0]
     assert inputs.text.types.tolist()[6:] == [0, 0, 0, 0, 1, 1, 0, 0]
-    assert model.framing.cuts(row) and model.framing.length(row) == 8
+    assert model.framing.is_cut(row) and model.framing.length(row) == 8

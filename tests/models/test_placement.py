@@ -55,7 +55,7 @@ def test_cached_decoding_with_beams_and_blocked_ngrams(model, bert):
         name, decoder = list(model.decoders.items())[-1]
         decoding = model.start_decoding(rows, decoder.rewrites or name)
         decoding.step(said[:3, 0])
-        decoding.keep(contexts.repeat_interleave(2), contexts)
+        decoding.reorder(contexts.repeat_interleave(2), contexts)
         scores = rules(said, decoding.step(said[:, 1]), contexts)
     assert scores.shape == (4, model.spec.vocabulary) and scores.is_meta
 

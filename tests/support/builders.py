@@ -54,7 +54,7 @@ def write_seq2seq(folder, family):
     return _saved(transformers.AutoModelForSeq2SeqLM.from_config(config), folder)
 
 
-def write_classifier(folder, labels, favoured=None):
+def write_referee(folder, labels, favoured=None):
     write_backbone(folder, "bert")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, id2label=dict(enumerate(labels)))
     model.classifier.weight.data *= 100

@@ -54,7 +54,9 @@ def test_a_sweep_finds_the_best_trial_survives_a_diverging_one_and_stays_on_loop
     assert best["overrides"] == {"train.lr": 3e-3}
     assert best["metric"] == min(line["valid_ppl"] for line in validations(best["run_dir"])[1:])
     assert_same_metrics(best["run_dir"], reference)
-    assert isinstance(edu_dist.load(f"{best['run_dir']}/model").reply(), str)
+    ours, by_hand = (edu_dist.load(f"{run}/model") for run in (best["run_dir"], reference))
+    example = ["i have two dogs."], ["any pets?"]
+    assert ours.reply(*example, min_new_tokens=3) == by_hand.reply(*example, min_new_tokens=3) != ""
     assert load_config(str(tmp_path / "out/best.yaml")).train.lr == 3e-3
     assert (tmp_path / "out/heatmap.png").read_bytes().startswith(b"\x89PNG")
     assert list(tmp_path.glob("out/trials/*/checkpoints")) == []

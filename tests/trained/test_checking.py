@@ -9,8 +9,8 @@ import edu_dist
 from edu_dist.corpora import LABELS, synthetic
 from edu_dist.corpora.examples import Example
 from edu_dist.trained.checking import DOUBT, checked
-from edu_dist.trained.referee import CONTRADICTED, Judge
-from tests.support.builders import write_classifier, write_jsonl
+from edu_dist.trained.referee import CONTRADICTION_COLUMN, Referee
+from tests.support.builders import write_jsonl, write_referee
 
 # Entailed, neutral and contradicted, by the persona's last sentence.
 VERDICTS = {"yes": [0.9, 0.1, 0], "fine": [0, 1, 0], "doubt": [0, 0.7, 0.3], "no": [0, 0.1, 0.9], "": [0, 1, 0]}
@@ -44,11 +44,17 @@ def test_a_reply_stays_if_it_passes_and_else_gives_way_to_the_best_offer(own, of
 
 
 def rejecting_half(folder, personas, replies):
-    write_classifier(folder, LABELS)
-    doubts = torch.stack(Judge(str(folder))(personas, replies))[:, :, CONTRADICTED].amax(1).double().logit().sort()[0]
+    write_referee(folder, LABELS)
+    doubts = (
+        torch.stack(Referee(str(folder))(personas, replies))[:, :, CONTRADICTION_COLUMN]
+        .amax(1)
+        .double()
+        .logit()
+        .sort()[0]
+    )
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     middle = doubts[len(doubts) // 2 :][:2].mean()
-    model.classifier.bias.data[CONTRADICTED] += torch.tensor(DOUBT).logit() - middle
+    model.classifier.bias.data[CONTRADICTION_COLUMN] += torch.tensor(DOUBT).logit() - middle
     model.save_pretrained(folder)
     return folder
 
@@ -66,7 +72,7 @@ def generated(cli, reference, tmp_path):
 
 
 def test_a_checker_lowers_its_own_doubts_the_same_way_at_any_batch_size_and_from_python(generated, reference, tmp_path):
-    folder = write_classifier(tmp_path / "checker", ["neutral", "contradiction", "entailment"], "contradiction")
+    folder = write_referee(tmp_path / "checker", ["neutral", "contradiction", "entailment"], "contradiction")
     personas, plain = [each["persona"] for each in EXAMPLES], generated(*FLAGS)
     found = generated(*FLAGS, "--checker", folder)
     assert found == plain  # every candidate fails alike, so nothing is gained by a change
@@ -74,7 +80,7 @@ def test_a_checker_lowers_its_own_doubts_the_same_way_at_any_batch_size_and_from
     folder = rejecting_half(tmp_path / "other", personas, plain)
     found = generated(*FLAGS, "--checker", folder)
     before, after = (
-        [bool(each[:, CONTRADICTED].max() >= DOUBT) for each in Judge(str(folder))(personas, replies)]
+        [bool(each[:, CONTRADICTION_COLUMN].max() >= DOUBT) for each in Referee(str(folder))(personas, replies)]
         for replies in (plain, found)
     )
     assert sum(after) < sum(before)
@@ -99,7 +105,7 @@ def test_without_a_checker_it_is_a_search_that_options_override(cli, generated, 
 
 def test_what_cannot_work_is_refused_and_a_referee_that_checks_is_warned_of(cli, reference, tmp_path):
     model, data = reference / "model", write_jsonl(tmp_path / "data", EXAMPLES[:1])
-    nli = write_classifier(tmp_path / "nli", ["neutral", "contradiction", "entailment"])
+    nli = write_referee(tmp_path / "nli", ["neutral", "contradiction", "entailment"])
     for words, code, message in [
         (["--replies", data, "--consistent"], 1, "needs MODEL"),
         ([model, "--consistent", "--rerank", nli], 1, "either --rerank or --consistent"),

@@ -27,7 +27,7 @@ def test_exported_scores_give_the_best_validation_perplexity(reference, shards):
 def test_empty_and_overlong_input(reference):
     model = edu_dist.load(reference / "model")
     assert [len(scores) for scores in model.score([], [], "").values()] == [1, 1]
-    assert isinstance(model.reply(), str)
+    assert model.reply(min_new_tokens=3) == model.reply([""], [""], min_new_tokens=3) != ""
     with pytest.warns(UserWarning, match="cut to 64, 64 and 32"):
         assert len(model.score(["i " * 500], ["you " * 500], "two " * 500)["U"]) == 32
 

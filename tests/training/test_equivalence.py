@@ -6,9 +6,10 @@ import torch
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import Reply
+from edu_dist.nn.stack import Layer
 from edu_dist.shards import write
 from edu_dist.shards.store import ShardSet
-from edu_dist.training.feed import Feed, deal
+from edu_dist.training.feed import Feed, balanced_parts
 from edu_dist.training.plan import Plan
 from tests.support.builders import make_shards, nli_rows
 from tests.support.harness import STAGES, assert_same_metrics, rewind, steps, train_many
@@ -65,6 +66,22 @@ def test_one_rank(train, small, reference, tmp_path, stage, micro):
     assert_same_metrics(train(tmp_path, *small, *settings), reference)
 
 
+@pytest.mark.parametrize("stage", ["zero0", "zero2", "zero3"])
+def test_activation_checkpointing_recomputes_layers_and_changes_no_figure(train, small, tmp_path, monkeypatch, stage):
+    blocks, passes = Layer._blocks, []
+
+    def counted_blocks(layer, *arguments):
+        passes.append(layer.training)
+        return blocks(layer, *arguments)
+
+    monkeypatch.setattr(Layer, "_blocks", counted_blocks)
+    settings = [*small, "model.dropout=0.2", f"deepspeed={stage}", "train.max_steps=7", "checkpoint.every_steps=99"]
+    plain = train(tmp_path / "plain", *settings)
+    plain_passes = sum(passes)
+    assert_same_metrics(train(tmp_path / "recomputed", *settings, "train.activation_checkpointing=true"), plain, 1e-5)
+    assert sum(passes) - plain_passes == 2 * plain_passes > 0
+
+
 @pytest.mark.parametrize(("stage", "micro"), SPLITS)
 def test_two_ranks(two_ranks, reference, stage, micro):
     assert_same_metrics(two_ranks / f"{stage}-{micro}", reference)
@@ -116,9 +133,9 @@ def test_uneven_shards_and_ranks_without_a_row(train, small, bert, tmp_path, mon
         assert_same_metrics(tmp_path / stage, expected)
 
 
-def test_hands_are_balanced_by_tokens():
+def test_micro_batches_are_balanced_by_tokens():
     lengths = torch.randint(20, 120, (64,)).tolist()
-    hands = deal(lengths, 4)
-    totals = [sum(lengths[index] for index in hand) for hand in hands]
-    assert sorted(index for hand in hands for index in hand) == list(range(64))
+    parts = balanced_parts(lengths, 4)
+    totals = [sum(lengths[index] for index in part) for part in parts]
+    assert sorted(index for part in parts for index in part) == list(range(64))
     assert max(totals) < 1.02 * min(totals)

@@ -107,5 +107,9 @@ def test_one_step_at_full_size(train, tmp_path, recipe):
     shards = make_shards(tmp_path / "shards", tokenizer, [pair(["I sail."], "Do you sail?", "I do.", ["I swim."])] * 4)
     run = train(tmp_path / "run", f"data.shards={shards}", "train.max_steps=1", "valid.samples=0", recipe=recipe)
     assert [math.isfinite(line["loss"]) for line in steps(run)] == [True]
-    assert isinstance(edu_dist.load(run / "model").reply(["I sail."], ["Do you sail?"], max_new_tokens=5), str)
+    model, example = edu_dist.load(run / "model"), (["I sail."], ["Do you sail?"])
+    assert model.reply(*example, min_new_tokens=3, max_new_tokens=5)
+    if "cvae" not in recipe:  # whose validation reports a bound
+        scores = model.score(*example, "I do.")["D"]
+        assert math.exp(-sum(scores) / len(scores)) == pytest.approx(validations(run)[-1]["valid_ppl"], rel=0.05)
     shutil.rmtree(run)

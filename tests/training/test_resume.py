@@ -2,12 +2,15 @@ import json
 import pickle
 import resource
 import shutil
+import signal
 
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.locks import locked
+from edu_dist.processes.stopping import stop_signals
+from edu_dist.training.engine import Engine
 from tests.support.builders import make_shards, nli_rows, pair
 from tests.support.harness import flip_byte, lines, rewind, steps
 
@@ -35,6 +38,39 @@ def test_a_resumed_run_is_the_same_bit_for_bit_with_dropout(train, small, tmp_pa
     whole = train(tmp_path / "whole", *settings, "checkpoint.every_steps=4")
     for step in (4, 8):
         assert_identical(train(rewind(whole, tmp_path / str(step), step), *settings, "checkpoint.every_steps=4"), whole)
+
+
+@pytest.mark.parametrize("step", [4, 8], ids=["in the warm-up", "after U has joined"])
+def test_a_run_with_the_papers_u_resumes_bit_for_bit(train, small, tmp_path, step):
+    settings = [*small, "model.u_residual=false", "model.dropout=0.2", "checkpoint.every_steps=4"]
+    whole = train(tmp_path / "whole", *settings)
+    assert_identical(train(rewind(whole, tmp_path / "resumed", step), *settings), whole)
+
+
+@pytest.fixture
+def signal_handlers_restored():
+    """After a request to stop, a rank ignores further signals until it exits."""
+    handlers = {number: signal.getsignal(number) for number in stop_signals()}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def test_a_run_that_is_stopped_while_validating_validates_when_it_goes_on(
+    train, small, reference, tmp_path, monkeypatch, signal_handlers_restored
+):
+    evaluate, batches = Engine.evaluate, []
+
+    def evaluate_and_signal(engine, batch):
+        batches.append(batch)
+        signal.raise_signal(signal.SIGUSR1)
+        return evaluate(engine, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Engine, "evaluate", evaluate_and_signal)
+        train(tmp_path, *small, exit_code=75)
+    assert len(batches) == 1 and lines(tmp_path) == steps(reference)[:5]
+    assert_identical(train(tmp_path, *small), reference)
 
 
 def test_tensorboard_has_each_step_once_after_a_resume(again, run):

@@ -23,7 +23,7 @@ from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config
 from edu_dist.config.search import Search
-from edu_dist.decoding.search import Reply, generate
+from edu_dist.decoding.search import TokenIds, generate
 from edu_dist.models import DIALOGUES
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
@@ -45,7 +45,7 @@ _RENAMES = [
     (r"attention\.0", "attention"),
     (r"attention\.1", "crossattention"),
 ]
-Replier = Callable[[Sequence[Row], int], list[Reply]]
+Replier = Callable[[Sequence[Row], int], list[TokenIds]]
 Make = Callable[[Plan, torch.device], Replier]
 
 
@@ -57,7 +57,8 @@ def against_generate(config: Config, batches: int) -> Report:
             for number in range(1, batches + 2):
                 (fast, said), (slow, expected) = ours("reply", number, beams), theirs("reply", number, beams)
                 say(f"{name}, batch {number}: edu-dist {fast:.3f} s, transformers {slow:.3f} s")
-                seconds += [(fast, slow)] * (number > 1)  # the first warms up
+                if number > 1:  # the first warms up
+                    seconds.append((fast, slow))
                 same += [a == b for a, b in zip(said, expected, strict=True)]
             if (share := sum(same) / len(same)) < LEAST_SAME_REPLIES:
                 raise UserError(f"only {share:.0%} of the sides' replies are the same: no timing is reported.")
@@ -80,14 +81,14 @@ class Side:
     def __init__(self, feed: Feed, replier: Replier) -> None:
         self._feed, self._replier = feed, replier
 
-    def reply(self, number: int, beams: int) -> tuple[float, list[Reply]]:
+    def reply(self, number: int, beams: int) -> tuple[float, list[TokenIds]]:
         rows, started = self._feed.global_batch(number)[DIALOGUES], time.perf_counter()
         replies = self._replier(rows, beams)
         return time.perf_counter() - started, replies
 
 
 def _weights(plan: Plan) -> Iterator[tuple[str, Tensor]]:
-    weights = plan.outline.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
+    weights = plan.meta_model.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
     return zip(plan.shapes, weights, strict=True)
 
 
@@ -96,7 +97,7 @@ def _ours(plan: Plan, device: torch.device) -> Replier:
     for name, weight in _weights(plan):
         model.get_parameter(name).data.copy_(weight)
 
-    def reply(rows: Sequence[Row], beams: int) -> list[Reply]:
+    def reply(rows: Sequence[Row], beams: int) -> list[TokenIds]:
         search = Search(num_beams=beams, min_new_tokens=TOKENS, max_new_tokens=TOKENS)
         return [best for best, *_ in generate(model, plan.tokenizer, rows, "D", search)]
 
@@ -106,7 +107,7 @@ def _ours(plan: Plan, device: torch.device) -> Replier:
 def _theirs(plan: Plan, device: torch.device) -> Replier:
     from benchmark.padded import renamed
 
-    model, frame = _encoder_decoder(plan).to(device).eval(), plan.outline.framing
+    model, frame = _encoder_decoder(plan).to(device).eval(), plan.meta_model.framing
     for name, weight in renamed(_weights(plan)):
         for old, new in _RENAMES:
             name = re.sub(old, new, name)
@@ -116,7 +117,7 @@ def _theirs(plan: Plan, device: torch.device) -> Replier:
     unspeakable = sorted(plan.tokenizer.special_ids - {frame.markers.end})
 
     @torch.no_grad()
-    def reply(rows: Sequence[Row], beams: int) -> list[Reply]:
+    def reply(rows: Sequence[Row], beams: int) -> list[TokenIds]:
         pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
         contexts = [torch.from_numpy(np.append(frame.persona(row), frame.query(row))).long() for row in rows]
         ids, real = pad(contexts).to(device), pad(list(map(torch.ones_like, contexts))).to(device)
@@ -131,7 +132,7 @@ def _encoder_decoder(plan: Plan) -> Any:
     from transformers import BertConfig, BertLMHeadModel, BertModel, EncoderDecoderModel, logging
 
     logging.set_verbosity_error()
-    spec = plan.outline.spec
+    spec = plan.meta_model.spec
     shape = partial(BertConfig.from_pretrained, spec.backbone.name, attn_implementation="sdpa")
     encoder = BertModel(shape(vocab_size=spec.vocabulary), add_pooling_layer=False)
     decoder = BertLMHeadModel(shape(vocab_size=spec.vocabulary, is_decoder=True, add_cross_attention=True))

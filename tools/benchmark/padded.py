@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from transformers import BertConfig
 from transformers.models.bert import modeling_bert as bert
 
-from edu_dist.models import DIALOGUES, Rows, Spec
-from edu_dist.models.edu import CONTRADICTED, ENTAILED
+from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT
+from edu_dist.models import DIALOGUES, RowsBySplit, Spec
 from edu_dist.tokens.batch import Ids, Row
 
 IGNORED = -100
@@ -92,7 +92,7 @@ class PaddedEDU(nn.Module):
         for name, weight in renamed(weights):
             self.get_parameter(name).copy_(weight)
 
-    def forward(self, rows: Rows, alpha: float, beta: float) -> Output:
+    def forward(self, rows: RowsBySplit, alpha: float, beta: float) -> Output:
         frame, dialogues = self.framing, rows[DIALOGUES]
         personas = [frame.persona(row) for row in dialogues]
         contexts = [np.append(persona, frame.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
@@ -104,8 +104,8 @@ class PaddedEDU(nn.Module):
         shifted, targets, causal = self._responses(dialogues)
         r1 = self.d(self.d.embeddings(shifted), causal, (h, context.real))
         tokens = {"nll_d": _nll(self.d_head(r1), targets), "nll_u": self._revise(dialogues, r1)}
-        tokens["nll_entailed"] = self._revise(rows[ENTAILED], None)
-        nll, real = self._revise(rows[CONTRADICTED], None)
+        tokens["nll_entailed"] = self._revise(rows[ENTAILMENT], None)
+        nll, real = self._revise(rows[CONTRADICTION], None)
         tokens["unlikelihood"] = -torch.log(-torch.expm1(-nll.clamp(min=1e-6))), real
 
         mean = {term: (losses * real).sum() / real.sum() for term, (losses, real) in tokens.items()}

@@ -54,7 +54,8 @@ class _OperatorCounter(TorchDispatchMode):
     count = 0
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.count += not operator.is_view and operator is not torch.ops.aten._unsafe_view.default
+        if not operator.is_view and operator is not torch.ops.aten._unsafe_view.default:
+            self.count += 1
         return operator(*args, **kwargs or {})
 
 
@@ -133,7 +134,7 @@ class Trainer(Side):
 
     def losses(self) -> Losses:
         phase = self.plan.phase(1)
-        losses = self._engine.evaluate(self.plan.outline.collate(self.feed.global_batch(1), phase.decoders)).losses
+        losses = self._engine.evaluate(self.plan.meta_model.collate(self.feed.global_batch(1), phase.decoders)).losses
         total = sum(term.coefficient * float(losses[name].mean()) for name, term in phase.terms.items())
         return Losses(total, torch.cat([losses[name] for name in phase.terms]).tolist())
 
@@ -149,8 +150,8 @@ class Baseline(Side):
 
         super().__init__(plan, device)
         with device:
-            self._model = PaddedEDU(plan.outline.spec, fixed, *plan.dropouts)
-        weights = plan.outline.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
+            self._model = PaddedEDU(plan.meta_model.spec, fixed, *plan.dropouts)
+        weights = plan.meta_model.initial_weights(plan.tokenizer, plan.config.train.seed, pretrained=False)
         self._model.load(zip(plan.shapes, weights, strict=True))
         self._adam = torch.optim.AdamW(self._model.parameters(), plan.config.train.lr, fused=True)
         # The trainer's process settings, which any script could have too, and which so must not count as its speed.

@@ -51,7 +51,9 @@ def _rows(vocabulary: int, lengths: Lengths) -> Iterator[tuple[str, Dialogue]]:
 
     def text(kind: str) -> str:
         mean, deviation = lengths[kind]
-        length = round(draw.gamma((mean / deviation) ** 2, deviation**2 / mean)) - (kind != "query")
+        length = round(draw.gamma((mean / deviation) ** 2, deviation**2 / mean))
+        if kind != "query":  # the others get a marker when they are framed
+            length -= 1
         return " ".join(map(str, draw.randint(len(_MARKERS), vocabulary, max(length, 1))))
 
     for split in ["train"] * _ROWS + ["valid"] * 16:

@@ -50,7 +50,8 @@ class Command:
     def out(self) -> Path:
         contents = [_content(part) for word in self.words for part in word.split("=", 1)]
         digest = hashlib.sha256(repr(contents).encode()).hexdigest()[:10]
-        return self.folder / f"{self.name}-{digest}{'.json' * (self.verb == 'evaluate')}"
+        suffix = ".json" if self.verb == "evaluate" else ""
+        return self.folder / f"{self.name}-{digest}{suffix}"
 
     @property
     def done(self) -> bool:

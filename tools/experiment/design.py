@@ -9,7 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationError
 
-from edu_dist.common.errors import UserError, check_version, first_line, suggest
+from edu_dist.common.errors import UserError, first_line, suggest
+from edu_dist.common.versioned import check_version
 from edu_dist.config.schema import Section
 
 FORMAT_VERSION = 1

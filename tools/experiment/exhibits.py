@@ -73,7 +73,7 @@ def written(found: Estimate | None, signed: bool = False) -> str:
     if not found:
         return "–"
     decimals = min(max(1 - math.floor(math.log10(found.margin)), 0), 5) if 0 < found.margin < math.inf else 3
-    return f"{found.value:{'+' * signed}.{decimals}f} ± {found.margin:.{decimals}f}"
+    return f"{found.value:{'+' if signed else ''}.{decimals}f} ± {found.margin:.{decimals}f}"
 
 
 def _draw(figure: Figure, reports: Reports) -> matplotlib.figure.Figure:

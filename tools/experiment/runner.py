@@ -13,7 +13,7 @@ from edu_dist.evaluation.report import Report
 from edu_dist.models import Spec, build, tokenizer_for
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
-from edu_dist.sweep.launch import Resources, run_on_ray
+from edu_dist.sweep.launch import ResourceRequest, run_on_ray
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import MODEL
@@ -29,7 +29,7 @@ _OURS = ("data.shards", "run.dir", "train.seed")
 class Runner:
     """Building one checks every setting and flag, and writes nothing."""
 
-    def __init__(self, study: Study, out: Path, resources: Resources) -> None:
+    def __init__(self, study: Study, out: Path, resources: ResourceRequest) -> None:
         self._study, self._out, self._resources = study, out.resolve(), resources
         self._scorings = list(dict.fromkeys((cell.variant, cell.scored) for cell in study.cells()))
         mentioned = {name for _, scored in self._scorings for name in placeholders(self._words(scored))}
@@ -56,8 +56,8 @@ class Runner:
             else:
                 with torch.device("meta"):
                     tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(shards.parsed().tokenizer))
-                    outline = build(Spec.from_config(config, tokenizer))
-                size = f"{sum(parameter.numel() for parameter in outline.parameters()):,} parameters"
+                    meta_model = build(Spec.from_config(config, tokenizer))
+                size = f"{sum(parameter.numel() for parameter in meta_model.parameters()):,} parameters"
             yield f"{name}: {base.recipe}, {size}; seeds {', '.join(map(str, self._study.seeds_of(name)))}"
         runs = sum(len(self._study.seeds_of(name)) for name in self._bases)
         evaluations = sum(len(self._study.seeds_of(name)) for name, _ in self._scorings)

@@ -26,33 +26,35 @@ class Memory(NamedTuple):
 
 def estimate_memory(plan: Plan, precision: str) -> Memory:
     stage, ranks, count = plan.zero["stage"], plan.ranks, plan.parameters
-    narrow = hardware.DTYPES[precision].itemsize
-    stored = narrow if stage else 4  # stage 0 keeps fp32 weights, and casts them as it goes
-    activations = _activations(plan) * narrow
-    if stage == 0:
-        return Memory(4 * count, 4 * count, 8 * count, activations + (narrow < 4) * narrow * count)
+    compute_bytes = hardware.DTYPES[precision].itemsize
+    half_precision_copy = 0 if precision == "fp32" else compute_bytes  # for each parameter
+    activations = _activations(plan) * compute_bytes
+    if stage == 0:  # it keeps fp32 weights, and casts them as it goes
+        working = activations + half_precision_copy * count
+        return Memory(weights=4 * count, gradients=4 * count, optimizer=8 * count, working=working)
 
     # The optimizer works through flat copies of its gradients: one group at a time, or under stage 3 one sub-group.
     groups: Counter[str] = Counter()
+    group_of = plan.meta_model.group_of_each_parameter()
     for name, shape in plan.shapes.items():
-        groups[plan.outline.group(name)] += shape.numel()
+        groups[group_of[name]] += shape.numel()
     piece = min(max(groups.values()) / ranks, plan.zero.get("sub_group_size", count) if stage == 3 else count)
-    copies = piece * (4 + (narrow < 4) * narrow)
-    bucket = min(plan.zero.get("reduce_bucket_size", count), count) * stored
-    weights: float = stored * count
+    copies = piece * (4 + half_precision_copy)
+    bucket = min(plan.zero.get("reduce_bucket_size", count), count) * compute_bytes
+    weights: float = compute_bytes * count
     if stage == 3:
-        weights = weights / ranks + stored * min(plan.zero.get("stage3_max_live_parameters", count), count)
-    gradients = stored * count / (ranks if stage > 1 else 1)
+        weights = weights / ranks + compute_bytes * min(plan.zero.get("stage3_max_live_parameters", count), count)
+    gradients = compute_bytes * count / (ranks if stage > 1 else 1)
     return Memory(weights, gradients, 12 * count / ranks, max(activations, copies) + 2 * bucket)
 
 
 def _activations(plan: Plan) -> float:
     """Values kept for the backward pass of one micro-batch of the last phase."""
-    batch = Feed(plan, 0, pin_memory=False).take(plan.phases[-1].first_step).micro_batches[0]
-    shape = plan.outline.spec.backbone
+    batch = Feed(plan, 0, pin_memory=False).take(plan.phases[-1].first_step).micro_batches[0].inputs
+    backbone = plan.meta_model.spec.backbone
     # For each token, a layer of width d does 24 d² operations in its forward pass and keeps about 24 d values.
-    values = plan.outline.work(batch).flops / 3 / shape.width
-    return values * (1 / 12 + 1 / shape.layers) if plan.config.train.activation_checkpointing else values
+    values = plan.meta_model.work(batch).flops / 3 / backbone.width
+    return values * (1 / 12 + 1 / backbone.layers) if plan.config.train.activation_checkpointing else values
 
 
 def print_plan(plan: Plan) -> None:

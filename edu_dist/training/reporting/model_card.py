@@ -29,7 +29,7 @@ tags: [dialogue, {model.kind}]
 It has {plan.parameters:,} parameters, and started from {backbones if pretrained else "random weights"}.
 
 ```
-{use if plan.outline.speaks else "edu-dist evaluate MODEL --data FILE --referee FOLDER_OR_HUB_NAME"}
+{use if plan.meta_model.speaks else "edu-dist evaluate MODEL --data FILE --referee FOLDER_OR_HUB_NAME"}
 ```
 
 ## Data

@@ -1,0 +1,23 @@
+import re
+
+from edu_dist.corpora import LABELS, synthetic
+from edu_dist.trained.referee import Referee
+from tests.support.builders import write_records
+from tests.support.harness import EDU_DIST, started
+
+
+def test_the_command_trains_a_referee_and_prints_the_accuracy_that_it_has(bert, tmp_path, cli):
+    rows = list(synthetic.inferences(20, seed=1))
+    files = ["--train", write_records(tmp_path / "train.jsonl", synthetic.inferences(40, seed=0))]
+    files += ["--valid", write_records(tmp_path / "valid.jsonl", rows)]
+    options = ["--out", tmp_path / "run", f"model.backbone={bert}", "train.lr=5e-3", "train.precision=fp32"]
+    with started([*EDU_DIST, "referee", *files, *options], tmp_path / "log") as job:
+        job.succeeds()
+
+    verdicts = Referee(str(tmp_path / "run"))([[row.premise] for row in rows], [row.hypothesis for row in rows])
+    right = [LABELS[verdict.argmax()] == row.label for verdict, row in zip(verdicts, rows, strict=True)]
+    printed = re.search(r"held-out accuracy: (.*)", job.output)[1]
+    assert printed == f"{sum(right) / 60:.1%} (60 rows; the commonest label has 33.3%)"
+
+    code, _, error = cli("referee", *files[:2], "--holdout=9", *options)
+    assert code == 1 and "was started on other rows" in error
