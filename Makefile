@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo test test-optin lint gpu-check
+.PHONY: install demo test test-all test-optin lint gpu-check
 
 install: .venv/installed
 
@@ -16,7 +17,11 @@ demo: install
 	$(BIN)/edu-dist demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m 'not slow and not optin'
+
+# The rest of what CI runs.
+test-all: install
+	$(PYTEST) -m 'slow and not optin'
 
 test-optin: install
 	$(BIN)/pytest -m optin

@@ -52,6 +52,7 @@ def test_the_manuals_links_lead_somewhere():
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), (page.name, anchor)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(tmp_path):
     write_records(tmp_path / "train.jsonl", synthetic.dialogues(12, seed=0))
     write_records(tmp_path / "valid.jsonl", synthetic.dialogues(2, seed=1))

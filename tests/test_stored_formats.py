@@ -46,6 +46,7 @@ def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
     assert_same_metrics("run", stored / "run")
 
 
+@pytest.mark.slow
 def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_changed(stored):
     for _ in range(2):
         Path("run/result.json").unlink(missing_ok=True)

@@ -67,12 +67,12 @@ def _prepare(corpus: Path, shards: Path) -> None:
     # A vocabulary of a few hundred pieces makes a step several times cheaper. BERT's embeddings are transplanted to it.
     tokenizer = corpus / "tokenizer"
     tokenizer.mkdir(parents=True, exist_ok=True)
-    (tokenizer / "vocab.txt").write_text("\n".join(synthetic.vocabulary()))
+    (tokenizer / "vocab.txt").write_text("\n".join(synthetic.vocabulary(varied=True)))
     (tokenizer / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
     inputs = Inputs(
-        train=written("train.jsonl", synthetic.dialogues(1000, seed=0)),
-        valid=written("valid.jsonl", synthetic.dialogues(60, seed=1)),
-        nli=written("nli.jsonl", synthetic.inferences(500, seed=2)),
-        nli_valid=written("nli-valid.jsonl", synthetic.inferences(60, seed=3)),
+        train=written("train.jsonl", synthetic.dialogues(1000, seed=0, varied=True)),
+        valid=written("valid.jsonl", synthetic.dialogues(60, seed=1, varied=True)),
+        nli=written("nli.jsonl", synthetic.inferences(500, seed=2, varied=True)),
+        nli_valid=written("nli-valid.jsonl", synthetic.inferences(60, seed=3, varied=True)),
     )
     prepare(inputs, str(tokenizer), shards)

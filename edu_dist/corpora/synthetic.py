@@ -1,6 +1,7 @@
 """A small synthetic corpus, made from templates, in which the persona decides what a reply says.
 
-Its wording is left to chance, so that no honest model reaches a perplexity of 1, which is the sign of a leak.
+With `varied`, an answer's wording is left to chance, so that no honest model reaches a perplexity of 1, the sign of a
+leak. Without it there is one wording, which even a tiny model with random weights learns in seconds.
 """
 
 import random
@@ -57,7 +58,7 @@ GREETING_ANSWER = "hello, nice to meet you."
 _FACTS_IN_A_PERSONA = 3
 
 
-def dialogues(count: int, seed: int) -> Iterator[Dialogue]:
+def dialogues(count: int, seed: int, varied: bool = False) -> Iterator[Dialogue]:
     """Each asks about every fact of its persona, and some open with a greeting."""
     draw = random.Random(seed)
     for _ in range(count):
@@ -65,30 +66,35 @@ def dialogues(count: int, seed: int) -> Iterator[Dialogue]:
         persona = tuple(draw.choice(topic.facts).format(value) for topic, value in facts)
         turns = [draw.choice(GREETINGS), GREETING_ANSWER] if draw.random() < 0.2 else []
         for topic, value in draw.sample(facts, len(facts)):
-            turns += [draw.choice(topic.questions), _answer(draw, topic, value)]
+            turns += [draw.choice(topic.questions), _answer(draw, topic, value, varied)]
         yield Dialogue(turns, [0, 1] * (len(turns) // 2), [Reply(turn, persona) for turn in range(1, len(turns), 2)])
 
 
-def inferences(count: int, seed: int) -> Iterator[Inference]:
+def inferences(count: int, seed: int, varied: bool = False) -> Iterator[Inference]:
     """For each of `count` facts, an answer that it entails, one that it contradicts, and one on another topic."""
     draw = random.Random(seed)
     for _ in range(count):
         topic, other_topic = draw.sample(TOPICS, 2)
         value, other_value = draw.sample(topic.values, 2)
         premise = draw.choice(topic.facts).format(value)
-        yield Inference(premise, _answer(draw, topic, value), "entailment")
-        yield Inference(premise, _answer(draw, topic, other_value), "contradiction")
-        yield Inference(premise, _answer(draw, other_topic, draw.choice(other_topic.values)), "neutral")
+        yield Inference(premise, _answer(draw, topic, value, varied), "entailment")
+        yield Inference(premise, _answer(draw, topic, other_value, varied), "contradiction")
+        yield Inference(premise, _answer(draw, other_topic, draw.choice(other_topic.values), varied), "neutral")
 
 
-def _answer(draw: random.Random, topic: Topic, value: str) -> str:
+def _answer(draw: random.Random, topic: Topic, value: str, varied: bool) -> str:
+    if not varied:
+        return topic.answers[0].format(value)
     return draw.choice(OPENERS) + draw.choice(topic.answers).format(value)
 
 
-def vocabulary() -> list[str]:
+def vocabulary(varied: bool = False) -> list[str]:
     """Word pieces in BERT's form: the corpus's words, and single characters to spell any other English text."""
-    texts = [text for topic in TOPICS for text in (*topic.facts, *topic.questions, *topic.answers, *topic.values)]
-    words = re.findall(r"\w+", " ".join([*texts, *OPENERS, *GREETINGS, GREETING_ANSWER]))
+    texts = [*GREETINGS, GREETING_ANSWER]
+    for topic in TOPICS:
+        answers = [*OPENERS, *topic.answers] if varied else topic.answers[:1]
+        texts += [*topic.facts, *topic.questions, *answers, *topic.values]
+    words = re.findall(r"\w+", " ".join(texts))
     letters = string.ascii_lowercase + string.digits
     pieces = {*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)}
     return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(pieces)]

@@ -42,6 +42,7 @@ def install(kind, folder):
 
 
 @pytest.mark.parametrize("kind", ["wheel", *(pytest.param(kind, marks=pytest.mark.optin) for kind in ("sdist", "git"))])
+@pytest.mark.slow
 def test_the_demo_learns_replies_that_follow_the_persona(kind, tmp_path):
     command, home, log = install(kind, tmp_path), tmp_path / "我的 文件", tmp_path / "log"
     home.mkdir()

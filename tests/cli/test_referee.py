@@ -1,11 +1,14 @@
 import re
 
+import pytest
+
 from edu_dist.corpora import LABELS, synthetic
 from edu_dist.trained.referee import Referee
 from tests.support.builders import write_records
 from tests.support.harness import EDU_DIST, started
 
 
+@pytest.mark.slow
 def test_the_command_trains_a_referee_and_prints_the_accuracy_that_it_has(bert, tmp_path, cli):
     rows = list(synthetic.inferences(20, seed=1))
     files = ["--train", write_records(tmp_path / "train.jsonl", synthetic.inferences(40, seed=0))]

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+import pytest
 from huggingface_hub import constants
 
 import edu_dist
@@ -22,6 +23,7 @@ def test_an_exported_model_loads_by_its_hub_name(tmp_path):
     assert output.strip() == str(edu_dist.load(MODEL).score([], [], "hello"))
 
 
+@pytest.mark.slow
 def test_an_unreachable_hub_gets_one_line(tmp_path):
     with socket.socket() as deaf:  # bound, and not listening
         deaf.bind(("127.0.0.1", 0))

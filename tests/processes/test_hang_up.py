@@ -5,11 +5,14 @@ import pty
 import signal
 import subprocess
 
+import pytest
+
 from tests.support.harness import EDU_DIST, arguments, environment, started, steps
 
 ENDLESS = ["train.max_steps=100000", "train.patience=null", "checkpoint.every_steps=100000"]
 
 
+@pytest.mark.slow
 def test_ranks_whose_terminal_is_closed_save_and_stop(small, tmp_path):
     run, (window, terminal) = tmp_path / "run", pty.openpty()
     command = ["setsid", "--ctty", *EDU_DIST, "train", "--ranks=2", *arguments([*small, *ENDLESS, f"run.dir={run}"])]
@@ -25,6 +28,7 @@ def test_ranks_whose_terminal_is_closed_save_and_stop(small, tmp_path):
     assert max(run.glob("checkpoints/step-*")).name == f"step-{len(steps(run)):08d}"
 
 
+@pytest.mark.slow
 def test_under_nohup_a_run_goes_on(small, tmp_path):
     run = tmp_path / "run"
     command = ["nohup", *EDU_DIST, "train", *arguments([*small, *ENDLESS, f"run.dir={run}"])]

@@ -52,7 +52,7 @@ def test_a_rank_beyond_the_world_is_refused(placed):
         placed(RANK=2, WORLD_SIZE=2)
 
 
-@pytest.mark.parametrize(("rank", "awaited"), [(0, "ranks 1, 2"), (2, "rank 0")])
+@pytest.mark.parametrize(("rank", "awaited"), [(0, "ranks 1, 2"), pytest.param(2, "rank 0", marks=pytest.mark.slow)])
 def test_with_stale_variables_it_says_whom_it_waits_for_and_why(isolated, small, rank, awaited):
     stale = [f"RANK={rank}", "WORLD_SIZE=3", "MASTER_ADDR=127.0.0.1"]
     with isolated("env", *stale, sys.executable, TRAIN, *arguments(small), "run.dir=run") as job:

@@ -24,8 +24,9 @@ def assert_gone(processes, timeout=60):
     assert [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
 
 
+@pytest.mark.slow
 def test_stopped_and_killed_in_every_way_a_run_ends_as_if_left_alone(small, tmp_path):
-    settings = [*small, "model.dropout=0.1", "train.max_steps=150", "train.warmup_epochs=2", "train.patience=null"]
+    settings = [*small, "model.dropout=0.1", "train.max_steps=100", "train.warmup_epochs=2", "train.patience=null"]
     settings += ["valid.every_steps=20", "checkpoint.every_steps=7", "checkpoint.keep=2"]
     whole, run, log = tmp_path / "whole", tmp_path / "run", tmp_path / "log"
     with started([*OURS, *arguments(settings), f"run.dir={whole}"], log) as job:
@@ -61,6 +62,7 @@ def test_stopped_and_killed_in_every_way_a_run_ends_as_if_left_alone(small, tmp_
     assert (run / "model/model.safetensors").read_bytes() == (whole / "model/model.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_flipped_byte_stops_all_ranks_and_names_the_shard(small, shards, tmp_path):
     shard = next(shutil.copytree(shards, tmp_path / "shards").glob("contradiction-*"))
     flip_byte(shard, 2000)

@@ -4,11 +4,14 @@ import json
 import shutil
 import sys
 
+import pytest
+
 from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
 
 WITH_S3 = [sys.executable, ROOT / "tests/support/s3.py"]
 
 
+@pytest.mark.slow
 def test_training_from_s3_equals_training_from_disk(isolated, shards, small, reference, tmp_path):
     settings = [*small, "data.shards=s3://bucket/shards", "run.dir=run"]
     with isolated(*WITH_S3, shards, *EDU_DIST, "train", *arguments(settings)) as job:
@@ -24,6 +27,7 @@ def test_a_missing_key_is_called_missing_and_is_not_retried(isolated, shards):
     assert job.output.count(" /bucket/elsewhere/manifest.json") == 1
 
 
+@pytest.mark.slow
 def test_a_missing_shard_is_named(isolated, shards, tmp_path):
     shard = next(shutil.copytree(shards, tmp_path / "copy").glob("train-*"))
     shard.unlink()

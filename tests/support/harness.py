@@ -27,6 +27,11 @@ def environment(**extra):
     return {k: v for k, v in os.environ.items() if k not in _RANK_VARIABLES} | {k: str(v) for k, v in extra.items()}
 
 
+def slow(*values):
+    """Values of a parameter that `make test` leaves to `make test-all`."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def arguments(settings, recipe="bob-tiny"):
     return [f"--recipe={recipe}", *settings]
 

@@ -41,9 +41,13 @@ def test_a_changed_grid_adds_trials_and_changed_settings_are_refused(small, tmp_
 
 
 def test_a_rank_sees_its_trials_gpus_on_its_node_and_no_others():
-    from edu_dist.sweep.rank import Seat, environments
+    from edu_dist.sweep.rank import Location, environments
 
-    seats = [Seat("a", "127.0.0.1", ["2"]), Seat("a", "127.0.0.1", ["5"]), Seat("b", "127.0.0.2", ["0"])]
+    locations = [
+        Location("a", "127.0.0.1", ["2"]),
+        Location("a", "127.0.0.1", ["5"]),
+        Location("b", "127.0.0.2", ["0"]),
+    ]
     names = "RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "CUDA_VISIBLE_DEVICES"
-    found = [" ".join(each[name] for name in names) for each in environments(seats, 1234, 1)]
+    found = [" ".join(each[name] for name in names) for each in environments(locations, 1234, 1)]
     assert found == ["0 0 2 2,5", "1 1 2 2,5", "2 0 1 0"]

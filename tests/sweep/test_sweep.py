@@ -90,6 +90,7 @@ def test_interrupted_killed_and_widened_a_sweep_loses_nothing(isolated, train, s
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
+@pytest.mark.slow
 def test_one_trials_ranks_span_the_nodes_of_a_cluster(isolated, small, reference, tmp_path):
     cluster = sys.executable, ROOT / "tests/support/two_nodes.py"
     with isolated(*cluster, *SWEEP, *arguments(small), "--grid=train.seed=0", "--ranks=2", "--out=out") as job:

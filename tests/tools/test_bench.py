@@ -10,6 +10,7 @@ from edu_dist.common.errors import UserError
 from tests.support.harness import ROOT, environment
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs_offline_and_its_ratios_are_those_of_its_timings(tmp_path):
     command = [sys.executable, ROOT / "tools/bench.py", "--recipe=bob-tiny", "--batch=2", "--steps=1", "--sequential"]
     offline = environment(HF_HUB_OFFLINE=1, HF_HOME=tmp_path)

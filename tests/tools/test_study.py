@@ -18,7 +18,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.corpora import synthetic
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
-from edu_dist.sweep.launch import Resources
+from edu_dist.sweep.launch import ResourceRequest
 from tests.support.builders import write_records
 from tests.support.harness import ROOT, environment
 
@@ -49,6 +49,7 @@ def study(tmp_path):
     return tmp_path / "study.yaml"
 
 
+@pytest.mark.slow
 def test_a_stopped_study_goes_on_to_its_tables_and_then_repeats_no_work(isolated, study, bert, tmp_path):
     write_records(tmp_path / "my dialogues.jsonl", synthetic.dialogues(4, seed=0))
     write_records(tmp_path / "nli.jsonl", synthetic.inferences(6, seed=0))
@@ -90,6 +91,7 @@ def test_a_stopped_study_goes_on_to_its_tables_and_then_repeats_no_work(isolated
 @pytest.mark.parametrize(
     ("name", "tables"), [("convai2", [7, 9, 11, 13, 14, 15, 16, 17]), ("personaldialog", [18, 19, 20]), ("small", [])]
 )
+@pytest.mark.slow
 def test_a_shipped_study_passes_its_dry_run_without_its_data(name, tables, tmp_path):
     command = [*STUDY, ROOT / f"tools/studies/{name}.yaml", "--dry-run"]
     command += ["bart=facebook/bart-base"] * (name == "convai2")  # the tests' BART
@@ -122,7 +124,7 @@ def test_a_shipped_study_passes_its_dry_run_without_its_data(name, tables, tmp_p
 def test_a_mistake_is_named_before_any_work(study, old, new, message):
     study.write_text(FILE.replace(old, new))
     with pytest.raises(UserError, match=message):
-        Runner(design.read(study), study.parent / "out", Resources(1, 1, None, None))
+        Runner(design.read(study), study.parent / "out", ResourceRequest(1, 1, None, None))
     assert not (study.parent / "out").exists()
 
 

@@ -13,14 +13,17 @@ STAGES = ["zero0", "zero1", "zero2", "zero3"]
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.slow
 def test_losses_and_gradient_norms_are_the_eager_ones(train, small, reference, tmp_path, stage):
     assert_same_metrics(train(tmp_path, *small, COMPILE, f"deepspeed={stage}"), reference)
 
 
+@pytest.mark.slow
 def test_an_eager_run_goes_on_compiled(train, small, reference, tmp_path):
     assert_same_metrics(train(rewind(reference, tmp_path / "run", 7), *small, COMPILE), reference)
 
 
+@pytest.mark.slow
 def test_200_steps_with_dropout_need_few_graphs_and_resume_exactly(train, small, tmp_path):
     torch.compiler.reset()
     counters.clear()

@@ -12,14 +12,33 @@ from edu_dist.shards.store import ShardSet
 from edu_dist.training.feed import Feed, balanced_parts
 from edu_dist.training.plan import Plan
 from tests.support.builders import make_shards, nli_rows
-from tests.support.harness import STAGES, assert_same_metrics, rewind, steps, train_many
+from tests.support.harness import STAGES, assert_same_metrics, rewind, slow, steps, train_many
 
 SPLITS = [(stage, micro) for stage in STAGES for micro in (8, 3)]
+QUICK_SPLITS = [("zero0", 3), ("zero1", 3), ("zero2", 3), ("zero3", 3)]
+MAIN_STAGES = ["zero0", "zero2", "zero3"]
 PAPERS_U = "model.u_residual=false"
 
 
 @pytest.fixture(scope="module")
-def two_ranks(small, reference, tmp_path_factory):
+def uneven(bert, tmp_path_factory):
+    """Settings for shards of 50, 7 and 1 pairs. An epoch's last batch has one row, and so has the validation set."""
+    dialogues = [
+        Dialogue([f"{t} dogs" for t in range(n + 1)], [0] * (n + 1), [Reply(t + 1, ("i am",)) for t in range(n)])
+        for n in (50, 7, 1)
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(write, "BLOCK_EXAMPLES", 1)
+        patch.setattr(write, "SHARD_BLOCKS", 1)
+        shards = make_shards(tmp_path_factory.mktemp("uneven"), bert, dialogues, dialogues[2:], nli_rows(1))
+    assert len(ShardSet(str(shards)).manifest.splits["train"].shards) == 3
+    sizes = ["train.batch_size=19", "train.nli_batch_size=1", "train.max_steps=9", "checkpoint.every_steps=99"]
+    return [f"data.shards={shards}", *sizes]
+
+
+@pytest.fixture(scope="module")
+def two_ranks(small, uneven, reference, tmp_path_factory):
+    """One launch of `deepspeed` serves all of this file's runs on two ranks."""
     folder, runs = tmp_path_factory.mktemp("two-ranks"), []
     for stage, micro in SPLITS:
         runs.append([f"deepspeed={stage}", f"train.micro_batch_size={micro}", f"run.dir={folder / stage}-{micro}"])
@@ -29,6 +48,7 @@ def two_ranks(small, reference, tmp_path_factory):
         for stage in ("zero0", "zero2", "zero3"):
             runs.append([f"deepspeed={stage}", f"train.precision={precision}", f"run.dir={folder / stage}-{precision}"])
     runs += [[f"deepspeed={stage}", PAPERS_U, f"run.dir={folder / stage}-paper"] for stage in ("zero2", "zero3")]
+    runs += [[*uneven, f"deepspeed={stage}", f"run.dir={folder / stage}-uneven"] for stage in MAIN_STAGES]
     train_many(2, [[*small, "checkpoint.every_steps=7", *run] for run in runs], folder)
     return folder
 
@@ -60,8 +80,13 @@ def test_the_trainer_is_plain_adamw_with_clipping_on_the_mean_losses(small, refe
         )
 
 
-@pytest.mark.parametrize(("stage", "micro"), [*SPLITS[1:], ("zero2", 1)])
-def test_one_rank(train, small, reference, tmp_path, stage, micro):
+@pytest.mark.parametrize(
+    "split",
+    [*QUICK_SPLITS, *slow(*(split for split in SPLITS[1:] if split not in QUICK_SPLITS), ("zero2", 1))],
+    ids=str,
+)
+def test_one_rank(train, small, reference, tmp_path, split):
+    stage, micro = split
     settings = [f"deepspeed={stage}", f"train.micro_batch_size={micro}", "checkpoint.every_steps=99"]
     assert_same_metrics(train(tmp_path, *small, *settings), reference)
 
@@ -83,10 +108,12 @@ def test_activation_checkpointing_recomputes_layers_and_changes_no_figure(train,
 
 
 @pytest.mark.parametrize(("stage", "micro"), SPLITS)
+@pytest.mark.slow
 def test_two_ranks(two_ranks, reference, stage, micro):
     assert_same_metrics(two_ranks / f"{stage}-{micro}", reference)
 
 
+@pytest.mark.slow
 def test_two_ranks_with_the_papers_u(two_ranks, train, small, tmp_path):
     expected = train(tmp_path, *small, PAPERS_U)
     for stage in ("zero2", "zero3"):
@@ -95,6 +122,7 @@ def test_two_ranks_with_the_papers_u(two_ranks, train, small, tmp_path):
 
 @pytest.mark.parametrize("stage", ["zero0", "zero2", "zero3"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("bf16", 3e-2), ("fp16", 1e-2)])
+@pytest.mark.slow
 def test_half_precision_follows_fp32(two_ranks, reference, stage, precision, tolerance):
     for line, expected in zip(steps(two_ranks / f"{stage}-{precision}"), steps(reference), strict=True):
         assert line["loss"] == pytest.approx(expected["loss"], rel=tolerance) and line["loss"] != expected["loss"]
@@ -103,33 +131,25 @@ def test_half_precision_follows_fp32(two_ranks, reference, stage, precision, tol
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.slow
 def test_one_ranks_checkpoint_goes_on_with_two(two_ranks, reference, stage):
     assert_same_metrics(two_ranks / f"resumed-{stage}", reference)
 
 
 @pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.slow
 def test_two_ranks_checkpoint_goes_on_with_one(two_ranks, train, small, reference, tmp_path, stage):
     run = rewind(two_ranks / f"{stage}-8", tmp_path / "run", 7)
     assert_same_metrics(train(run, *small, f"deepspeed={stage}"), reference)
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_uneven_shards_and_ranks_without_a_row(train, small, bert, tmp_path, monkeypatch, ranks):
-    monkeypatch.setattr(write, "BLOCK_EXAMPLES", 1)
-    monkeypatch.setattr(write, "SHARD_BLOCKS", 1)
-    dialogues = [
-        Dialogue([f"{t} dogs" for t in range(n + 1)], [0] * (n + 1), [Reply(t + 1, ("i am",)) for t in range(n)])
-        for n in (50, 7, 1)
-    ]
-    shards = make_shards(tmp_path / "shards", bert, dialogues, dialogues[2:], nli_rows(1))
-    assert len(ShardSet(str(shards)).manifest.splits["train"].shards) == 3
-
-    # An epoch's last batch has one row, and so has the validation set.
-    settings = [*small, f"data.shards={shards}", "train.batch_size=19", "train.nli_batch_size=1", "train.max_steps=9"]
-    stages = ["zero0", "zero2", "zero3"]
-    train_many(ranks, [[*settings, f"deepspeed={stage}", f"run.dir={tmp_path / stage}"] for stage in stages], tmp_path)
-    expected = train(tmp_path / "one", *settings)
-    for stage in stages:
+@pytest.mark.slow
+def test_uneven_shards_and_ranks_without_a_row(train, two_ranks, small, uneven, tmp_path):
+    runs = [[*small, *uneven, f"deepspeed={stage}", f"run.dir={tmp_path / stage}"] for stage in MAIN_STAGES]
+    train_many(3, runs, tmp_path)
+    expected = train(tmp_path / "one", *small, *uneven)
+    for stage in MAIN_STAGES:
+        assert_same_metrics(two_ranks / f"{stage}-uneven", expected)
         assert_same_metrics(tmp_path / stage, expected)
 
 

@@ -41,11 +41,13 @@ def spread(small, kinds, tmp_path_factory):
 
 @pytest.mark.parametrize("stage", ["zero2", "zero3"])
 @pytest.mark.parametrize("kind", OTHER_KINDS)
+@pytest.mark.slow
 def test_two_ranks_give_the_losses_and_gradients_of_one(alone, spread, kind, stage):
     assert_same_metrics(spread / kind / stage, alone[kind])
 
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
+@pytest.mark.slow
 def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert, tmp_path, kind):
     cases = [([f"i have two {pet}."], "any pets?", f"yes, {pet}.") for pet in synthetic.TOPICS[0].values]
     shards = make_shards(tmp_path / "shards", bert, [pair(*case) for case in cases])
@@ -58,6 +60,7 @@ def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert,
 
 @pytest.mark.parametrize("stage", ["zero0", "zero3"])
 @pytest.mark.parametrize("kind", OTHER_KINDS)
+@pytest.mark.slow
 def test_bf16_stays_close_to_fp32(train, small, kinds, alone, tmp_path, kind, stage):
     run = train(
         tmp_path, *small, *SHORT, *kinds[kind], "train.precision=bf16", f"deepspeed={stage}", "train.max_steps=1"

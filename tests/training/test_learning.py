@@ -13,13 +13,13 @@ from edu_dist.corpora import Dialogue, synthetic
 from edu_dist.corpora.chinese import CJK
 from edu_dist.corpora.records import Reply
 from tests.support.builders import CHINESE_BERT, TINY_BERT, make_shards, pair
-from tests.support.harness import lines, steps, train_many, validations
+from tests.support.harness import lines, slow, steps, train_many, validations
 
 FAST = ["deepspeed=zero0", "checkpoint.every_steps=9999", "valid.every_steps=9999", "loss.nli=false"]
 
 
 @pytest.mark.parametrize(
-    "setting", ["model.stacks=EDU", "model.stacks=ED", "model.stacks=E", "model.u_mask=bidirectional"]
+    "setting", ["model.stacks=EDU", *slow("model.stacks=ED", "model.stacks=E", "model.u_mask=bidirectional")]
 )
 def test_eight_pairs_are_learned_and_decoded_exactly(train, small, bert, tmp_path, setting):
     pets = synthetic.TOPICS[0].values
@@ -33,6 +33,7 @@ def test_eight_pairs_are_learned_and_decoded_exactly(train, small, bert, tmp_pat
 
 
 @pytest.mark.parametrize("mask", ["causal", "bidirectional"])
+@pytest.mark.slow
 def test_only_a_u_that_reads_its_target_beats_the_entropy_of_markov_text(train, small, bert, tmp_path, mask):
     draw, letters, length = np.random.RandomState(0), np.array(list("abcdefghijklmnop")), 12
 
@@ -51,6 +52,7 @@ def test_only_a_u_that_reads_its_target_beats_the_entropy_of_markov_text(train, 
         assert scores["valid_reconstruction"] < 0.7 * floor and scores["valid_ppl"] == scores["valid_ppl_d"]
 
 
+@pytest.mark.slow
 def test_bf16_zero3_on_chinese_with_an_english_backbone_leaves_u_alone_until_it_joins(tmp_path):
     cities = ["北京", "昆明", "成都", "杭州"]
     dialogues = [pair([f"地点：{city}"], "你住在哪里？", f"我住在{city}。") for city in cities * 2]

@@ -12,7 +12,7 @@ from edu_dist.common.locks import locked
 from edu_dist.processes.stopping import stop_signals
 from edu_dist.training.engine import Engine
 from tests.support.builders import make_shards, nli_rows, pair
-from tests.support.harness import flip_byte, lines, rewind, steps
+from tests.support.harness import flip_byte, lines, rewind, slow, steps
 
 FINAL = ["metrics.jsonl", "result.json", "model/model.safetensors", "checkpoints/step-00000012/exp_avg_sq.safetensors"]
 
@@ -32,7 +32,7 @@ def again(train, small, run):
 
 
 @pytest.mark.parametrize("stage", ["zero0", "zero2", "zero3"])
-@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("precision", ["fp32", *slow("bf16", "fp16")])
 def test_a_resumed_run_is_the_same_bit_for_bit_with_dropout(train, small, tmp_path, stage, precision):
     settings = [*small, "model.dropout=0.2", f"deepspeed={stage}", f"train.precision={precision}"]
     whole = train(tmp_path / "whole", *settings, "checkpoint.every_steps=4")
