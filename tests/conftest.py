@@ -17,6 +17,12 @@ from tests.support import builders
 
 pytest.register_assert_rewrite("tests.support.harness")
 UNSHARE = ["unshare", "--map-root-user", "--net"]
+# They start first, so that no worker is left with one of them when the other has finished.
+LONGEST_FILES = {"test_signals.py", "test_equivalence.py", "test_sweep.py", "test_demo.py", "test_study.py"}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
 
 
 def pytest_collection_finish(session):
