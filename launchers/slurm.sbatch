@@ -18,7 +18,7 @@ trap : TERM USR1
 srun python launchers/train.py "$@"
 status=$?
 
-job=$(scontrol show job "$SLURM_JOB_ID")
+job=$(scontrol show job "$SLURM_JOB_ID") || exit "$status"
 field() {
     grep -oP "(^|\s)$1=\K\S+" <<< "$job" | head -n 1
 }

@@ -29,9 +29,8 @@ class Embeddings(nn.Module):
         super().__init__()
         self.positions = Embedding(architecture.positions, architecture.width)
         self.types = Embedding(TOKEN_TYPES, architecture.width)
-        normalised = (
-            architecture.bert_like or architecture.family == "scratch"
-        )  # or small embeddings drown in the first block
+        # From random weights it is normalised too, or the small embeddings would drown in the first block.
+        normalised = architecture.bert_like or architecture.family == "scratch"
         self.norm = nn.LayerNorm(architecture.width, architecture.norm_eps) if normalised else nn.Identity()
         self.rate = rate
 
@@ -76,10 +75,8 @@ class Layer(nn.Module):
 
     def __init__(self, architecture: Architecture, dropouts: Dropouts, memory_widths: Sequence[int]) -> None:
         super().__init__()
-        blocks = [
-            Attention(architecture.width, architecture.heads, dropouts.attention, width)
-            for width in (None, *memory_widths)
-        ]
+        attention = partial(Attention, architecture.width, architecture.heads, dropouts.attention)
+        blocks = [attention(), *(attention(memory_width=width) for width in memory_widths)]
         self.attention = nn.ModuleList(Residual(block, architecture, dropouts.hidden) for block in blocks)
         self.feed_forward = Residual(FeedForward(architecture), architecture, dropouts.hidden)
         self.compiles = False  # in training alone: validation and decoding would each need graphs of their own
@@ -109,8 +106,10 @@ class Stack(nn.Module):
     ) -> Tensor:
         """From embeddings to final states, both `(tokens, width)`."""
         for layer in self.layers:
-            run = partial(checkpoint, layer, use_reentrant=False) if self.recompute and self.training else layer
-            x = run(x, layout, causal, list(memories), cache)
+            if self.recompute and self.training:
+                x = checkpoint(layer, x, layout, causal, list(memories), cache, use_reentrant=False)
+            else:
+                x = layer(x, layout, causal, list(memories), cache)
         return self.norm(x)
 
     def flops(self, layout: Layout, memories: Sequence[Layout] = ()) -> int:

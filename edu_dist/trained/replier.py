@@ -60,7 +60,9 @@ class Replier:
             defaults |= RERANKING
             if options.get("num_beams", 1) > 1:
                 defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
-        self.search = Search.of(options, CAUTIOUS | defaults if consistent and not check_with else defaults)
+        if consistent and not check_with:
+            defaults = CAUTIOUS | defaults
+        self.search = Search.of(options, defaults)
         searches = _replacement_searches(options, defaults) if check_with else []
         self._check_with, self._replacements = check_with, [partial(self._texts, search) for search in searches]
         longest = loaded.model.framing.response_cap - 1
@@ -77,7 +79,8 @@ class Replier:
         with Progress("replies:", len(examples)) as progress:
             for batch in batched(examples, batch_size):
                 yield from self(batch)
-                progress.update(done := done + len(batch))
+                done += len(batch)
+                progress.update(done)
 
     def _texts(self, search: Search, examples: Sequence[Example]) -> list[list[str]]:
         model, tokenizer = self._bundle.model, self._bundle.tokenizer
