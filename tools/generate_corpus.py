@@ -29,7 +29,8 @@ class Writer:
         characters = np.array([code.decode("gb2312") for code in codes])
         lengths = self._draw.choice([1, 2, 3], _WORDS, p=[0.5, 0.45, 0.05])
         self._lexicon = ["".join(self._draw.choice(characters, length)) for length in lengths]
-        self._words, self._uniform = self._zipf_words(), self._uniforms()
+        self._words = self._zipf_words()
+        self._uniform = self._uniforms()
 
     def _zipf_words(self) -> Iterator[str]:
         while True:

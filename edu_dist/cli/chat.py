@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.trained.dialogue_model import load_speaker
 
     loaded = load_speaker(args.model)
-    speakers, persona, history = repliers(args, loaded), args.persona, list[str]()
+    speakers = repliers(args, loaded)
+    persona = args.persona
+    history = list[str]()
     say(HELP)
     for line in _lines():
         command, _, rest = line.partition(" ")
@@ -35,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
             history = []
         elif command.lower() == "/persona":
             if rest:
-                persona, history = list(filter(None, map(str.strip, rest.split("|")))), []
+                persona = list(filter(None, map(str.strip, rest.split("|"))))
+                history = []
             say(f"persona: {' | '.join(persona)}")
         elif line.startswith("/"):
             say(HELP)

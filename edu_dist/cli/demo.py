@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.processes.launch import launch
 
     out: Path = args.out
-    corpus, shards = out / "synthetic-corpus", out / "shards"
+    corpus = out / "synthetic-corpus"
+    shards = out / "shards"
     if out.exists() and any(out.iterdir()) and not corpus.is_dir():
         raise UserError(f"{out} holds other files. Choose another --out.")
     if not (shards / "manifest.json").exists():

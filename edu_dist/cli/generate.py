@@ -30,7 +30,9 @@ def run(args: argparse.Namespace) -> int:
 
     examples = with_persona(read_examples(files, args.max_examples), args.persona)
     loaded = load_speaker(args.model)
-    speakers, done, frame = repliers(args, loaded), 0, loaded.model.framing
+    speakers = repliers(args, loaded)
+    done = 0
+    frame = loaded.model.framing
     if cut := count_cut(loaded.tokenizer, frame.is_cut, [each._replace(response="") for each in examples]):
         warn(f"in {cut:,} of {len(examples):,} examples {frame.describe_caps()}, as in training.")
     with Progress("replies:", len(examples)) as progress:

@@ -54,7 +54,8 @@ def _report(args: argparse.Namespace) -> None:
     from edu_dist.evaluation.ratings import read_sheet, summarise
     from edu_dist.evaluation.sheets import Key
 
-    key, files = Key.read(args.key), locate.sources(args.sheets, reading(args))
+    key = Key.read(args.key)
+    files = locate.sources(args.sheets, reading(args))
     if len({file.path.resolve() for file in files}) < len(files):
         raise UserError("a sheet is named twice, which would count as two raters who agree.")
     summary = summarise(key, [read_sheet(file, key) for file in files])

@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
 
     settings = [*args.settings, f"data.shards={args.out / 'shards'}", f"run.dir={args.out}"]
     backbone = load_config("referee", settings).model.backbone
-    train, valid = sources(args.train, reading(args), TRAIN), sources(args.valid, reading(args), VALID)
+    train = sources(args.train, reading(args), TRAIN)
+    valid = sources(args.valid, reading(args), VALID)
 
     from edu_dist.cli.train import start
     from edu_dist.shards.labelled import prepare_labelled

@@ -60,7 +60,9 @@ class Progress:
     """A live bar on a terminal; in a log file, a plain line now and then."""
 
     def __init__(self, title: str, total: int | None = None, done: int = 0) -> None:
-        self._title, self._total, self._first = title, total, done
+        self._title = title
+        self._total = total
+        self._first = done
         self._started = self._logged = time.monotonic()
         self._bar = Bar(
             BarColumn(bar_width=12),

@@ -56,7 +56,8 @@ def read_all(sources: Sequence[Source], kind: type[Record]) -> Iterator[Record]:
 
 
 def _recognise(source: Source) -> Callable[[Source], Records]:
-    first, is_header = (0, ""), partial(_is_header, source)
+    first = (0, "")
+    is_header = partial(_is_header, source)
     for line in islice(source.filled_lines(), _LINES_TO_RECOGNISE):
         first = first if first[0] else (source.line, line)
         if dialogue_nli.is_kvpi(line):

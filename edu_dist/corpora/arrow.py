@@ -54,10 +54,12 @@ def _file(path: Path) -> Iterator[tuple[Any, Iterator[dict[str, Any]]]]:
     with memory_map(str(path)) as stream:
         if _magic(path) == _PARQUET:
             file = parquet.ParquetFile(stream)
-            schema, batches = file.schema_arrow, file.iter_batches(_BATCH_ROWS)
+            schema = file.schema_arrow
+            batches = file.iter_batches(_BATCH_ROWS)
         else:
             table = (ipc.open_file if _magic(path) == _ARROW_FILE else ipc.open_stream)(stream).read_all()
-            schema, batches = table.schema, table.to_batches(_BATCH_ROWS)
+            schema = table.schema
+            batches = table.to_batches(_BATCH_ROWS)
         yield Features.from_arrow_schema(schema), (row for batch in batches for row in batch.to_pylist())
 
 

@@ -18,15 +18,19 @@ def recognises(line: str) -> bool:
 
 
 def read(source: Source) -> Iterator[Dialogue]:
-    dialogue, persona, previous = Dialogue(), list[str](), 0
+    dialogue = Dialogue()
+    persona = list[str]()
+    previous = 0
     for line in source.filled_lines():
         numbered = _NUMBERED.match(line)
         if not numbered:
             raise source.error("a ConvAI2 line starts with its number and a space.")
-        number, rest = int(numbered[1]), numbered[2]
+        number = int(numbered[1])
+        rest = numbered[2]
         if number <= previous:
             yield from _finish(source, dialogue)
-            dialogue, persona = Dialogue(), []
+            dialogue = Dialogue()
+            persona = []
         previous = number
 
         if sentence := _PERSONA.match(rest):

@@ -10,7 +10,8 @@ from edu_dist.corpora.source import Source
 from edu_dist.corpora.table import unquoted
 
 _END_OF_TURN = re.compile("__eou__", re.IGNORECASE)
-_SPACED_CHARACTERS, _JOINED_CHARACTERS = re.compile(f"[{CJK}] [{CJK}]"), re.compile(f"[{CJK}][{CJK}]")
+_SPACED_CHARACTERS = re.compile(f"[{CJK}] [{CJK}]")
+_JOINED_CHARACTERS = re.compile(f"[{CJK}][{CJK}]")
 _ROLES = {"user": 0, "human": 0, "assistant": 1}
 
 
@@ -49,7 +50,8 @@ def read_turns(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
 def read_messages(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     """Each line of a system message is a sentence of the persona, and each of the assistant's turns a response."""
     for row in rows:
-        dialogue, persona = Dialogue(), list[str]()
+        dialogue = Dialogue()
+        persona = list[str]()
         for entry in source.items(row, "messages"):
             message = source.mapping(entry, "a message")
             role = source.text(source.field(message, "role"), "'role'").lower()

@@ -54,7 +54,8 @@ def read_decode(source: Source, rows: FieldRows) -> Iterator[Inference]:
         turns = [source.mapping(turn, "a turn") for turn in source.items(row, "turns")]
         texts = [source.text(source.field(turn, "text"), "'text'") for turn in turns]
         speakers = [source.field(turn, "agent_id") for turn in turns]
-        contradicts, earlier = source.field(row, "is_contradiction"), range(len(turns) - 1)
+        contradicts = source.field(row, "is_contradiction")
+        earlier = range(len(turns) - 1)
         if not turns or contradicts not in (True, False):
             raise source.error("expected at least one turn, and true or false in 'is_contradiction'.")
         marked = source.items(row, "aggregated_contradiction_indices") if contradicts else []

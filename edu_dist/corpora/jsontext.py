@@ -47,9 +47,12 @@ def document_rows(source: Source) -> Iterator[Any]:
         return
     # The text is known to be sound. It is walked once more, only so that an error can name a row's line.
     del document
-    decoder, seen, start = json.JSONDecoder(), 0, _skip_space(text, text.index("[") + 1)
+    decoder = json.JSONDecoder()
+    seen = 0
+    start = _skip_space(text, text.index("[") + 1)
     while text[start : start + 1] not in ("]", ""):
-        source.line, seen = source.line + text.count("\n", seen, start), start
+        source.line = source.line + text.count("\n", seen, start)
+        seen = start
         row, end = decoder.raw_decode(text, start)
         yield row
         start = _skip_space(text, _skip_space(text, end) + 1)

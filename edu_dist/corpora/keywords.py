@@ -64,7 +64,9 @@ def key_spans(text: str, count: int) -> list[tuple[int, int]]:
 
 def _phrases(text: str) -> Iterator[list[_Word]]:
     """Runs of words without punctuation between them."""
-    phrase, sentence, opens = list[_Word](), 0, True
+    phrase = list[_Word]()
+    sentence = 0
+    opens = True
     for token in _TOKEN.finditer(text):
         if token[0][0].isalnum():
             phrase.append(_Word(token[0], *token.span(), sentence, opens))
@@ -73,12 +75,15 @@ def _phrases(text: str) -> Iterator[list[_Word]]:
         yield phrase
         phrase = []
         if token[0] in ".!?。！？" and not opens:
-            sentence, opens = sentence + 1, True
+            sentence = sentence + 1
+            opens = True
     yield phrase
 
 
 def _term_scores(phrases: list[list[_Word]]) -> dict[str, float]:
-    uses, left, right = defaultdict(list), defaultdict(list), defaultdict(list)
+    uses = defaultdict(list)
+    left = defaultdict(list)
+    right = defaultdict(list)
     for phrase in phrases:
         for index, word in enumerate(phrase):
             uses[word.term].append(word)
@@ -89,16 +94,19 @@ def _term_scores(phrases: list[list[_Word]]) -> dict[str, float]:
     if not terms:
         return {}
     counts = list(map(len, terms.values()))
-    usual, most = mean(counts) + pstdev(counts), max(map(len, uses.values()))
+    usual = mean(counts) + pstdev(counts)
+    most = max(map(len, uses.values()))
     sentences = 1 + max(word.sentence for words in uses.values() for word in words)
 
     scores = {}
     for term, words in terms.items():
         capitals = sum(word.text.isupper() or (word.text[0].isupper() and not word.opens) for word in words)
         places = {word.sentence for word in words}
-        casing, position = capitals / (1 + math.log(len(words))), math.log(math.log(3 + median(places)))
+        casing = capitals / (1 + math.log(len(words)))
+        position = math.log(math.log(3 + median(places)))
         variety = sum(len(set(side)) / len(side) for side in (left[term], right[term]) if side)
         relatedness = 1 + variety * len(words) / most
-        frequency, spread = len(words) / usual, len(places) / sentences
+        frequency = len(words) / usual
+        spread = len(places) / sentences
         scores[term] = relatedness * position / (casing + (frequency + spread) / relatedness)
     return scores

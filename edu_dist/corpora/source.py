@@ -36,7 +36,9 @@ class Source:
 
     def __init__(self, path: Path, options: Options | None = None, splits: Sequence[str] = ()) -> None:
         """Of a data set with several splits, the first of `splits` that it has is read; without any, all are."""
-        self.path, self.options, self.splits = path, options or Options(), splits
+        self.path = path
+        self.options = options or Options()
+        self.splits = splits
         self.line = 0
         self.skipped: Counter[str] = Counter()
 

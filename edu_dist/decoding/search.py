@@ -68,7 +68,8 @@ def _token_by_token(
         generated = torch.cat([generated, chosen[:, None]], 1)
         unfinished = (chosen != rules.end).nonzero()[:, 0]
         if len(unfinished) < len(active):
-            active, generated = active[unfinished], generated[unfinished]
+            active = active[unfinished]
+            generated = generated[unfinished]
             if not len(unfinished):
                 break
             decoding.reorder(unfinished, unfinished)
@@ -96,14 +97,16 @@ def _beam_search(
         on_device = to_device(generated, device)
         scores = decoding.step(on_device[:, -1]).log_softmax(1, dtype=torch.float32)
         scores = rules(on_device[:, 1:], scores, to_device(active, device))
-        vocabulary, beams = scores.shape[1], totals.shape[1]
+        vocabulary = scores.shape[1]
+        beams = totals.shape[1]
         scores = scores.add_(to_device(totals, device).view(-1, 1)).view(len(active), -1)
         # Twice the width, so that enough are left if every beam ends here.
         totals, places = (best.cpu() for best in scores.topk(min(2 * width, beams * vocabulary)))
         tokens = places % vocabulary
         parents = places // vocabulary + beams * torch.arange(len(active))[:, None]
 
-        divisor, ends = length**search.length_penalty, tokens == rules.end
+        divisor = length**search.length_penalty
+        ends = tokens == rules.end
         closing = (ends | (length == rules.longest)) & totals.isfinite()
         for index, rank in closing[:, :width].nonzero().tolist():
             reply = generated[parents[index, rank], 1:].tolist()
@@ -111,7 +114,8 @@ def _beam_search(
                 reply.append(int(tokens[index, rank]))
             finished[active[index]].append(_Hypothesis(float(totals[index, rank]) / divisor, reply))
         totals, order = totals.masked_fill(ends, -torch.inf).topk(min(width, totals.shape[1]))
-        tokens, parents = tokens.gather(1, order), parents.gather(1, order)
+        tokens = tokens.gather(1, order)
+        parents = parents.gather(1, order)
 
         unfinished = []
         for index, (context, best_open) in enumerate(zip(active.tolist(), totals[:, 0].tolist(), strict=True)):
@@ -126,7 +130,8 @@ def _beam_search(
         kept_contexts = to_device(torch.tensor(unfinished), device) if len(unfinished) < len(active) else None
         decoding.reorder(to_device(kept_rows, device), kept_contexts)
         generated = torch.cat([generated[kept_rows], tokens[unfinished].view(-1, 1)], 1)
-        totals, active = totals[unfinished], active[unfinished]
+        totals = totals[unfinished]
+        active = active[unfinished]
     return [[reply for _, reply in kept] or [[]] for kept in finished]
 
 

@@ -40,7 +40,8 @@ def compare(reports: Mapping[str, Report]) -> Table:
 
 def t_test(first: Measurement, second: Measurement) -> float | None:
     """Paired and two-tailed."""
-    a, b = first.row_scores(), second.row_scores()
+    a = first.row_scores()
+    b = second.row_scores()
     if a is None or b is None or len(a) < 2:
         return None
     if np.ptp(a - b) == 0:  # no variance, where the test is undefined

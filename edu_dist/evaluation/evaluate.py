@@ -27,7 +27,9 @@ def read_inferences(sources: Sequence[Source]) -> list[Inference]:
 
 class ModelEvaluation:
     def __init__(self, loaded: Bundle, decoder: str, batch_size: int, report: Report) -> None:
-        self._bundle, self._batch_size, self._report = loaded, batch_size, report
+        self._bundle = loaded
+        self._batch_size = batch_size
+        self._report = report
         self._scorer = Scorer(loaded, decoder, batch_size)
 
     def score(self, examples: Sequence[Example], persona: str, hits: bool) -> None:

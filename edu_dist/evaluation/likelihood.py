@@ -92,7 +92,8 @@ class Scorer:
 
     def _word_counts(self, examples: Sequence[Example]) -> list[int]:
         """Of the part of each response that is scored."""
-        tokenizer, longest = self._bundle.tokenizer, self._bundle.model.framing.response_cap - 1
+        tokenizer = self._bundle.tokenizer
+        longest = self._bundle.model.framing.response_cap - 1
         texts = [each.response for each in examples]
         pairs = zip(texts, tokenizer.encode(texts), strict=True)
         return [len(words(text if len(ids) <= longest else tokenizer.decode(ids[:longest]))) for text, ids in pairs]
@@ -101,7 +102,8 @@ class Scorer:
         return self._losses(examples, [self._decoder], title)[self._decoder]
 
     def _losses(self, examples: Sequence[Example], decoders: Sequence[str], title: str) -> dict[str, list[Loss]]:
-        model, found = self._bundle.model, {name: list[Loss]() for name in decoders}
+        model = self._bundle.model
+        found = {name: list[Loss]() for name in decoders}
         with Progress(title, len(examples)) as progress:
             for batch in batched(examples, self._batch_size):
                 rows = encode(self._bundle.tokenizer, batch)

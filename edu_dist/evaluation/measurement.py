@@ -49,7 +49,8 @@ class Measurement(BaseModel):
         return np.array(self.rows, float) if self.kind == "mean" else None
 
     def _resamples(self) -> Iterator[Indices]:
-        draw, everything = np.random.RandomState(0), np.arange(len(self.rows))
+        draw = np.random.RandomState(0)
+        everything = np.arange(len(self.rows))
         classes = np.array([self.kind in ("gap", "auc") and bool(row[0]) for row in self.rows])
         strata = [members for members in (everything[classes], everything[~classes]) if len(members)]
         for _ in range(RESAMPLES):
@@ -60,7 +61,8 @@ class Measurement(BaseModel):
         if self.kind in _NGRAM_SIZES:
             parts = [_distinct(self.rows, size) for size in _NGRAM_SIZES[self.kind]]
             return lambda indices: float(np.mean([part(indices) for part in parts]))
-        table, kind = np.array(self.rows, float), self.kind
+        table = np.array(self.rows, float)
+        kind = self.kind
 
         def statistic(indices: Indices) -> float:
             rows = table[indices]
@@ -68,7 +70,8 @@ class Measurement(BaseModel):
                 return float(rows.mean())
             if kind == "perplexity":
                 return float(np.exp(rows[:, 0].sum() / rows[:, 1].sum()))
-            high, scores = rows[:, 0] > 0, rows[:, 1]
+            high = rows[:, 0] > 0
+            scores = rows[:, 1]
             if kind == "gap":
                 return float(scores[high].mean() - scores[~high].mean())
             # Mann and Whitney's U, over the number of pairs. A tie counts half.
@@ -89,7 +92,8 @@ def _distinct(replies: list[str], size: int) -> Statistic:
         for start in range(len(words) - size + 1)
     ]
     rows, ngrams = np.array(occurrences, np.int64).reshape(-1, 2).T
-    total, value = max(len(ngrams), 1), len(numbers) / max(len(ngrams), 1)
+    total = max(len(ngrams), 1)
+    value = len(numbers) / max(len(ngrams), 1)
     owners, kinds = np.unique([rows, ngrams], axis=1)
     unshared = np.bincount(owners[np.bincount(kinds)[kinds] == 1], minlength=len(replies))
     influence = (unshared - value * np.bincount(rows, minlength=len(replies))) / total

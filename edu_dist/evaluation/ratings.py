@@ -18,7 +18,8 @@ _OUTCOMES = ("win", "tie", "lose")
 
 
 def read_sheet(source: Source, key: Key) -> Sheet:
-    criteria, sheet = CRITERIA[key.protocol], Sheet()
+    criteria = CRITERIA[key.protocol]
+    sheet = Sheet()
     for row in table.rows(source, lambda names: {"id", *criteria} <= set(names)):
         if (item := row["id"].strip().lower()) not in key.items:
             raise source.error(f"the id {item[:40]!r} is not in the key. Is this sheet from another export?")

@@ -53,7 +53,9 @@ def export(
     """Returns the number of cases, which is lower than asked if the data has too few."""
     if found := [name for name in (SHEET, KEY) if (folder / name).exists()]:
         raise UserError(f"{folder} already holds {found[0]}. Choose another --out.")
-    paired, draw, systems = protocol == "cvae-t", random.Random(seed), list(replies)
+    paired = protocol == "cvae-t"
+    draw = random.Random(seed)
+    systems = list(replies)
     if paired and len(systems) != 2:
         raise UserError(f"the cvae-t protocol compares two systems, not {len(systems)}.")
     turns = [sum(map(bool, each.history)) for each in examples]
@@ -75,7 +77,8 @@ def export(
         writer = csv.writer(stream)
         writer.writerow(["id", "persona", "context", *(["a", "b"] if paired else ["reply"]), *CRITERIA[protocol]])
         for name, item in key.items.items():
-            example, shown = examples[item.example], [replies[system][item.example] for system in item.systems]
+            example = examples[item.example]
+            shown = [replies[system][item.example] for system in item.systems]
             texts = [" ".join(example.persona), " / ".join(filter(None, example.history)), *shown]
             writer.writerow([name, *map(as_text, texts), *[""] * len(CRITERIA[protocol])])
     return len(chosen)

@@ -21,7 +21,8 @@ def words(text: str) -> list[str]:
 
 
 def text_metrics(replies: Sequence[str], references: Sequence[str]) -> dict[str, Measurement]:
-    said, expected = list(map(words, replies)), list(map(words, references))
+    said = list(map(words, replies))
+    expected = list(map(words, references))
     joined = list(map(" ".join, said))
     distinct = "distinct {0}-grams over all {0}-grams of all replies; " + _WORDS
     metrics = {
@@ -39,7 +40,8 @@ def text_metrics(replies: Sequence[str], references: Sequence[str]) -> dict[str,
 
 
 def f1(reply: str, reference: str) -> float:
-    said, expected = _normalised(reply), _normalised(reference)
+    said = _normalised(reply)
+    expected = _normalised(reference)
     shared = (said & expected).total()
     return 2 * shared / (said.total() + expected.total()) if shared else 0.0
 

@@ -39,7 +39,8 @@ class Pooling(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.queries, self.join = Linear(width, QUERIES, bias=False), Linear(QUERIES * width, width)
+        self.queries = Linear(width, QUERIES, bias=False)
+        self.join = Linear(QUERIES * width, width)
 
     def forward(self, states: Tensor, layout: Layout) -> Tensor:
         scores = to_grid(self.queries(states), layout).masked_fill(~layout.real[..., None], -torch.inf)
@@ -51,8 +52,10 @@ class CVAET(LatentModel):
         architecture = spec.backbone
         super().__init__(spec, pair_width=architecture.width)
         self.turns = Embedding(TURNS, architecture.width)
-        self.encoder, self.decoder = Stack(architecture, dropouts), Stack(architecture, dropouts, [architecture.width])
-        self.pooling, self.spread = Pooling(architecture.width), Linear(self.size, LATENT_VECTORS * architecture.width)
+        self.encoder = Stack(architecture, dropouts)
+        self.decoder = Stack(architecture, dropouts, [architecture.width])
+        self.pooling = Pooling(architecture.width)
+        self.spread = Linear(self.size, LATENT_VECTORS * architecture.width)
 
     def _responder(self, row: Row) -> int:
         return self.framing.role(row, len(row.history))
@@ -79,7 +82,8 @@ class CVAET(LatentModel):
         return replace(response, types=join([np.repeat(list(map(self._responder, rows)), response.layout.lengths)]))
 
     def _encode(self, inputs: Inputs) -> Encoded:
-        text, rows = inputs.text, len(inputs.contexts.lengths)
+        text = inputs.text
+        rows = len(inputs.contexts.lengths)
         x = self.encoder.embeddings(self.table(text.ids) + self.turns(inputs.turns), text)
         states = self.encoder(x, text.layout, causal=False)
         vectors = self.pooling(states, text.layout)
@@ -98,7 +102,9 @@ class CVAET(LatentModel):
         return self._states(response, self._memories(encoded, z))
 
     def _decoding(self, encoded: Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
-        memories, cache, positions = self._memories(encoded, z), KVCache(), count()
+        memories = self._memories(encoded, z)
+        cache = KVCache()
+        positions = count()
         roles = torch.tensor(list(map(self._responder, rows)), device=z.device)
 
         def step(ids: Tensor) -> Tensor:

@@ -111,7 +111,8 @@ class EDU(Model):
         return [warm_up, joint] if joint.first_step > 1 else [joint]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
+        framing = self.framing
+        dialogues = rows[DIALOGUES]
         personas = [framing.persona(row) for row in dialogues]
         shifted = [framing.shifted(row) for row in dialogues]
         targets = [framing.targets(row) for row in dialogues]
@@ -203,7 +204,8 @@ class EDU(Model):
         persona = copyable = None
         if batch.u:
             persona, copyable = self._persona(self.table(batch.u.persona.ids), batch.u.persona)
-        cache, positions = KVCache(), count()
+        cache = KVCache()
+        positions = count()
 
         def step(ids: Tensor) -> Tensor:
             response = Sequences.single(ids, torch.full_like(ids, next(positions)))

@@ -65,7 +65,8 @@ class Framing:
     def length(self, row: Row) -> int:
         if self.context_cap is not None:
             return min(self._whole_context(row), self.context_cap) + self.target_count(row)
-        persona, query = min(len(row.persona) + 1, self.persona_cap), min(len(row.query), self.query_cap)
+        persona = min(len(row.persona) + 1, self.persona_cap)
+        query = min(len(row.query), self.query_cap)
         return persona + query + self.target_count(row)
 
     def is_cut(self, row: Row) -> bool:

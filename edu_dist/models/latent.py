@@ -78,11 +78,14 @@ class LatentModel(Model):
     def __init__(self, spec: Spec, pair_width: int) -> None:
         super().__init__(spec)
         assert spec.latent
-        self.samples, self.epsilon, self.size = spec.latent.samples, spec.latent.epsilon, spec.latent.latent_size
+        self.samples = spec.latent.samples
+        self.epsilon = spec.latent.epsilon
+        self.size = spec.latent.latent_size
         width = spec.backbone.width
         self.table = Embedding(spec.vocabulary, width)
         self.head = Head(spec.backbone, self.table)
-        self.prior, self.recognition = _mlp(width, width, 2 * self.size), _mlp(pair_width, width, 2 * self.size)
+        self.prior = _mlp(width, width, 2 * self.size)
+        self.recognition = _mlp(pair_width, width, 2 * self.size)
         self.bag = _mlp(self.size + width, width, spec.vocabulary)
 
     @abstractmethod
@@ -137,7 +140,8 @@ class LatentModel(Model):
         ]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
+        framing = self.framing
+        dialogues = rows[DIALOGUES]
         targets = [framing.targets(row) for row in dialogues]
         negatives = {}  # one for each row that has any, under the row's index
         for index, row in enumerate(dialogues):
@@ -162,7 +166,8 @@ class LatentModel(Model):
         prior = _gaussian(self.prior(encoded.context))
         recognised = _gaussian(self.recognition(encoded.pairs))
         rows = len(prior.mean)
-        posterior, negative = recognised.rows(slice(rows)), recognised.rows(slice(rows, None))
+        posterior = recognised.rows(slice(rows))
+        negative = recognised.rows(slice(rows, None))
         kl_pos = posterior.divergence_from(prior)
         kl_neg = negative.divergence_from(prior.rows(batch.with_negative))
         losses = {"kl_pos": kl_pos, "kl_neg": kl_neg}

@@ -48,7 +48,8 @@ class LSTMSeq2Seq(Seq2Seq):
         self.table = Embedding(spec.vocabulary, width)
         self.encoder = Recurrent(width, width, layers, dropouts.hidden, bidirectional=True)
         self.decoder = Recurrent(width, width, layers, dropouts.hidden)
-        self.attention, self.join = Attention(width, 1, 0.0, memory_width=2 * width), Linear(2 * width, width)
+        self.attention = Attention(width, 1, 0.0, memory_width=2 * width)
+        self.join = Linear(2 * width, width)
         self.head = Head(spec.backbone, self.table)
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
@@ -80,7 +81,8 @@ class LSTMSeq2Seq(Seq2Seq):
         return _stepping(predict, first, cache)
 
     def work(self, batch: Batch) -> Work:
-        context, response = len(batch.context), len(batch.response)
+        context = len(batch.context)
+        response = len(batch.response)
         flops = self.encoder.flops(context) + self.decoder.flops(response) + self.head.flops(response)
         return Work(context + response, 3 * (flops + 8 * (context + response) * self.spec.backbone.width**2))
 
@@ -101,9 +103,11 @@ class LSTMCVAE(latent.LatentModel):
         self.sentence = Recurrent(width, width, 1, dropouts.hidden, bidirectional=True)
         self.context = Recurrent(2 * width, width, 1, dropouts.hidden)
         # Each LSTM shrinks what passes through it. Without norms, little of an early turn reaches the decoder.
-        self.sentence_norm, self.context_norm = nn.LayerNorm(2 * width), nn.LayerNorm(width)
+        self.sentence_norm = nn.LayerNorm(2 * width)
+        self.context_norm = nn.LayerNorm(width)
         self.first = Linear(self.size + width, self.layers * width)
-        self.decoder, self.out = Recurrent(width, width, self.layers, dropouts.hidden), Linear(width, width)
+        self.decoder = Recurrent(width, width, self.layers, dropouts.hidden)
+        self.out = Linear(width, width)
 
     def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
         contexts = [self.framing.context(row) for row in rows]
@@ -135,6 +139,8 @@ class LSTMCVAE(latent.LatentModel):
         return _stepping(predict, self._first_state(encoded, z), KVCache())
 
     def work(self, batch: latent.Batch) -> Work:
-        words, turns, response = len(batch.inputs.sentences), len(batch.inputs.turns.slots), len(batch.response)
+        words = len(batch.inputs.sentences)
+        turns = len(batch.inputs.turns.slots)
+        response = len(batch.response)
         flops = self.sentence.flops(words) + self.context.flops(turns) + self.decoder.flops(response)
         return Work(words + response, 3 * (flops + self._latent_flops(batch)))

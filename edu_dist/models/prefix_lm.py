@@ -41,7 +41,8 @@ class PrefixLM(Model):
             self.decoders = {"D": Decoder("nll_d", "ppl_d")}
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
+        framing = self.framing
+        dialogues = rows[DIALOGUES]
         contexts = [framing.context(row) for row in dialogues]
         sequences = [
             np.concatenate([*(turn.ids for turn in context), framing.shifted(row)])
@@ -69,7 +70,9 @@ class PrefixLM(Model):
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         # With no response, each row's text is its context and the start marker.
         batch = to_device(self.collate({DIALOGUES: [row._replace(response=NO_IDS) for row in rows]}, []), self.device)
-        cache, steps, starts = KVCache(), count(), batch.text.positions[batch.scored]
+        cache = KVCache()
+        steps = count()
+        starts = batch.text.positions[batch.scored]
 
         def step(ids: Tensor) -> Tensor:
             done = next(steps)

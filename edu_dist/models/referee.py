@@ -36,8 +36,10 @@ class RefereeModel(Model):
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
         super().__init__(spec)
         width = spec.backbone.width
-        self.table, self.encoder = Embedding(spec.vocabulary, width), Stack(spec.backbone, dropouts)
-        self.dense, self.classes = Linear(width, width), Linear(width, len(LABELS))
+        self.table = Embedding(spec.vocabulary, width)
+        self.encoder = Stack(spec.backbone, dropouts)
+        self.dense = Linear(width, width)
+        self.classes = Linear(width, len(LABELS))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         return [
@@ -51,7 +53,8 @@ class RefereeModel(Model):
         ]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        pairs, label_tokens = rows[DIALOGUES], self.spec.label_tokens
+        pairs = rows[DIALOGUES]
+        label_tokens = self.spec.label_tokens
         assert label_tokens
         if not all(len(row.response) > 0 and row.response[-1] in label_tokens for row in pairs):
             raise UserError("these shards hold dialogues. Train a referee with `edu-dist referee`.")

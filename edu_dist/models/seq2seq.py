@@ -18,7 +18,8 @@ class Batch:
 
 class Seq2Seq(Model):
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
+        framing = self.framing
+        dialogues = rows[DIALOGUES]
         context = Sequences.pack([framing.context_ids(row) for row in dialogues])
         response = Sequences.pack([framing.shifted(row) for row in dialogues])
         return Batch(context, response, join([framing.targets(row) for row in dialogues]))

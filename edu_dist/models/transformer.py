@@ -23,7 +23,8 @@ class Transformer(Seq2Seq):
         super().__init__(spec)
         architecture = spec.backbone
         self.table = Embedding(spec.vocabulary, architecture.width)
-        self.encoder, self.decoder = Stack(architecture, dropouts), Stack(architecture, dropouts, [architecture.width])
+        self.encoder = Stack(architecture, dropouts)
+        self.decoder = Stack(architecture, dropouts, [architecture.width])
         self.head = Head(architecture, self.table)
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
@@ -46,7 +47,9 @@ class Transformer(Seq2Seq):
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         context = to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context
-        memory, cache, positions = self._encode(self.table(context.ids), context), KVCache(), count()
+        memory = self._encode(self.table(context.ids), context)
+        cache = KVCache()
+        positions = count()
 
         def step(ids: Tensor) -> Tensor:
             response = Sequences.single(ids, torch.full_like(ids, next(positions)))

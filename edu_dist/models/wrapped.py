@@ -68,7 +68,8 @@ class Wrapped(Seq2Seq):
 
         def reorder(rows: Tensor, contexts: Tensor | None) -> None:
             nonlocal states, mask
-            states, mask = states[rows], mask[rows]
+            states = states[rows]
+            mask = mask[rows]
             past.reorder_cache(rows)
 
         return Decoding(step, reorder)
@@ -95,7 +96,9 @@ class Wrapped(Seq2Seq):
             return
         source = from_pretrained("AutoModelForSeq2SeqLM", self.spec.backbone.name, dtype="auto")
         transplant = Transplant(Tokenizer.from_pretrained(self.spec.backbone.name), tokenizer)
-        stored, table, head = source.state_dict(), source.get_input_embeddings(), source.get_output_embeddings()
+        stored = source.state_dict()
+        table = source.get_input_embeddings()
+        head = source.get_output_embeddings()
         if (table.weight is head.weight) != (self.lm.get_input_embeddings().weight is self.lm.lm_head.weight):
             raise UserError(f"{self.spec.backbone.name} has a head of its own. Use a checkpoint with tied embeddings.")
         for name, _ in self.lm.named_parameters():

@@ -45,7 +45,8 @@ class Architecture:
             activation, norm_eps = config.activation_function, config.layer_norm_epsilon
         elif family == "openai-gpt":
             inner_width = 4 * config.hidden_size
-            activation, norm_eps = config.afn.replace("gelu", "gelu_new"), config.layer_norm_epsilon
+            activation = config.afn.replace("gelu", "gelu_new")
+            norm_eps = config.layer_norm_epsilon
         else:
             raise UserError(f"{name} is a {family} model. A backbone is a BERT, RoBERTa, GPT or GPT-2 checkpoint.")
         for option, value in _FIXED.items():

@@ -38,11 +38,16 @@ class BlockCache:
             self.keys, self.values, self.real = (x.index_select(0, chosen) for x in (self.keys, self.values, self.real))
 
     def extend(self, keys: Tensor, values: Tensor, layout: Layout) -> None:
-        keys, values, real = padded.pad(keys, layout), padded.pad(values, layout), layout.real
+        keys = padded.pad(keys, layout)
+        values = padded.pad(values, layout)
+        real = layout.real
         if self.keys is not None and self.values is not None and self.real is not None:
-            keys, values = torch.cat([self.keys, keys], 2), torch.cat([self.values, values], 2)
+            keys = torch.cat([self.keys, keys], 2)
+            values = torch.cat([self.values, values], 2)
             real = torch.cat([self.real, real], 1)
-        self.keys, self.values, self.real = keys, values, real
+        self.keys = keys
+        self.values = values
+        self.real = real
 
     def attend(self, queries: Tensor) -> Tensor:
         """One new token for each row, `(rows, heads, head width)`, sees all that is stored."""
@@ -78,12 +83,15 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, rate: float, memory_width: int | None = None) -> None:
         super().__init__()
-        self.heads, self.head_width, self.rate = heads, width // heads, rate
+        self.heads = heads
+        self.head_width = width // heads
+        self.rate = rate
         self.cross = memory_width is not None
         if memory_width is None:
             self.qkv = Linear(width, 3 * width)
         else:
-            self.q, self.kv = Linear(width, width), Linear(memory_width, 2 * width)
+            self.q = Linear(width, width)
+            self.kv = Linear(memory_width, 2 * width)
         self.out = Linear(width, width)
 
     def forward(self, x: Tensor, layout: Layout, memory: Memory, cache: BlockCache | None = None) -> Tensor:

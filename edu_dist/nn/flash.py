@@ -68,7 +68,10 @@ def check(kernel: Kernel, device: torch.device, dtype: torch.dtype, head_width: 
 
     queries = layout(_QUERY_LENGTHS)
     for causal, keys in [(True, queries), (False, layout(_KEY_LENGTHS))]:
-        q, k, v, upstream = states(queries), states(keys), states(keys), states(queries)
+        q = states(queries)
+        k = states(keys)
+        v = states(keys)
+        upstream = states(queries)
         options: dict[str, Any] = {"queries": queries, "keys": keys, "causal": causal, "rate": 0.0}
         found = _with_gradients(partial(kernel, **options), q, k, v, upstream)
         expected = _with_gradients(partial(padded.attend, **options), q.float(), k.float(), v.float(), upstream)

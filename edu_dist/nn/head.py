@@ -18,10 +18,8 @@ class Head(nn.Module):
         self.table = table.weight  # a parameter of this module too, so that ZeRO-3 gathers it for `forward`
         self.bias = nn.Parameter(torch.zeros(self.vocabulary)) if architecture.bert_like else None
         if architecture.bert_like:
-            self.dense, self.norm = (
-                Linear(architecture.width, architecture.width),
-                nn.LayerNorm(architecture.width, architecture.norm_eps),
-            )
+            self.dense = Linear(architecture.width, architecture.width)
+            self.norm = nn.LayerNorm(architecture.width, architecture.norm_eps)
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
         """Logits; or with targets, the weighted sum of their losses and each token's own loss."""

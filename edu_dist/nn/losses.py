@@ -78,7 +78,9 @@ class _VocabularyLoss(torch.autograd.Function):
         dtype = autocast_dtype(states.device) or table.dtype
         ctx.dtypes = states.dtype, table.dtype, table.dtype, boosts and boosts.values.dtype
         ctx.unit = _HEADROOM * max(part.weight for part in targets.parts) or 1.0
-        states, table, bias = states.to(dtype), table.to(dtype), None if bias is None else bias.to(dtype)
+        states = states.to(dtype)
+        table = table.to(dtype)
+        bias = None if bias is None else bias.to(dtype)
 
         def each_token(values: list[float]) -> Tensor:
             runs = zip(targets.parts, values, strict=True)
@@ -125,7 +127,10 @@ class _Chunk:
     """Some tokens' margins, and their softmax over all words but the target. `ids` is `(tokens, 1)`."""
 
     def __init__(self, states: Tensor, table: Tensor, bias: Tensor | None, ids: Tensor, boosts: Boosts | None) -> None:
-        self._states, self._table, self._ids, self._boosts = states, table, ids, boosts
+        self._states = states
+        self._table = table
+        self._ids = ids
+        self._boosts = boosts
         self._others = {}
         target_logits = torch.zeros_like(ids, dtype=torch.float32)
         for tile in tiles_of(table):

@@ -43,7 +43,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causa
     # Padding lies after a row's tokens, so a causal mask alone hides it from every real query.
     allowed = None if causal else keys.real[:, None, None, :]
     if causal and keys.prefix is not None:
-        allowed, causal = _earlier(keys.longest, q.device) | keys.prefix[:, None, None, :], False
+        allowed = _earlier(keys.longest, q.device) | keys.prefix[:, None, None, :]
+        causal = False
     grid = _on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, causal, rate)
     return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
 

@@ -88,7 +88,9 @@ class Backbone:
     """Gives one tensor at a time. transformers maps the file into memory, so ranks on a node share one copy."""
 
     def __init__(self, architecture: Architecture, tokenizer: Tokenizer, seed: int) -> None:
-        self._architecture, self._tokenizer, self._seed = architecture, tokenizer, seed
+        self._architecture = architecture
+        self._tokenizer = tokenizer
+        self._seed = seed
         auto_class = "AutoModelForMaskedLM" if architecture.bert_like else "AutoModelForCausalLM"
         model, report = from_pretrained(auto_class, architecture.name, dtype="auto", output_loading_info=True)
         prefix = f"{model.base_model_prefix}."

@@ -61,7 +61,8 @@ class Recurrent(nn.LSTM):
         self.rate = rate
 
     def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:  # type: ignore[override]
-        rate, weights = self.rate if self.training else 0.0, list[Tensor](self.parameters())
+        rate = self.rate if self.training else 0.0
+        weights = list[Tensor](self.parameters())
         weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights
         # Left to bf16 autocast, cuDNN gets fp16, where gradients without loss scaling underflow; and oneDNN gets bf16
         # even on a CPU that lacks it. So the casts are made here, and autocast is off for the call.

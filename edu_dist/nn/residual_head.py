@@ -28,7 +28,8 @@ class Copyable:
 
     def reorder(self, contexts: Tensor | None) -> None:
         if contexts is not None:
-            self.ids, self.keys = self.ids[contexts], self.keys[contexts]
+            self.ids = self.ids[contexts]
+            self.keys = self.keys[contexts]
 
     def boosts(self, queries: Tensor, layout: Layout | None) -> Boosts:
         """With no layout, as in decoding, each row has equally many queries."""
@@ -44,7 +45,8 @@ class ResidualHead(Head):
     def __init__(self, draft: Head, table: Embedding) -> None:
         super().__init__(draft.architecture, table)
         self.bias, width = draft.bias, draft.architecture.width
-        self.shift, self.copy = Linear(width, width), Linear(width, 2 * width)
+        self.shift = Linear(width, width)
+        self.copy = Linear(width, 2 * width)
 
     def forward(  # type: ignore[override]
         self, states: Tensor, draft: Tensor, source: Copyable, layout: Layout | None, targets: Targets | None = None
@@ -56,7 +58,8 @@ class ResidualHead(Head):
 
     def correction_flops(self, drafted: int, layout: Layout, source: Layout) -> int:
         """What it computes beyond a plain head, when `drafted` of the tokens have a draft."""
-        width, tokens = self.architecture.width, int(layout.lengths.sum())
+        width = self.architecture.width
+        tokens = int(layout.lengths.sum())
         products = drafted * width * width  # the shift
         if self.architecture.bert_like:
             products += drafted * width * width  # the draft's features

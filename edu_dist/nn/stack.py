@@ -42,10 +42,8 @@ class Embeddings(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.up, self.down = (
-            Linear(architecture.width, architecture.inner_width),
-            Linear(architecture.inner_width, architecture.width),
-        )
+        self.up = Linear(architecture.width, architecture.inner_width)
+        self.down = Linear(architecture.inner_width, architecture.width)
         self.activation = ACTIVATIONS[architecture.activation]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -57,7 +55,8 @@ class Residual(nn.Module):
 
     def __init__(self, block: nn.Module, architecture: Architecture, rate: float) -> None:
         super().__init__()
-        self.block, self.norm = block, nn.LayerNorm(architecture.width, architecture.norm_eps)
+        self.block = block
+        self.norm = nn.LayerNorm(architecture.width, architecture.norm_eps)
         self.pre_norm, self.rate = architecture.pre_norm, rate
 
     def forward(self, x: Tensor, *arguments: object) -> Tensor:
@@ -114,7 +113,8 @@ class Stack(nn.Module):
 
     def flops(self, layout: Layout, memories: Sequence[Layout] = ()) -> int:
         """The forward pass's matrix arithmetic on real tokens."""
-        width, tokens = self.architecture.width, int(layout.lengths.sum())
+        width = self.architecture.width
+        tokens = int(layout.lengths.sum())
         products = tokens * 2 * width * self.architecture.inner_width
         for index, keys in enumerate([layout, *memories]):
             key_width = [width, *self.memory_widths][min(index, len(self.memory_widths))]

@@ -58,7 +58,8 @@ def _pieces(source: Tokenizer, target: Tokenizer) -> list[list[int]]:
 def _surfaces(tokenizer: Tokenizer) -> Iterator[tuple[int, str, bool]]:
     """Each ordinary token's id, its text, and whether it is only part of a word."""
     model = tokenizer.backend.model
-    prefix, suffix = getattr(model, "continuing_subword_prefix", None), getattr(model, "end_of_word_suffix", None)
+    prefix = getattr(model, "continuing_subword_prefix", None)
+    suffix = getattr(model, "end_of_word_suffix", None)
     for token, index in sorted(tokenizer.backend.get_vocab().items(), key=lambda item: item[1]):
         if index in tokenizer.special_ids:
             continue

@@ -58,7 +58,8 @@ def _meet_on_this_node(placement: Placement) -> Iterator[dist.Store]:
 
 
 def _meet_at_master(placement: Placement) -> dist.Store:
-    master, port = os.environ.get("MASTER_ADDR"), os.environ.setdefault("MASTER_PORT", "29500")
+    master = os.environ.get("MASTER_ADDR")
+    port = os.environ.setdefault("MASTER_PORT", "29500")
     if not master:
         raise UserError(f"set MASTER_ADDR to the first node's address, for the ranks to meet at. {placement.explain()}")
     place = f"at MASTER_ADDR={master}, MASTER_PORT={port}"

@@ -46,7 +46,9 @@ class Placement:
     def _from_rank_variables(cls) -> "Placement":
         """As deepspeed, torchrun and `edu-dist train --ranks` set them."""
         env = os.environ
-        rank, size, local_rank = int(env["RANK"]), int(env["WORLD_SIZE"]), int(env.get("LOCAL_RANK", 0))
+        rank = int(env["RANK"])
+        size = int(env["WORLD_SIZE"])
+        local_rank = int(env.get("LOCAL_RANK", 0))
         local_size = int(env.get("LOCAL_WORLD_SIZE") or env.get("LOCAL_SIZE") or 1)
         launchers = _launchers()
         # torchrun already has a store for the ranks to meet at.
@@ -58,7 +60,9 @@ class Placement:
     def _from_srun(cls) -> "Placement":
         """One task for each rank."""
         env = os.environ
-        rank, size, nodes = int(env["SLURM_PROCID"]), int(env["SLURM_STEP_NUM_TASKS"]), int(env["SLURM_STEP_NUM_NODES"])
+        rank = int(env["SLURM_PROCID"])
+        size = int(env["SLURM_STEP_NUM_TASKS"])
+        nodes = int(env["SLURM_STEP_NUM_NODES"])
         step = "-".join(env.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "STEP_ID", "RESTART_COUNT"))
         meeting = step if nodes == 1 else None
         return cls(rank, size, int(env["SLURM_LOCALID"]), math.ceil(size / nodes), meeting, by_srun=True)

@@ -26,7 +26,9 @@ _PEER_GONE = "another rank failed or fell silent, so this one stops. The same co
 
 class Ranks:
     def __init__(self, placement: Placement, device: torch.device) -> None:
-        self.rank, self.size, self.device = placement.rank, placement.size, device
+        self.rank = placement.rank
+        self.size = placement.size
+        self.device = device
         self.placement = placement
         # Small host-side messages have a group of their own, so that they never queue behind the device's work.
         self._group = dist.new_group(backend="gloo", timeout=PATIENCE)

@@ -47,7 +47,8 @@ class Block:
         others = []
         for text in range(negatives, negatives_stop):
             others.append(tokens[offsets[text] : offsets[text + 1]])
-        reply, speakers = turns.pop(), self.roles[history : response + 1]
+        reply = turns.pop()
+        speakers = self.roles[history : response + 1]
         return Row(tokens[offsets[persona] : offsets[persona_stop]], turns, reply, speakers, others)
 
 

@@ -29,7 +29,8 @@ def prepare_labelled(
         for row in read_all(train, Inference):
             yield "valid" if holdout.conversation_key(Dialogue([row.hypothesis])) in held else "train", row
 
-    digest, labels = hashlib.sha256(tokenizer.encode()), {"train": Counter[str](), "valid": Counter[str]()}
+    digest = hashlib.sha256(tokenizer.encode())
+    labels = {"train": Counter[str](), "valid": Counter[str]()}
     for split, row in rows():
         digest.update(repr((split, row)).encode())
         labels[split][row.label] += 1

@@ -41,7 +41,8 @@ class NegativeWriter:
         if report["missing_keys"] or self._tokenizer.mask_token is None:
             raise UserError(f"--negatives {name}: this is not a trained masked language model.")
         self._model = model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
-        self._masked, self._shown = torch.zeros(0), 0
+        self._masked = torch.zeros(0)
+        self._shown = 0
         # The vocabulary head runs on the masked positions alone.
         model.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: (inputs[0][self._masked],))
         self._words = self._whole_words(model.get_output_embeddings().out_features)
@@ -82,7 +83,8 @@ class NegativeWriter:
     def _logits(self, blanks: Sequence[_Blank]) -> Sequence[Tensor]:
         tokenizer, rows = self._tokenizer, []
         for blank in blanks:
-            before, after = blank.response[: blank.start][-_WINDOW_CHARS:], blank.response[blank.stop :][:_WINDOW_CHARS]
+            before = blank.response[: blank.start][-_WINDOW_CHARS:]
+            after = blank.response[blank.stop :][:_WINDOW_CHARS]
             sides = tokenizer([before.rstrip(), after], add_special_tokens=False, split_special_tokens=True).input_ids
             masks = [tokenizer.mask_token_id] * len(blank.words)
             rows.append([tokenizer.cls_token_id, *sides[0][-120:], *masks, *sides[1][:120], tokenizer.sep_token_id])

@@ -22,7 +22,8 @@ from edu_dist.shards.write import SplitWriter, token_dtype
 from edu_dist.tokens.tokenizer import Tokenizer
 
 _OUR_FILE = re.compile(r"(\w+-\d{5}-[0-9a-f]{12}\.tar|tokenizer-[0-9a-f]{12}\.json)")
-_SPACED, _TIGHT = re.compile(r" [.,!?]"), re.compile(r"\w[.,!?]")
+_SPACED = re.compile(r" [.,!?]")
+_TIGHT = re.compile(r"\w[.,!?]")
 _DIALOGUES_FOR_PUNCTUATION = 2000
 
 

@@ -37,7 +37,8 @@ class Storage:
             if "://" in location:
                 self._fs, self._root = fsspec.core.url_to_fs(self.location, **options)
             else:  # a plain path, whatever characters it has
-                self._fs, self._root = LocalFileSystem(), self.location
+                self._fs = LocalFileSystem()
+                self._root = self.location
         except (ValueError, ImportError) as error:
             raise UserError(f"cannot open {location}: {first_line(error)}") from None
         self.remote = not isinstance(self._fs, LocalFileSystem)

@@ -16,9 +16,12 @@ def summary(shards: ShardSet) -> Iterator[str]:
     caps = np.array([data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens])
     yield f"{'split':<20}{'kept':>10}  mean tokens    cut at {'/'.join(map(str, caps))}  unknown tokens"
     for name in sorted(splits, key=lambda name: (name not in ("train", "valid"), name)):
-        split, total, cut = splits[name], np.zeros(3), 0
+        split = splits[name]
+        total = np.zeros(3)
+        cut = 0
         for lengths in map(_lengths, _blocks(shards, name)):
-            total, cut = total + lengths.sum(0), cut + int((lengths > caps).any(1).sum())
+            total = total + lengths.sum(0)
+            cut = cut + int((lengths > caps).any(1).sum())
         means = "/".join(f"{mean:.0f}" for mean in total / split.examples)
         unknown = split.unknown_tokens / max(split.tokens, 1)
         yield f"{name:<20}{split.examples:>10,}  {means:<15}{cut / split.examples:<17.1%}{unknown:.2%}"
@@ -60,5 +63,6 @@ def _lengths(block: Block) -> NDArray[np.int64]:
 
 
 def _pairs(block: Block) -> list[tuple[bytes, bytes]]:
-    data, bounds = block.tokens.tobytes(), ((block.tokens.itemsize * each).tolist() for each in _bounds(block)[2:])
+    data = block.tokens.tobytes()
+    bounds = ((block.tokens.itemsize * each).tolist() for each in _bounds(block)[2:])
     return [(data[query:response], data[response:stop]) for query, response, stop in zip(*bounds, strict=True)]

@@ -28,7 +28,10 @@ class SplitWriter:
     """Takes dialogues in order. Blocks are tokenized on `pool` while the caller reads on, a few at a time."""
 
     def __init__(self, name: str, folder: Path, tokenizer: Tokenizer, pool: Executor) -> None:
-        self._name, self._folder, self._tokenizer, self._pool = name, folder, tokenizer, pool
+        self._name = name
+        self._folder = folder
+        self._tokenizer = tokenizer
+        self._pool = pool
         self._split = Split(shards=[], tokens=0, unknown_tokens=0, mostly_chinese=False)
         self._draft = Draft()
         self._dialogues = 0
@@ -50,7 +53,8 @@ class SplitWriter:
         return self._split
 
     def _submit(self) -> None:
-        draft, self._draft = self._draft, Draft()
+        draft = self._draft
+        self._draft = Draft()
         if draft.dialogues == self._dialogues:  # the first block speaks for the split's language
             sample = "".join(draft.texts)
             self._split.mostly_chinese = len(IS_CJK.findall(sample)) > len(sample) / 4

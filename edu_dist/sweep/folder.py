@@ -47,7 +47,8 @@ class SweepFolder:
         self.path = path
         self._record = self._read() or Record(settings=flatten(base.config({"run.dir": TRIALS})))
         self.base = Base(base.recipe, [*defaults_of_newer_keys(base.recipe, self._record.settings), *base.settings])
-        before, now = flatten(Config()) | self._record.settings, flatten(self.base.config({"run.dir": TRIALS}))
+        before = flatten(Config()) | self._record.settings
+        now = flatten(self.base.config({"run.dir": TRIALS}))
         if changed := [f"{key} was {before[key]} and is now {now[key]}" for key in now if before[key] != now[key]]:
             raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
         self.trials = self._record.trials

@@ -32,7 +32,8 @@ def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
     axes: dict[str, list[str]] = {}
     for option in options:
         key, _, listed = option.partition("=")
-        key, values = key.strip().lower(), list(filter(None, map(str.strip, listed.split(","))))
+        key = key.strip().lower()
+        values = list(filter(None, map(str.strip, listed.split(","))))
         if not values:
             raise UserError(f"--grid {option}: write key=a,b, as in --grid train.lr=1e-4,3e-4.")
         if key in axes or key in fixed:

@@ -24,7 +24,8 @@ def reaping() -> Iterator[None]:
 
 
 def _watch(sweep: psutil.Process) -> None:
-    me, started = psutil.Process(), set[psutil.Process]()
+    me = psutil.Process()
+    started = set[psutil.Process]()
     earlier = {me, *(child for child in sweep.children(recursive=True) if child.create_time() < me.create_time())}
     ended = False
     while not ended:

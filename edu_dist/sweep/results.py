@@ -26,7 +26,8 @@ def publish(folder: SweepFolder) -> Result | None:
 
     print(f"{'':>4}  {'valid_ppl':>10}  {'steps':>7}  {'status':<10}  settings")
     for place, each in enumerate(ranked, 1):
-        metric, cause = "" if each["metric"] is None else f"{each['metric']:.5g}", each["cause"]
+        metric = "" if each["metric"] is None else f"{each['metric']:.5g}"
+        cause = each["cause"]
         settings = describe(each["overrides"]) + (f"  ({cause})" if cause else "")
         print(f"{place:>4}  {metric:>10}  {each['steps']:>7,}  {each['status']:<10}  {settings}")
     if best:

@@ -28,7 +28,8 @@ class Asha(ASHAScheduler):
     def __init__(self, folder: SweepFolder) -> None:
         longest = max(trial.steps / trial.steps_per_epoch for trial in folder.trials)
         super().__init__("epochs", "valid_ppl", "min", max(longest, 1), 1, REDUCTION, stop_last_trials=False)
-        self._folder, self._trials = folder, {trial.name: trial for trial in folder.trials}
+        self._folder = folder
+        self._trials = {trial.name: trial for trial in folder.trials}
         for trial in folder.trials:
             if trial.status in ("finished", "stopped"):
                 past = SimpleNamespace(trial_id=trial.name)

@@ -117,7 +117,8 @@ class Tokenizer:
     @cached_property
     def _piece_ids(self) -> Callable[[str], list[int]] | None:
         """BERT reads each Chinese character alone, so its ids can be remembered: many times faster than the library."""
-        backend, added = self.backend, self.backend.get_added_tokens_decoder().values()
+        backend = self.backend
+        added = self.backend.get_added_tokens_decoder().values()
         if not isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.BertPreTokenizer) or not backend.normalizer:
             return None
         if backend.normalizer.normalize_str("中文") != " 中  文 " or not all(token.special for token in added):

@@ -58,7 +58,8 @@ def _candidates(
     verdicts = iter(referee(personas, [text for texts in replies for text in texts]))
 
     def candidate(text: str, probabilities: Tensor) -> _Candidate:
-        contradiction, entailment = probabilities[:, CONTRADICTION_COLUMN], probabilities[:, ENTAILMENT_COLUMN]
+        contradiction = probabilities[:, CONTRADICTION_COLUMN]
+        entailment = probabilities[:, ENTAILMENT_COLUMN]
         failed = bool((contradiction >= DOUBT).any())
         if original and not failed:
             return _Candidate(failed, -math.inf, text)

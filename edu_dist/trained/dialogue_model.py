@@ -30,7 +30,8 @@ class DialogueModel:
     """`persona` is a list of sentences. `history` is a list of turns, whose last is the query. Either may be empty."""
 
     def __init__(self, loaded: bundle.Bundle) -> None:
-        self._bundle, self._load_referee = loaded, lru_cache(maxsize=1)(Referee)
+        self._bundle = loaded
+        self._load_referee = lru_cache(maxsize=1)(Referee)
 
     def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
         """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `consistent=True`."""
@@ -43,12 +44,14 @@ class DialogueModel:
 
     def score(self, persona: Sequence[str], history: Sequence[str], response: str) -> dict[str, list[float]]:
         """For each decoder, the log-probability of each of the response's tokens, and then of its end."""
-        model, rows = self._bundle.model, encode(self._bundle.tokenizer, [self._example(persona, history, response)])
+        model = self._bundle.model
+        rows = encode(self._bundle.tokenizer, [self._example(persona, history, response)])
         return {name: (-losses).tolist() for name, losses in model.token_losses(rows, list(model.decoders)).items()}
 
     def _example(self, persona: Sequence[str], history: Sequence[str], response: str) -> Example:
         persona, history = ([texts] if isinstance(texts, str) else texts for texts in (persona, history))
-        example, framing = Example(persona, history, response), self._bundle.model.framing
+        example = Example(persona, history, response)
+        framing = self._bundle.model.framing
         if framing.is_cut(encode(self._bundle.tokenizer, [example])[0]):
             warnings.warn(f"{framing.describe_caps()}, as in training", stacklevel=3)
         return example

@@ -64,7 +64,8 @@ class Replier:
             defaults = CAUTIOUS | defaults
         self.search = Search.of(options, defaults)
         searches = _replacement_searches(options, defaults) if check_with else []
-        self._check_with, self._replacements = check_with, [partial(self._texts, search) for search in searches]
+        self._check_with = check_with
+        self._replacements = [partial(self._texts, search) for search in searches]
         longest = loaded.model.framing.response_cap - 1
         if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
             warn(f"replies end after {longest} tokens, the cap that this model was trained with.")

@@ -46,7 +46,10 @@ class State(BaseModel):
 
 class Checkpoints:
     def __init__(self, folder: Path, shapes: Mapping[str, Sequence[int]], moments: Sequence[str], keep: int) -> None:
-        self._folder, self._shapes, self._kinds, self._keep = folder, shapes, (WEIGHTS, *moments), keep
+        self._folder = folder
+        self._shapes = shapes
+        self._kinds = (WEIGHTS, *moments)
+        self._keep = keep
 
     def path(self, step: int) -> Path:
         return self._folder / f"step-{step:08d}"
@@ -84,7 +87,8 @@ class Checkpoints:
 
     def save(self, state: State, engine: Engine, ranks: Ranks) -> None:
         """Collective. The first rank writes aside and then renames; older checkpoints go only after that."""
-        folder, staging = self.path(state.step), self._folder / ".partial"
+        folder = self.path(state.step)
+        staging = self._folder / ".partial"
         # A run that was stopped while validating has this step's tensors already.
         if ranks.on_first_rank(folder.is_dir):
             ranks.on_first_rank(lambda: _write_state(folder, state))

@@ -55,9 +55,12 @@ class Engine:
     """A model under ZeRO. It starts with zero weights: `fill` comes next."""
 
     def __init__(self, plan: Plan, ranks: Ranks, precision: str, counters: Counters) -> None:
-        self._ranks, self._stage, self._fp16 = ranks, plan.zero["stage"], precision == "fp16"
+        self._ranks = ranks
+        self._stage = plan.zero["stage"]
+        self._fp16 = precision == "fp16"
         self._group_steps = Counter(counters.group_steps)
-        config, train = _deepspeed_config(plan, precision), plan.config.train
+        config = _deepspeed_config(plan, precision)
+        train = plan.config.train
 
         if ranks.device.type == "cpu":
             # This op takes a minute to compile, and leaves its files in /dev/shm. Gloo does the same job.
@@ -182,7 +185,8 @@ class Engine:
         counters = Counters(group_steps=self._group_steps)
         if self._fp16 and self._stage == 0:
             state = self._engine.torch_autocast_z0_gradscaler.state_dict()
-            counters.loss_scale, counters.steps_since_overflow = state["scale"], state["_growth_tracker"]
+            counters.loss_scale = state["scale"]
+            counters.steps_since_overflow = state["_growth_tracker"]
         elif self._fp16:
             scaler = self._engine.optimizer.loss_scaler
             counters.loss_scale = float(scaler.cur_scale)

@@ -31,7 +31,9 @@ class Feed:
     """Prefetches the next step's batch on a thread while this one trains."""
 
     def __init__(self, plan: Plan, rank: int, pin_memory: bool) -> None:
-        self._plan, self._rank, self._pin_memory = plan, rank, pin_memory
+        self._plan = plan
+        self._rank = rank
+        self._pin_memory = pin_memory
         config = plan.config
         extra_splits = {split for phase in plan.phases for split in phase.extra_rows}
         self._streams = {split: Stream(plan.shards, split, config.train.seed) for split in extra_splits}
@@ -60,7 +62,8 @@ class Feed:
 
     def _local_batch(self, step: int) -> LocalBatch:
         plan = self._plan
-        model, phase = plan.meta_model, plan.phase(step)
+        model = plan.meta_model
+        phase = plan.phase(step)
         rows = self.global_batch(step)
 
         counts = {}

@@ -32,8 +32,13 @@ class Loop:
         export_folder: Path,
         stop_requested: Callable[[], bool],
     ) -> None:
-        self._plan, self._ranks, self._engine, self._state = plan, ranks, engine, state
-        self._checkpoints, self._monitor, self._export_folder = checkpoints, monitor, export_folder
+        self._plan = plan
+        self._ranks = ranks
+        self._engine = engine
+        self._state = state
+        self._checkpoints = checkpoints
+        self._monitor = monitor
+        self._export_folder = export_folder
         self._take_step = Stepper(plan, ranks, engine, stop_requested)
         self._score = Validator(plan, ranks, engine, stop_requested)
 
@@ -53,7 +58,8 @@ class Loop:
 
             due = finished or stop or state.step % plan.config.checkpoint.every_steps == 0
             if due and saved != (state.step, state.validated_step):
-                state.counters, state.log_sizes = self._engine.counters(), self._monitor.log_sizes()
+                state.counters = self._engine.counters()
+                state.log_sizes = self._monitor.log_sizes()
                 self._checkpoints.save(state, self._engine, self._ranks)
                 saved = state.step, state.validated_step
             if finished or stop:
@@ -66,7 +72,8 @@ class Loop:
             stop = report.stop
 
     def _validate(self) -> None:
-        state, phase = self._state, self._plan.phase(self._state.step)
+        state = self._state
+        phase = self._plan.phase(self._state.step)
         metrics = self._score(phase)
         for name, value in metrics.items():
             if not math.isfinite(value):
@@ -87,7 +94,9 @@ class Loop:
         return patience is not None and in_last_phase and state.stale_validations >= patience
 
     def _export(self, phase: Phase, metrics: dict[str, float]) -> None:
-        plan, step, weights = self._plan, self._state.step, self._engine.gather(WEIGHTS)
+        plan = self._plan
+        step = self._state.step
+        weights = self._engine.gather(WEIGHTS)
         provenance = bundle.Provenance(
             step=step, valid_ppl=metrics["valid_ppl"], replier=phase.replier, trained_decoders=list(phase.decoders)
         )

@@ -93,7 +93,8 @@ def make_optimizer(model: Model, shapes: Mapping[str, torch.Size], train: Train,
         for (group, decays), parameters in members.items()
     ]
     optimizer = _Adam(groups, lr=0.0, fused=True) if train.optimizer == "adamw" else _Adamax(groups, lr=0.0)
-    optimizer.moments, optimizer.clip_norm = MOMENTS[train.optimizer], train.clip_norm if clips else None
+    optimizer.moments = MOMENTS[train.optimizer]
+    optimizer.clip_norm = train.clip_norm if clips else None
     return optimizer
 
 

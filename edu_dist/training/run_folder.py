@@ -60,7 +60,8 @@ class RunFolder:
         """Refuse to go on with a run that these settings would not have produced."""
         if not self.earlier:
             return
-        before, now = flatten(Config()) | self.earlier.settings, self._record.settings
+        before = flatten(Config()) | self.earlier.settings
+        now = self._record.settings
         changed = [key for key in now if key not in MAY_CHANGE and before[key] != now[key]]
         differences = [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
         if self.earlier.shards_fingerprint != self._record.shards_fingerprint:

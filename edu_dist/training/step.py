@@ -31,12 +31,16 @@ class StepReport:
 
 class Stepper:
     def __init__(self, plan: Plan, ranks: Ranks, engine: Engine, stop_requested: Callable[[], bool]) -> None:
-        self._plan, self._ranks, self._engine = plan, ranks, engine
+        self._plan = plan
+        self._ranks = ranks
+        self._engine = engine
         self._stop_requested = stop_requested
         self._feed = Feed(plan, ranks.rank, pin_memory=ranks.device.type == "cuda")
 
     def __call__(self, step: int) -> StepReport:
-        plan, ranks, engine = self._plan, self._ranks, self._engine
+        plan = self._plan
+        ranks = self._ranks
+        engine = self._engine
         started = time.perf_counter()
 
         batch = self._feed.take(step)

@@ -29,7 +29,10 @@ class Interrupted(Exception):
 
 class Validator:
     def __init__(self, plan: Plan, ranks: Ranks, engine: Engine, stop_requested: Callable[[], bool]) -> None:
-        self._plan, self._ranks, self._engine, self._stop_requested = plan, ranks, engine, stop_requested
+        self._plan = plan
+        self._ranks = ranks
+        self._engine = engine
+        self._stop_requested = stop_requested
 
     def __call__(self, phase: Phase) -> dict[str, float]:
         scores = self._plan.meta_model.validation_metrics(self._sums("valid", phase), phase)
@@ -63,7 +66,9 @@ class Validator:
         return [best for best, *_ in found]
 
     def _sums(self, split: str, phase: Phase) -> Sums:
-        plan, ranks, model = self._plan, self._ranks, self._plan.meta_model
+        plan = self._plan
+        ranks = self._ranks
+        model = self._plan.meta_model
         rows = islice(Stream(plan.shards, split), plan.config.valid.max_examples)
         local_sums: Sums = {}
         for global_batch in batched(rows, ranks.size * max(plan.micro_batch_size, _SMALLEST_BATCH)):

@@ -55,7 +55,8 @@ def against_generate(config: Config, batches: int) -> Report:
         for name, beams in BEAMS.items():
             seconds, same = [], []
             for number in range(1, batches + 2):
-                (fast, said), (slow, expected) = ours("reply", number, beams), theirs("reply", number, beams)
+                (fast, said) = ours("reply", number, beams)
+                (slow, expected) = theirs("reply", number, beams)
                 say(f"{name}, batch {number}: edu-dist {fast:.3f} s, transformers {slow:.3f} s")
                 if number > 1:  # the first warms up
                     seconds.append((fast, slow))
@@ -82,7 +83,8 @@ class Side:
         self._feed, self._replier = feed, replier
 
     def reply(self, number: int, beams: int) -> tuple[float, list[TokenIds]]:
-        rows, started = self._feed.global_batch(number)[DIALOGUES], time.perf_counter()
+        rows = self._feed.global_batch(number)[DIALOGUES]
+        started = time.perf_counter()
         replies = self._replier(rows, beams)
         return time.perf_counter() - started, replies
 
@@ -107,7 +109,8 @@ def _ours(plan: Plan, device: torch.device) -> Replier:
 def _theirs(plan: Plan, device: torch.device) -> Replier:
     from benchmark.padded import renamed
 
-    model, frame = _encoder_decoder(plan).to(device).eval(), plan.meta_model.framing
+    model = _encoder_decoder(plan).to(device).eval()
+    frame = plan.meta_model.framing
     for name, weight in renamed(_weights(plan)):
         for old, new in _RENAMES:
             name = re.sub(old, new, name)
@@ -120,7 +123,8 @@ def _theirs(plan: Plan, device: torch.device) -> Replier:
     def reply(rows: Sequence[Row], beams: int) -> list[TokenIds]:
         pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
         contexts = [torch.from_numpy(np.append(frame.persona(row), frame.query(row))).long() for row in rows]
-        ids, real = pad(contexts).to(device), pad(list(map(torch.ones_like, contexts))).to(device)
+        ids = pad(contexts).to(device)
+        real = pad(list(map(torch.ones_like, contexts))).to(device)
         types = torch.arange(ids.shape[1]) >= torch.tensor([len(frame.persona(row)) for row in rows])[:, None]
         inputs = {"encoder_outputs": model.encoder(ids, real, types.long().to(device)), "attention_mask": real}
         return list(model.generate(**inputs, num_beams=beams, suppress_tokens=unspeakable, **options)[:, 1:].tolist())

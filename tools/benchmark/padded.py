@@ -50,7 +50,8 @@ class Layer(nn.Module):
         super().__init__()
         crossing = [False] + [True] * memories
         self.attention = nn.ModuleList(bert.BertAttention(config, is_cross_attention=cross) for cross in crossing)
-        self.intermediate, self.output = bert.BertIntermediate(config), bert.BertOutput(config)
+        self.intermediate = bert.BertIntermediate(config)
+        self.output = bert.BertOutput(config)
 
     def forward(self, x: Tensor, mask: Tensor, memories: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
         x = self.attention[0](x, mask)[0]
@@ -82,7 +83,8 @@ class PaddedEDU(nn.Module):
         config.hidden_dropout_prob, config.attention_probs_dropout_prob = dropout, attention_dropout
         self.table = nn.Embedding(spec.vocabulary, config.hidden_size)
         self.e, self.d, self.u = (Stack(config, self.table, memories) for memories in range(3))
-        self.d_head, self.u_head = bert.BertLMPredictionHead(config), bert.BertLMPredictionHead(config)
+        self.d_head = bert.BertLMPredictionHead(config)
+        self.u_head = bert.BertLMPredictionHead(config)
         for head in (self.d_head, self.u_head):
             head.decoder.weight, head.bias = self.table.weight, head.decoder.bias
 
@@ -93,7 +95,8 @@ class PaddedEDU(nn.Module):
             self.get_parameter(name).copy_(weight)
 
     def forward(self, rows: RowsBySplit, alpha: float, beta: float) -> Output:
-        frame, dialogues = self.framing, rows[DIALOGUES]
+        frame = self.framing
+        dialogues = rows[DIALOGUES]
         personas = [frame.persona(row) for row in dialogues]
         contexts = [np.append(persona, frame.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
         context = self._pad(contexts, frame.persona_cap + frame.query_cap)

@@ -39,7 +39,9 @@ class Remote:
 def running(start: Start, cores: Sequence[int | None] = (None,)) -> Iterator[Remote]:
     """One rank for each entry of `cores`, held to that core unless it is None."""
     context = multiprocessing.get_context("spawn")
-    pipes, processes, meeting = [], [], f"bench-{uuid.uuid4().hex}"
+    pipes = []
+    processes = []
+    meeting = f"bench-{uuid.uuid4().hex}"
     try:
         for rank, core in enumerate(cores):
             ours, theirs = context.Pipe()

@@ -79,7 +79,8 @@ class Side:
         size = 2048 if self.device.type == "cpu" else 8192
         a, b, out = torch.randn(3, size, size, device=self.device).to(hardware.DTYPES[self.precision])
         float(torch.mm(a, b, out=out)[0, 0])
-        started, products = time.perf_counter(), 0
+        started = time.perf_counter()
+        products = 0
         while (seconds := time.perf_counter() - started) < _MATMUL_SECONDS:
             float(torch.mm(a, b, out=out)[0, 0])  # reading a value waits for the device
             products += 1

@@ -52,7 +52,8 @@ def _estimate(reports: Reports, cell: Cell, against: Cell | None = None) -> Esti
 def _tabulate(study: Study, table: Table, reports: Reports) -> tuple[list[list[str]], list[list[str]]]:
     """For reading, and with one line of plain numbers for each cell."""
     headings = [column.label or column.metric for column in table.columns]
-    cells, numbers = [["model", "seeds", *headings]], [["model", "column", "value", "low", "high", "seeds"]]
+    cells = [["model", "seeds", *headings]]
+    numbers = [["model", "column", "value", "low", "high", "seeds"]]
     for row in table.rows:
         label = row.label or study.variants[row.variant].label or row.variant
         found = [

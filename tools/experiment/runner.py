@@ -30,7 +30,9 @@ class Runner:
     """Building one checks every setting and flag, and writes nothing."""
 
     def __init__(self, study: Study, out: Path, resources: ResourceRequest) -> None:
-        self._study, self._out, self._resources = study, out.resolve(), resources
+        self._study = study
+        self._out = out.resolve()
+        self._resources = resources
         self._scorings = list(dict.fromkeys((cell.variant, cell.scored) for cell in study.cells()))
         mentioned = {name for _, scored in self._scorings for name in placeholders(self._words(scored))}
         self._shards = {
@@ -49,7 +51,8 @@ class Runner:
 
     def plan(self) -> Iterator[str]:
         for name, base in self._bases.items():
-            config, shards = base.config({}), self._shards[self._study.variants[name].shards]
+            config = base.config({})
+            shards = self._shards[self._study.variants[name].shards]
             if shards.done:
                 plan = Plan.make(config, self._resources.ranks)
                 size = f"{plan.parameters:,} parameters, {plan.steps:,} steps"

@@ -25,7 +25,9 @@ class Memory(NamedTuple):
 
 
 def estimate_memory(plan: Plan, precision: str) -> Memory:
-    stage, ranks, count = plan.zero["stage"], plan.ranks, plan.parameters
+    stage = plan.zero["stage"]
+    ranks = plan.ranks
+    count = plan.parameters
     compute_bytes = hardware.DTYPES[precision].itemsize
     half_precision_copy = 0 if precision == "fp32" else compute_bytes  # for each parameter
     activations = _activations(plan) * compute_bytes
@@ -58,7 +60,8 @@ def _activations(plan: Plan) -> float:
 
 
 def print_plan(plan: Plan) -> None:
-    config, device = plan.config, hardware.device_for(Placement())
+    config = plan.config
+    device = hardware.device_for(Placement())
     precision = hardware.resolve_precision(config.train.precision, device)
     memory = estimate_memory(plan, precision)
     parts = ", ".join(f"{name} {size / GIB:.1f}" for name, size in memory._asdict().items())

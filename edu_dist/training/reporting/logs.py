@@ -23,7 +23,9 @@ class Logs:
     """Writes are synchronous, so the files' sizes at a checkpoint are exactly what that checkpoint has seen."""
 
     def __init__(self, folder: Path, metrics: BinaryIO, events: BinaryIO) -> None:
-        self._folder, self._metrics, self._events = folder, metrics, events
+        self._folder = folder
+        self._metrics = metrics
+        self._events = events
         self._records = RecordWriter(events)
         self._records.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
 

@@ -31,7 +31,10 @@ class Monitor:
 
 class _FirstMonitor(Monitor):
     def __init__(self, plan: Plan, ranks: Ranks, logs: Logs, progress: Progress) -> None:
-        self._plan, self._ranks, self._logs, self._progress = plan, ranks, logs, progress
+        self._plan = plan
+        self._ranks = ranks
+        self._logs = logs
+        self._progress = progress
         self._tokens = self._seconds = 0.0
 
     def step(self, step: int, report: StepReport) -> None:
