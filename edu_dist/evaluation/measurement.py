@@ -93,7 +93,7 @@ def _distinct(replies: list[str], size: int) -> Statistic:
     ]
     rows, ngrams = np.array(occurrences, np.int64).reshape(-1, 2).T
     total = max(len(ngrams), 1)
-    value = len(numbers) / max(len(ngrams), 1)
+    value = len(numbers) / total
     owners, kinds = np.unique([rows, ngrams], axis=1)
     unshared = np.bincount(owners[np.bincount(kinds)[kinds] == 1], minlength=len(replies))
     influence = (unshared - value * np.bincount(rows, minlength=len(replies))) / total

@@ -16,7 +16,7 @@ from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.head import Head
 from edu_dist.nn.losses import Part, Targets
-from edu_dist.nn.recurrent import Recurrent, State
+from edu_dist.nn.recurrent import LSTMState, Recurrent
 from edu_dist.tokens.batch import Ids, Layout, Row, Sequences, to_device
 
 
@@ -25,7 +25,9 @@ def _embedded(table: Embedding, text: Sequences) -> Tensor:
     return table(text.ids) * table.embedding_dim**0.5
 
 
-def _stepping(predict: Callable[[Sequences, State], tuple[Tensor, State]], state: State, cache: KVCache) -> Decoding:
+def _stepping(
+    predict: Callable[[Sequences, LSTMState], tuple[Tensor, LSTMState]], state: LSTMState, cache: KVCache
+) -> Decoding:
     def step(ids: Tensor) -> Tensor:
         nonlocal state
         logits, state = predict(Sequences.single(ids, ids), state)  # an LSTM reads no positions
@@ -58,14 +60,14 @@ class LSTMSeq2Seq(Seq2Seq):
         total, losses = self.head(states, Targets(batch.targets, [part]))
         return Output(total, {"nll": losses})
 
-    def _encode(self, context: Sequences) -> tuple[Memory, State]:
+    def _encode(self, context: Sequences) -> tuple[Memory, LSTMState]:
         states, last = self.encoder(_embedded(self.table, context), context.layout)
         hidden, cell = (part.unflatten(0, (-1, 2)).sum(1) for part in last)  # each layer's two directions
         return Memory(states, context.layout, causal=False), (hidden, cell)
 
     def _decode(
-        self, response: Sequences, memory: Memory, state: State, cache: KVCache | None = None
-    ) -> tuple[Tensor, State]:
+        self, response: Sequences, memory: Memory, state: LSTMState, cache: KVCache | None = None
+    ) -> tuple[Tensor, LSTMState]:
         x, state = self.decoder(_embedded(self.table, response), response.layout, state)
         read = self.attention(x, response.layout, memory, None if cache is None else cache[self])
         return self.join(torch.cat([x, read], 1)), state
@@ -74,7 +76,7 @@ class LSTMSeq2Seq(Seq2Seq):
         memory, first = self._encode(to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context)
         cache = KVCache()
 
-        def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
+        def predict(response: Sequences, state: LSTMState) -> tuple[Tensor, LSTMState]:
             x, state = self._decode(response, memory, state, cache)
             return self.head(x), state
 
@@ -123,7 +125,7 @@ class LSTMCVAE(latent.LatentModel):
         context = self.context_norm(last[0])
         return latent.Encoded(None, context, torch.cat([context[inputs.answered], answers], 1))
 
-    def _first_state(self, encoded: latent.Encoded, z: Tensor) -> State:
+    def _first_state(self, encoded: latent.Encoded, z: Tensor) -> LSTMState:
         hidden = self.first(torch.cat([z, encoded.context], 1)).view(len(z), self.layers, -1).transpose(0, 1)
         return hidden.tanh(), hidden
 
@@ -132,7 +134,7 @@ class LSTMCVAE(latent.LatentModel):
         return self.out(self.decoder(_embedded(self.table, response), response.layout, first)[0])
 
     def _decoding(self, encoded: latent.Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
-        def predict(response: Sequences, state: State) -> tuple[Tensor, State]:
+        def predict(response: Sequences, state: LSTMState) -> tuple[Tensor, LSTMState]:
             x, state = self.decoder(_embedded(self.table, response), response.layout, state)
             return self.head(self.out(x)), state
 

@@ -16,7 +16,7 @@ from edu_dist.nn.transplant import Transplant
 from edu_dist.tokens.tokenizer import Tokenizer
 
 INITIAL_STD = 0.02
-Part = Literal["table", "stack", "head"]
+BackbonePart = Literal["table", "stack", "head"]
 
 _BERT_LAYER = {
     "attention.0.block.qkv": ["attention.self.query", "attention.self.key", "attention.self.value"],
@@ -43,7 +43,7 @@ _BERT_EMBEDDINGS = {
     "embeddings.types": "embeddings.token_type_embeddings",
     "embeddings.norm": "embeddings.LayerNorm",
 }
-_OUTSIDE_LAYERS: dict[str, dict[Part, dict[str, str]]] = {
+_OUTSIDE_LAYERS: dict[str, dict[BackbonePart, dict[str, str]]] = {
     "bert": {
         "table": {"": "embeddings.word_embeddings"},
         "stack": _BERT_EMBEDDINGS,
@@ -70,7 +70,7 @@ class Origin(NamedTuple):
     """The part of a backbone that one of a model's modules starts from."""
 
     architecture: Architecture
-    part: Part
+    part: BackbonePart
 
 
 def seeded(seed: int, name: str) -> torch.Generator:
@@ -109,7 +109,7 @@ class Backbone:
     def _transplant(self) -> Transplant:
         return Transplant(Tokenizer.from_pretrained(self._architecture.name), self._tokenizer)
 
-    def get(self, part: Part, name: str) -> Tensor | None:
+    def get(self, part: BackbonePart, name: str) -> Tensor | None:
         """A parameter's starting value, by its name within an `Embedding`, a `Stack` or a `Head`.
 
         None for cross-attention, and for a head that the checkpoint lacks. A name that is not known is an error.

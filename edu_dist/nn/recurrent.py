@@ -11,7 +11,7 @@ from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.dropout import dropout
 from edu_dist.tokens.batch import Layout, to_device
 
-State = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
+LSTMState = tuple[Tensor, Tensor]  # hidden and cell, each (layers × directions, rows, width)
 
 
 class _Together(torch.autograd.Function):
@@ -60,7 +60,7 @@ class Recurrent(nn.LSTM):
         super().__init__(inputs, width, layers, bidirectional=bidirectional)
         self.rate = rate
 
-    def forward(self, x: Tensor, layout: Layout, state: State | None = None) -> tuple[Tensor, State]:  # type: ignore[override]
+    def forward(self, x: Tensor, layout: Layout, state: LSTMState | None = None) -> tuple[Tensor, LSTMState]:  # type: ignore[override]
         rate = self.rate if self.training else 0.0
         weights = list[Tensor](self.parameters())
         weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights

@@ -66,7 +66,8 @@ class SplitWriter:
             future, dialogues = self._pending.popleft()
             block = future.result()
             self._split.tokens += len(block.tokens)
-            self._split.with_negatives += int((block.examples[:, 6] > block.examples[:, 5]).sum())
+            *_, negatives_start, negatives_stop = block.examples.T
+            self._split.with_negatives += int((negatives_stop > negatives_start).sum())
             if self._tokenizer.markers.unknown is not None:
                 self._split.unknown_tokens += int((block.tokens == self._tokenizer.markers.unknown).sum())
             self._shard = self._shard or _ShardWriter(self._folder, f"{self._name}-{len(self._split.shards):05d}")

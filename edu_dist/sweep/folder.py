@@ -34,7 +34,7 @@ class Trial(BaseModel):
     cause: str | None = None
 
 
-class Record(BaseModel):
+class SweepRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     settings: dict[str, Any]
     trials: list[Trial] = []
@@ -45,7 +45,7 @@ class SweepFolder:
 
     def __init__(self, path: Path, base: Base) -> None:
         self.path = path
-        self._record = self._read() or Record(settings=flatten(base.config({"run.dir": TRIALS})))
+        self._record = self._read() or SweepRecord(settings=flatten(base.config({"run.dir": TRIALS})))
         self.base = Base(base.recipe, [*defaults_of_newer_keys(base.recipe, self._record.settings), *base.settings])
         before = flatten(Config()) | self._record.settings
         now = flatten(self.base.config({"run.dir": TRIALS}))
@@ -115,13 +115,13 @@ class SweepFolder:
             judged_from=plan.phase(plan.steps).first_step,
         )
 
-    def _read(self) -> Record | None:
+    def _read(self) -> SweepRecord | None:
         path = self.path / RECORD
         if not path.exists():
             if found := [name for name in (TRIALS, "results.json", "best.yaml") if (self.path / name).exists()]:
                 raise UserError(f"{self.path} holds {found[0]}, but is not a sweep's folder. Choose another --out.")
             return None
-        return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, Record.model_validate)
+        return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, SweepRecord.model_validate)
 
 
 def describe(overrides: dict[str, Any]) -> str:

@@ -11,10 +11,10 @@ from edu_dist.sweep.metrics import logged
 from edu_dist.training.run_folder import METRICS, MODEL
 
 RESULTS, BEST, HEAT_MAP = "results.json", "best.yaml", "heatmap.png"
-Result = dict[str, Any]
+TrialResult = dict[str, Any]
 
 
-def publish(folder: SweepFolder) -> Result | None:
+def publish(folder: SweepFolder) -> TrialResult | None:
     """Writes and prints the results, and returns the best trial. Only a finished one can be that."""
     results = [_result(folder, trial) for trial in folder.trials]
     ranked = sorted(
@@ -38,7 +38,7 @@ def publish(folder: SweepFolder) -> Result | None:
     return best
 
 
-def _result(folder: SweepFolder, trial: Trial) -> Result:
+def _result(folder: SweepFolder, trial: Trial) -> TrialResult:
     metrics = folder.run_dir(trial) / METRICS
     scores = [line["valid_ppl"] for line in logged(metrics, "valid_ppl") if line["step"] >= trial.judged_from]
     return {
@@ -51,7 +51,7 @@ def _result(folder: SweepFolder, trial: Trial) -> Result:
     }
 
 
-def _heat_map(folder: SweepFolder, results: list[Result], path: Path) -> None:
+def _heat_map(folder: SweepFolder, results: list[TrialResult], path: Path) -> None:
     """The last key runs across, and all the others down."""
     from matplotlib.colors import LogNorm
     from matplotlib.figure import Figure

@@ -110,7 +110,8 @@ class Tokenizer:
         """Token ids without markers. The ids of two texts can be joined as they are."""
         if self.byte_level:  # there a word's token carries the space before it
             texts = [f" {text}" if text else "" for text in texts]
-        if (piece_ids := self._piece_ids) and sum(map(bool, map(_IDEOGRAPH.search, texts))) > len(texts) / 2:
+        piece_ids = self._piece_ids
+        if piece_ids and _mostly_chinese(texts):
             return [list(chain.from_iterable(map(piece_ids, _IDEOGRAPH_OR_REST.findall(text)))) for text in texts]
         return [encoding.ids for encoding in self.backend.encode_batch_fast(list(texts), add_special_tokens=False)]
 
@@ -131,6 +132,10 @@ class Tokenizer:
             return text
         text = join_words(_SPLIT_CONTRACTION.sub(r"\1", text))
         return text if self.spaced_punctuation else _SPACE_BEFORE_PUNCTUATION.sub("", text)
+
+
+def _mostly_chinese(texts: Sequence[str]) -> bool:
+    return sum(1 for text in texts if _IDEOGRAPH.search(text)) > len(texts) / 2
 
 
 def _fit_normalizer(backend: tokenizers.Tokenizer) -> None:

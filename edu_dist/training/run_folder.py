@@ -25,7 +25,7 @@ MAY_CHANGE = {
 }
 
 
-class Record(BaseModel):
+class RunRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     shards_fingerprint: str
     steps: int
@@ -48,7 +48,7 @@ class RunFolder:
 
     def __init__(self, path: Path, plan: Plan) -> None:
         self.path, self._plan = path, plan
-        self._record = Record(
+        self._record = RunRecord(
             shards_fingerprint=plan.shards.manifest.fingerprint(), steps=plan.steps, settings=flatten(plan.config)
         )
         found = [name for name in (CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, TENSORBOARD) if (path / name).exists()]
@@ -105,11 +105,11 @@ class RunFolder:
         write_text(self.path / RESULT, result.model_dump_json(indent=2))
 
 
-def begun(path: Path) -> Record | None:
+def begun(path: Path) -> RunRecord | None:
     """A run that failed before its first step has nothing to lose, and counts as not begun."""
     if not (path / RECORD).exists():
         return None
-    record = _read(path / RECORD, Record)
+    record = _read(path / RECORD, RunRecord)
     logged = (path / METRICS).exists() and (path / METRICS).stat().st_size > 0
     return record if logged or any((path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
 

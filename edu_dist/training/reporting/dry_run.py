@@ -14,7 +14,7 @@ GIB = 2**30
 _LIBRARIES = 0.75 * GIB
 
 
-class Memory(NamedTuple):
+class MemoryEstimate(NamedTuple):
     """Bytes on one rank."""
 
     weights: float
@@ -24,7 +24,7 @@ class Memory(NamedTuple):
     libraries: float = _LIBRARIES
 
 
-def estimate_memory(plan: Plan, precision: str) -> Memory:
+def estimate_memory(plan: Plan, precision: str) -> MemoryEstimate:
     stage = plan.zero["stage"]
     ranks = plan.ranks
     count = plan.parameters
@@ -33,7 +33,7 @@ def estimate_memory(plan: Plan, precision: str) -> Memory:
     activations = _activations(plan) * compute_bytes
     if stage == 0:  # it keeps fp32 weights, and casts them as it goes
         working = activations + half_precision_copy * count
-        return Memory(weights=4 * count, gradients=4 * count, optimizer=8 * count, working=working)
+        return MemoryEstimate(weights=4 * count, gradients=4 * count, optimizer=8 * count, working=working)
 
     # The optimizer works through flat copies of its gradients: one group at a time, or under stage 3 one sub-group.
     groups: Counter[str] = Counter()
@@ -47,7 +47,7 @@ def estimate_memory(plan: Plan, precision: str) -> Memory:
     if stage == 3:
         weights = weights / ranks + compute_bytes * min(plan.zero.get("stage3_max_live_parameters", count), count)
     gradients = compute_bytes * count / (ranks if stage > 1 else 1)
-    return Memory(weights, gradients, 12 * count / ranks, max(activations, copies) + 2 * bucket)
+    return MemoryEstimate(weights, gradients, 12 * count / ranks, max(activations, copies) + 2 * bucket)
 
 
 def _activations(plan: Plan) -> float:
