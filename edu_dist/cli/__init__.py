@@ -23,6 +23,7 @@ from edu_dist.cli import (
     train,
     verify,
 )
+from edu_dist.common.console import discard_output
 from edu_dist.common.errors import UserError
 
 _MODULES = demo, show, prepare, verify, recipes, train, sweep, generate, chat, evaluate, compare, referee, ratings
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except BrokenPipeError:  # `edu-dist show FILE | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output(sys.stdout)
         return 0
     except KeyboardInterrupt:
         return 130

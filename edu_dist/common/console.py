@@ -15,6 +15,12 @@ from rich.progress import Progress as Bar
 LOG_SECONDS = 15.0
 
 
+def discard_output(stream: IO[str]) -> None:
+    """For a stream that has lost its reader. Later writes, and Python's own flush at exit, then do not fail."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class _Expendable:
     """A stream whose reader may go away, as a terminal does when an SSH connection drops. The work must still save."""
 
@@ -29,8 +35,7 @@ class _Expendable:
             self._stream.write(text)
             self._stream.flush()
         except OSError:
-            with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
+            discard_output(self._stream)
 
 
 class _Console(Console):

@@ -68,6 +68,11 @@ class Phase:
     frozen: frozenset[str] = frozenset()  # parameter groups
     needs_negatives: bool = False
 
+    @classmethod
+    def whole_run(cls, terms: Mapping[str, Term], needs_negatives: bool = False) -> "Phase":
+        """The only phase of a model that has one decoder."""
+        return cls("training", first_step=1, terms=terms, decoders=["D"], replier="D", needs_negatives=needs_negatives)
+
 
 class Output(NamedTuple):
     total: Tensor  # the weighted sum of all the entries' losses
@@ -93,11 +98,7 @@ class Model(nn.Module, ABC):
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         """In order. The first starts at step 1."""
-        return [
-            Phase(
-                "training", first_step=1, terms={self.decoders["D"].term: Term(DIALOGUES)}, decoders=["D"], replier="D"
-            )
-        ]
+        return [Phase.whole_run({self.decoders["D"].term: Term(DIALOGUES)})]
 
     @abstractmethod
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Any:

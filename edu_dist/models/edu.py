@@ -67,7 +67,6 @@ class EDU(Model):
         super().__init__(spec)
         architecture, d_architecture = spec.backbone, spec.decoder_backbone
         self.causal_u = spec.u_mask == "causal"
-        self.residual_u = spec.u_residual
         self.table = Embedding(spec.vocabulary, architecture.width)
         self.d_table = Embedding(spec.vocabulary, d_architecture.width) if d_architecture != architecture else None
         self.e = Stack(architecture, dropouts)
@@ -81,7 +80,7 @@ class EDU(Model):
                 else nn.Identity()
             )
             self.u = Stack(architecture, dropouts, memory_widths=[architecture.width, architecture.width])
-            self.u_head = ResidualHead(self.d_head, self.table) if self.residual_u else Head(architecture, self.table)
+            self.u_head = ResidualHead(self.d_head, self.table) if spec.u_residual else Head(architecture, self.table)
             if self.causal_u:
                 self.decoders["U"] = Decoder("nll_u", "ppl_u")
             else:
@@ -90,7 +89,7 @@ class EDU(Model):
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         terms = {"nll_d": Term(DIALOGUES)}
         if "U" not in self.decoders:
-            return [Phase("training", first_step=1, terms=terms, decoders=["D"], replier="D")]
+            return [Phase.whole_run(terms)]
         warm_up = Phase("warm-up", first_step=1, terms=terms, decoders=["D"], replier="D", frozen=frozenset({"U"}))
 
         # Equations 19 and 20: NLL_D + β·NLL_U + NLL(entailed) + α·unlikelihood(contradicted).
@@ -178,7 +177,7 @@ class EDU(Model):
 
     def _persona(self, tokens: Tensor, persona: Sequences) -> tuple[Memory, Copyable | None]:
         x = self.u.embeddings(tokens, persona)
-        return Memory(x, persona.layout, causal=False), Copyable.of(x, persona) if self.residual_u else None
+        return Memory(x, persona.layout, causal=False), Copyable.of(x, persona) if self.spec.u_residual else None
 
     def _revise(
         self, tokens: Tensor, response: Sequences, persona: Memory, r1: Tensor, cache: KVCache | None = None
@@ -261,7 +260,7 @@ class EDU(Model):
         return origins
 
     def zero_initialised(self) -> Iterable[nn.Module]:
-        if self.residual_u:
+        if self.spec.u_residual:
             assert isinstance(self.u_head, ResidualHead)
             return [self.u_head.shift, self.u_head.copy]
         return []

@@ -135,9 +135,7 @@ class LatentModel(Model):
         }
         if config.loss.l_d:
             terms["l_d"] = Term(DIALOGUES, 1.0, has_negative, normalised_by="nll")
-        return [
-            Phase("training", first_step=1, terms=terms, decoders=["D"], replier="D", needs_negatives=config.loss.l_d)
-        ]
+        return [Phase.whole_run(terms, needs_negatives=config.loss.l_d)]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
         framing = self.framing

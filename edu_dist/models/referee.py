@@ -42,15 +42,7 @@ class RefereeModel(Model):
         self.classes = Linear(width, len(LABELS))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
-        return [
-            Phase(
-                "training",
-                first_step=1,
-                terms={"nll": Term(DIALOGUES, entries=lambda row: 1)},
-                decoders=["D"],
-                replier="D",
-            )
-        ]
+        return [Phase.whole_run({"nll": Term(DIALOGUES, entries=lambda row: 1)})]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
         pairs = rows[DIALOGUES]

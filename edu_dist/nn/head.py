@@ -26,11 +26,10 @@ class Head(nn.Module):
         return self.scores(self.features(states), targets)
 
     def features(self, states: Tensor) -> Tensor:
-        return (
-            self.norm(ACTIVATIONS[self.architecture.activation](self.dense(states)))
-            if self.architecture.bert_like
-            else states
-        )
+        if not self.architecture.bert_like:
+            return states
+        activation = ACTIVATIONS[self.architecture.activation]
+        return self.norm(activation(self.dense(states)))
 
     def scores(
         self, features: Tensor, targets: Targets | None, boosts: Boosts | None = None

@@ -7,8 +7,8 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -66,13 +66,7 @@ def _meet_at_master(placement: Placement) -> dist.Store:
     serves = placement.rank == 0 and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True"  # or torchrun serves
     try:
         own_address = _address_towards(master)
-        # One rank speaks for a launcher's whole node.
-        spoken_for = placement.local_rank > 0 and (placement.launchers or placement.by_srun)
-        with (
-            nullcontext()
-            if placement.rank == 0 or spoken_for
-            else _if_slow(lambda: _say_waiting(placement, [0], place))
-        ):
+        with _announced_if_slow(placement, place):
             connection = dist.TCPStore(master, int(port), None, serves, TIMEOUT, wait_for_workers=False)
         store = dist.PrefixStore(f"attempt-{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", connection)
         addresses = _roll_call(store, placement, own_address, place)
@@ -104,8 +98,8 @@ def _roll_call(store: dist.Store, placement: Placement, own_address: str, place:
 
     store.set(keys[placement.rank], own_address)
     if not all_came(QUIET_SECONDS):
-        missing = absent()
-        if missing and missing[: placement.rank] == list(range(placement.rank)):  # the lowest that has come speaks
+        is_lowest_present = not any(store.check([key]) for key in keys[: placement.rank])
+        if is_lowest_present and (missing := absent()):
             _say_waiting(placement, missing, place)
         if not all_came(TIMEOUT.total_seconds()):
             raise UserError(f"{_named(absent())} did not come to meet {place}. {placement.explain()}")
@@ -113,9 +107,12 @@ def _roll_call(store: dist.Store, placement: Placement, own_address: str, place:
 
 
 @contextmanager
-def _if_slow(action: Callable[[], object]) -> Iterator[None]:
-    timer = threading.Timer(QUIET_SECONDS, action)
-    timer.start()
+def _announced_if_slow(placement: Placement, place: str) -> Iterator[None]:
+    """Says so if the first rank cannot be reached at once. One rank speaks for a launcher's whole node."""
+    timer = threading.Timer(QUIET_SECONDS, _say_waiting, (placement, [0], place))
+    spoken_for = placement.local_rank > 0 and (placement.launchers or placement.by_srun)
+    if placement.rank > 0 and not spoken_for:
+        timer.start()
     try:
         yield
     finally:

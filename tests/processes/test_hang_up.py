@@ -7,9 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.harness import EDU_DIST, arguments, environment, started, steps
-
-ENDLESS = ["train.max_steps=100000", "train.patience=null", "checkpoint.every_steps=100000"]
+from tests.support.harness import EDU_DIST, ENDLESS, arguments, environment, started, steps
 
 
 @pytest.mark.slow

@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
-from tests.support.harness import arguments, assert_same_metrics, steps
+from tests.support.harness import ENDLESS, arguments, assert_same_metrics, steps
 from tests.support.slurm import PROGRAMS, slurm_cluster
 
 pytestmark = pytest.mark.optin
 TWO_NODES = {"nodes": 2, "ntasks-per-node": 1, "cpus-per-task": 1, "gpus-per-node": None}
-ENDLESS = ["train.max_steps=100000", "train.patience=null", "checkpoint.every_steps=100000", "valid.every_steps=1000"]
+UNTIL_STOPPED = [*ENDLESS, "valid.every_steps=1000"]
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_two_nodes_give_the_losses_of_one_rank(slurm, small, reference, tmp_path
 
 @pytest.mark.parametrize("partition", ["requeue", "grace", "cancel"])
 def test_a_preempted_job_goes_on_and_a_cancelled_one_does_not(slurm, small, tmp_path, partition):
-    settings = [*small, *ENDLESS, f"run.dir={tmp_path}"]
+    settings = [*small, *UNTIL_STOPPED, f"run.dir={tmp_path}"]
     job = slurm.submit("slurm.sbatch", TWO_NODES, *arguments(settings), partition=partition)
     goes_on(job, tmp_path, launches=1)
     slurm.preempt()
@@ -57,7 +57,7 @@ def test_a_preempted_job_goes_on_and_a_cancelled_one_does_not(slurm, small, tmp_
 @pytest.mark.parametrize("warning", ["USR1@60", None], ids=["warned", "not warned"])
 def test_at_its_time_limit_a_job_goes_on(slurm, small, tmp_path, warning):
     limit = {"time": 3 if warning else 1, "signal": warning}
-    job = slurm.submit("slurm.sbatch", TWO_NODES | limit, *arguments([*small, *ENDLESS, f"run.dir={tmp_path}"]))
+    job = slurm.submit("slurm.sbatch", TWO_NODES | limit, *arguments([*small, *UNTIL_STOPPED, f"run.dir={tmp_path}"]))
     goes_on(job, tmp_path, launches=2)
     assert "Resuming" in job.output and ("DUE TO TIME LIMIT" in job.output) == (warning is None)
     assert_stays_cancelled(slurm, job, tmp_path)

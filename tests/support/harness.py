@@ -18,6 +18,7 @@ TRAIN = ROOT / "launchers" / "train.py"
 EDU_DIST = [sys.executable, "-m", "edu_dist"]
 DEEPSPEED = shutil.which("deepspeed", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 STAGES = ["zero0", "zero1", "zero2", "zero3", "zero2-offload", "zero3-offload"]
+ENDLESS = ["train.max_steps=100000", "train.patience=null", "checkpoint.every_steps=100000"]
 TIMEOUT = 400
 _RANK_VARIABLES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
 
