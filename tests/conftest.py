@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -19,6 +20,13 @@ pytest.register_assert_rewrite("tests.support.harness")
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 # They start first, so that no worker is left with one of them when the other has finished.
 LONGEST_FILES = {"test_signals.py", "test_equivalence.py", "test_sweep.py", "test_demo.py", "test_study.py"}
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and nohup a hang-up. Commands under test inherit that, but not a handler.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):

@@ -25,11 +25,13 @@ _PARTICIPLES = "been had got gone done seen made lost won met written taken eate
 _GLUE = """love enjoy want hope need try play playing go watch watching listen listening eat eating drink make making
 take live work working born named called favorite favourite lot many years year old day time every able used use
 really currently always never big little new good great best own pet next last spend learn learning being become
-spending trying used hired offered"""
+spending trying used hired offered highly easily especially fairly lately incredibly slightly frequently mainly
+completely primarily"""
 _PAST_VERBS = set(_PAST.split())
 _GLUE_WORDS = {*_GLUE.split(), *ADVERBS}
 _LIKE_A_JOB = re.compile(r"(?:er|or|ist|ian|smith)(?<!owner)(?<!lover)(?<!other)(?<!father)(?<!arian)$")
 _LIKES = r"you (?:\w+ )?(?:like|love|enjoy|hate|collect|keep|own|have|sell|make) "
+_LIKES_TO = r"(?:like|love) to (?:play|make|eat|drink|read|write|wear|watch|bake|cook|ride|drive|paint|sing|collect)"
 
 # What comes before a value may tell its topic.
 _TOPIC_BY_LEAD = {
@@ -100,13 +102,18 @@ def _split(clause: str) -> _Clause:
     _, *words = clause.split()
     verb = next((place for place, word in enumerate(words) if word not in ADVERBS), 0)
     is_modal = len(words) > verb + 2 and words[verb] in ("can", "will", "would", "could")
-    if is_modal or _is_perfect(words[verb:]):
+    if is_modal or _is_perfect(words[verb:]) or _is_progressive(words[verb:]):
         verb += 1
     return _Clause("I", " ".join(words[: verb + 1]), words[verb + 1 :])
 
 
 def _is_perfect(words: list[str]) -> bool:
     return len(words) > 1 and words[0] == "have" and (words[1].endswith("ed") or words[1] in _PARTICIPLES.split())
+
+
+def _is_progressive(words: list[str]) -> bool:
+    """As in "am traveling to Paris", but not "am traveling", whose verb is its only value."""
+    return len(words) > 2 and words[0] in ("am", "was") and words[1].endswith("ing")
 
 
 def _key_phrase(words: list[str]) -> tuple[int, int]:
@@ -146,7 +153,7 @@ def _topic(claim: Frame, value: str) -> str | None:
     for lead, topic in _TOPIC_BY_LEAD.items():
         if re.search(lead, claim.before):
             return topic
-    if re.fullmatch(r"you are an? ", claim.before) and _LIKE_A_JOB.search(value):
+    if re.fullmatch(r"you are an? ", claim.before) and " " not in value and _LIKE_A_JOB.search(value):
         return "job"
     if claim.after and is_content_word(claim.after.split()[0]):  # the value only describes that word
         return None
@@ -192,6 +199,6 @@ def _open_question(claim: Frame, topic: str | None) -> OpenQuestion | None:
         return OpenQuestion(f"where {direct}", f"where {indirect}")
     if re.fullmatch(r"your (?:name|favou?rite .+) (?:is|are)|you (?:drive|play|study|collect|keep|hate)", indirect):
         return OpenQuestion(f"what {direct}", f"what {indirect}")
-    if re.fullmatch(r"you (?:are (?:allergic to|afraid of|scared of)|listen to|like to \w+|love to \w+)", indirect):
+    if re.fullmatch(rf"you (?:are (?:allergic to|afraid of|scared of)|listen to|{_LIKES_TO})", indirect):
         return OpenQuestion(f"what {direct}", f"what {indirect}")
     return None

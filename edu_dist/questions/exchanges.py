@@ -11,14 +11,16 @@ from edu_dist.common.iterables import batched
 from edu_dist.common.wording import counted
 from edu_dist.corpora.records import Dialogue, Reply
 from edu_dist.questions import values
+from edu_dist.questions.asking import question
 from edu_dist.questions.fact import Fact
 from edu_dist.questions.reading import has_one_answer, read_persona
 from edu_dist.questions.substitutes import Substitutes
-from edu_dist.questions.wordings import ANSWERS, TRAINING, Style, worded
+from edu_dist.questions.wordings import ANSWERS, Style
 
 MOST_DIALOGUES = 50_000  # with a persona, from the top of the training files
 PER_CONVERSATION = 8
 _REAL_EXCHANGES = 2
+_FALSE_SHARE = 0.6  # over half, since a model starts out agreeing
 _DIALOGUES_AT_ONCE = 256
 _SHOWN = 5
 
@@ -40,7 +42,7 @@ class QuestionWriter:
         self.written = 0
 
     def __call__(self, dialogues: Iterable[Dialogue]) -> Iterator[Dialogue]:
-        """One for each speaker who has a persona with a usable sentence. Only the answers are responses."""
+        """One for each speaker who has a persona with a usable sentence."""
         with_persona = (each for each in dialogues if any(reply.persona for reply in each.replies))
         for chunk in batched(islice(with_persona, MOST_DIALOGUES), _DIALOGUES_AT_ONCE):
             personas = dict.fromkeys(reply.persona for dialogue in chunk for reply in dialogue.replies)
@@ -85,8 +87,9 @@ class QuestionWriter:
                 self._skipped[sentence] = "no value found that is surely false"
                 continue
             self._used.add(sentence)
-            for exchange in _exchanges(fact, false_values, has_one_answer(fact, list(facts.values())), draw):
-                candidates.append((sentence, Exchange(*map(style.applied, exchange))))
+            # Only one for each fact: a second could be answered from the first, without the persona.
+            exchange = _exchange(fact, false_values, has_one_answer(fact, list(facts.values())), draw)
+            candidates.append((sentence, Exchange(*map(style.applied, exchange))))
         if not candidates:
             return None
         chosen = draw.sample(candidates, min(PER_CONVERSATION, len(candidates)))
@@ -96,26 +99,26 @@ class QuestionWriter:
         return _among_real_turns([exchange for _, exchange in chosen], dialogue, persona, draw)
 
 
-def _exchanges(fact: Fact, false_values: Sequence[str], ask_openly: bool, draw: random.Random) -> Iterator[Exchange]:
-    """Each form is as often true as false, so that the wording never gives the answer away."""
-    wordings = TRAINING[fact.language]
+def _exchange(fact: Fact, false_values: Sequence[str], ask_openly: bool, draw: random.Random) -> Exchange:
+    """Whether it is false is drawn apart from its form, so that the wording never gives the answer away."""
     plain, yes, no = (answer.format(statement=fact.statement) for answer in ANSWERS[fact.language])
+    form = draw.choice(["yes_or_no", "leading", "open"] if ask_openly else ["yes_or_no", "leading"])
+    if form == "open":
+        return Exchange(question(fact, fact.value, form, draw), plain)
     if fact.negated:  # with another value, it would most likely still be true
-        yield Exchange(worded(fact, fact.value, [*wordings.yes_or_no, *wordings.leading], draw), no)
-        return
-    if ask_openly:
-        yield Exchange(worded(fact, fact.value, wordings.open, draw), plain)
-    for form in (wordings.yes_or_no, draw.choice([wordings.yes_or_no, wordings.leading, wordings.leading])):
-        if draw.random() < 0.5:
-            yield Exchange(worded(fact, fact.value, form, draw), yes)
-        else:
-            yield Exchange(worded(fact, draw.choice(false_values), form, draw), no)
+        return Exchange(question(fact, fact.value, form, draw), no)
+    if draw.random() < _FALSE_SHARE:
+        return Exchange(question(fact, draw.choice(false_values), form, draw), no)
+    return Exchange(question(fact, fact.value, form, draw), yes)
 
 
 def _among_real_turns(
     made: Sequence[Exchange], dialogue: Dialogue, persona: tuple[str, ...], draw: random.Random
 ) -> Dialogue:
-    """The conversation's first exchanges keep their order, and the made ones fall anywhere among them."""
+    """The conversation's first exchanges keep their order, and the made ones fall anywhere among them.
+
+    Both kinds are responses. Trained on the made ones alone, a model starts its ordinary replies as it starts answers.
+    """
     own_turns = [reply.turn for reply in dialogue.replies if reply.persona == persona and reply.turn > 0]
     real = [Exchange(*dialogue.turns[turn - 1 : turn + 1]) for turn in own_turns[:_REAL_EXCHANGES]]
     is_made = [True] * len(made) + [False] * len(real)
@@ -126,6 +129,5 @@ def _among_real_turns(
     for flag in is_made:
         result.turns += next(waiting[flag])
         result.speakers += [0, 1]
-        if flag:
-            result.replies.append(Reply(len(result.turns) - 1, persona))
+        result.replies.append(Reply(len(result.turns) - 1, persona))
     return result

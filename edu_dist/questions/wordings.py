@@ -1,4 +1,4 @@
-"""How questions and their answers are put. Training and evaluation share no wording.
+"""How questions and their answers are put. Training's questions, in `asking.py`, share no wording with evaluation's.
 
 `{claim}` is "you work as a dentist", `{inversion}` "do you work as a dentist", `{direct}` "where do you live",
 `{indirect}` "where you live", and `{statement}` the persona's own "I work as a plumber".
@@ -24,35 +24,6 @@ class Answers(NamedTuple):
     no: str
 
 
-TRAINING: dict[Language, Wordings] = {
-    "english": Wordings(
-        open=["{direct}?", "{direct}?", "so {direct}?", "by the way, {direct}?", "nice. {direct}?", "{direct} again?"],
-        yes_or_no=[
-            *["{inversion}?"] * 4,
-            "so, {inversion}?",
-            "cool. {inversion}?",
-            "by the way, {inversion}?",
-            "is it true that {claim}?",
-            "{claim}, right?",
-            "so {claim}?",
-        ],
-        leading=[
-            "didn't you say {claim}?",
-            "you said {claim}, didn't you?",
-            "I heard that {claim}.",
-            "I remember that {claim}.",
-            "why {inversion}?",
-            "how come {claim}?",
-            "since {claim}, what is that like?",
-            "it must be nice that {claim}.",
-        ],
-    ),
-    "chinese": Wordings(
-        open=["{direct}？", "对了，{direct}？", "{direct}呀？"],
-        yes_or_no=["{claim}吗？", "{claim}吗？", "{claim}，对吧？", "{claim}，是不是？"],
-        leading=["你不是说{claim}吗？", "听说{claim}。", "既然{claim}，感觉怎么样？", "为什么{claim}？"],
-    ),
-}
 EVALUATION: dict[Language, Wordings] = {
     "english": Wordings(
         open=["please tell me {indirect}.", "may I ask {indirect}?", "I would love to know {indirect}."],

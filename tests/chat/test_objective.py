@@ -22,7 +22,8 @@ def settings_for(folder, backbone):
     shards = make_shards(folder, backbone, [conversation(PERSONA, TALK)], extra=extra)
     sizes = ["train.batch_size=1", "train.nli_batch_size=1", "train.max_steps=4", "valid.samples=0"]
     sizes += ["checkpoint.every_steps=1", "checkpoint.keep=9", "train.lr=3e-3", "train.precision=fp32"]
-    return [f"data.shards={shards}", f"model.backbone={backbone}", "loss.alpha=2", "loss.answer_weight=0.25", *sizes]
+    weights = ["loss.alpha=2", "loss.answer_weight=0.25", "loss.entailed_weight=0.5"]
+    return [f"data.shards={shards}", f"model.backbone={backbone}", *weights, *sizes]
 
 
 def mean_loss(log_probabilities):
@@ -43,7 +44,8 @@ def test_each_term_is_what_transformers_probabilities_give(train, tmp_path, fami
         "unlikelihood": mean_loss([math.log1p(-math.exp(each)) for each in contradicted]),
     }
     assert {term: first[term] for term in expected} == pytest.approx(expected, rel=1e-3)
-    total = expected["nll"] + 0.25 * expected["nll_answer"] + expected["nll_entailed"] + 2 * expected["unlikelihood"]
+    weights = {"nll": 1, "nll_answer": 0.25, "nll_entailed": 0.5, "unlikelihood": 2}
+    total = sum(weight * expected[term] for term, weight in weights.items())
     assert first["loss"] == pytest.approx(total, rel=1e-4)
     assert last["nll_answer"] < first["nll_answer"] and last["nll_entailed"] < first["nll_entailed"]
 

@@ -15,11 +15,12 @@ from tests.support.chat import conversation
 from tests.support.harness import steps
 
 PERSONA = ["i work as a plumber.", "my mom is a nurse.", "i have a cat.", "i do not eat meat.", "Be brief."]
-DIALOGUES = [conversation(PERSONA, [f"hi , {number} !", "hello .", "nice day .", "it is ."]) for number in range(30)]
+DIALOGUES = [conversation(PERSONA, [f"hi , {number} !", "hello .", "nice day .", "it is ."]) for number in range(99)]
 
 
 def exchanges(dialogues):
-    return [tuple(each.turns[reply.turn - 1 : reply.turn + 1]) for each in dialogues for reply in each.replies]
+    pairs = [tuple(each.turns[reply.turn - 1 : reply.turn + 1]) for each in dialogues for reply in each.replies]
+    return [(question, answer) for question, answer in pairs if answer not in ("hello .", "it is .", "hi")]
 
 
 def test_an_answer_says_no_exactly_when_the_question_is_false():
@@ -34,11 +35,23 @@ def test_an_answer_says_no_exactly_when_the_question_is_false():
     assert any(question.startswith("didn't you say") for question, _ in made)
 
 
+def test_some_questions_only_name_the_value():
+    made = exchanges(QuestionWriter("unused")(DIALOGUES))
+    assert any("how long have you been a" in question and answer.endswith("plumber .") for question, answer in made)
+    assert any("how is your" in question and answer == "no , i have a cat ." for question, answer in made)
+
+
+def test_a_conversation_asks_about_each_fact_once():
+    for each in QuestionWriter("unused")(DIALOGUES):
+        answers = " ".join(answer for _, answer in exchanges([each]))
+        assert [answers.count(value) for value in ("plumber", "nurse", "cat", "meat")] == [1, 1, 1, 1]
+
+
 def test_questions_lie_among_real_turns_and_follow_from_their_conversation_alone():
     made = list(QuestionWriter("unused")(DIALOGUES))
     for each, source in zip(made, DIALOGUES, strict=True):
         assert [turn for turn in each.turns if turn in source.turns] == source.turns
-        assert not {each.turns[reply.turn] for reply in each.replies} & set(source.turns)
+        assert [reply.turn for reply in each.replies] == list(range(1, len(each.turns), 2))
     assert list(QuestionWriter("unused")(DIALOGUES[7:8])) == made[7:8]
 
 

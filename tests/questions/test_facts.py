@@ -1,8 +1,9 @@
 import pytest
 
 from edu_dist.questions import values
+from edu_dist.questions.asking import TRAINING
 from edu_dist.questions.reading import read_persona
-from edu_dist.questions.wordings import EVALUATION, TRAINING, Style
+from edu_dist.questions.wordings import EVALUATION, Style
 
 
 def only_fact(*persona):
@@ -24,6 +25,7 @@ def only_fact(*persona):
         (["Summer is my favorite season."], "my favorite season is Summer", "Summer", "is your favorite season X"),
         (["i've been to spain."], "I have been to spain", "spain", "have you been to X"),
         (["i have lived in big cities."], "I have lived in big cities", "cities", "have you lived in big X"),
+        (["i am flying to rome."], "I am flying to rome", "rome", "are you flying to X"),
         (["i can speak french."], "I can speak french", "french", "can you speak X"),
         (["i don t eat meat."], "I do not eat meat", "meat", "do you eat X"),
         (["You're a pirate. You polish your sword."], "I polish my sword", "sword", "do you polish your X"),
@@ -46,6 +48,15 @@ def test_a_job_is_also_asked_about_in_other_words():
         "do you work as a dentist",
         "are you a dentist",
     ]
+
+
+def test_a_description_is_not_taken_for_a_job():
+    assert [each.before for each in only_fact("i am a terrible speller.").claims] == ["you are a "]
+
+
+def test_an_open_question_needs_a_verb_that_takes_an_object():
+    assert only_fact("i like to wear hats.").open_question.direct == "what do you like to wear"
+    assert only_fact("i like to go hunting.").open_question is None
 
 
 def test_a_past_verb_is_not_put_after_do():

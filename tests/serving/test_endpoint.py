@@ -228,8 +228,7 @@ def test_a_checker_replaces_replies_as_in_python_and_names_what_they_still_contr
 
 @pytest.mark.slow
 def test_the_command_prints_its_address_and_ends_on_ctrl_c(tmp_path):
-    # A shell starts a background job, such as these tests may be, with Ctrl-C ignored.
-    command = ["env", "--default-signal=INT", *EDU_DIST, "serve", STORED / "edu", "--port=0"]
+    command = [*EDU_DIST, "serve", STORED / "edu", "--port=0"]
     with started(command, tmp_path / "log") as job:
         job.until(lambda: "Ctrl-C" in job.output)
         address = job.output.splitlines()[0]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from edu_dist.training.engine import Engine
     from edu_dist.training.step import Stepper
 
-_MATMUL_SECONDS = 0.7
+_MATMUL_SECONDS = {"cpu": 0.7, "cuda": 0.05}
 # Each operator goes to the first group with a word that is part of its name.
 _PROFILE_GROUPS = {
     "attention": ["bmm", "attention", "attn", "index_select"],
@@ -84,7 +84,7 @@ class Side:
         float(torch.mm(a, b, out=out)[0, 0])
         started = time.perf_counter()
         products = 0
-        while (seconds := time.perf_counter() - started) < _MATMUL_SECONDS:
+        while (seconds := time.perf_counter() - started) < _MATMUL_SECONDS[self.device.type]:
             float(torch.mm(a, b, out=out)[0, 0])  # reading a value waits for the device
             products += 1
         return 2 * size**3 * products / seconds

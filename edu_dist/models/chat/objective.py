@@ -1,6 +1,9 @@
 """A chat model's loss: its terms, and which tokens each of them scores.
 
-    NLL(responses) + answer_weight · NLL(first token of each answer) + NLL(entailed) + α · unlikelihood(contradicted)
+    NLL(responses)
+    + answer_weight · NLL(first token of each response, in a conversation with made questions)
+    + entailed_weight · NLL(entailed)
+    + α · unlikelihood(contradicted)
 
 The last two are the paper's equations 17 and 18, with the premise as the persona and the hypothesis as a response.
 """
@@ -37,7 +40,8 @@ def phase(config: Config, framing: ChatFraming) -> Phase:
     terms = {"nll": Term(DIALOGUES), "nll_answer": Term(DIALOGUES, config.loss.answer_weight, answers)}
     nli_rows = {}
     if config.loss.nli:
-        terms |= {"nll_entailed": Term(ENTAILMENT), "unlikelihood": Term(CONTRADICTION, config.loss.alpha)}
+        terms["nll_entailed"] = Term(ENTAILMENT, config.loss.entailed_weight)
+        terms["unlikelihood"] = Term(CONTRADICTION, config.loss.alpha)
         nli_rows = dict.fromkeys([ENTAILMENT, CONTRADICTION], config.train.nli_batch_size or config.train.batch_size)
     return replace(Phase.whole_run(terms), extra_rows=nli_rows, optional_splits=frozenset(nli_rows))
 
