@@ -10,6 +10,7 @@ import pytest
 
 import edu_dist
 from edu_dist.common.errors import UserError
+from edu_dist.config.loading import flatten, load_config, settings_of_older_run
 from edu_dist.corpora import Source
 from edu_dist.corpora.examples import read_examples
 from edu_dist.models import Spec
@@ -57,6 +58,15 @@ def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_ch
         resumed = subprocess.run([*EDU_DIST, "train", *arguments([*EDU, *RUN])], capture_output=True, text=True)
         assert resumed.returncode == 0 and "Resuming" in resumed.stderr, resumed.stderr
         assert_same_metrics("run", stored / "run")
+
+
+@pytest.mark.parametrize("recipe", ["chat-small", "chat-medium"])
+def test_a_chat_run_keeps_the_weights_that_its_recipe_gave_it(recipe):
+    now = flatten(load_config(recipe))
+    before = now | {"data.question_share": 0.33, "loss.answer_weight": 0.5, "loss.alpha": 3}
+    del before["loss.entailed_weight"]
+    assert flatten(load_config(recipe, settings_of_older_run(recipe, before))) == before | {"loss.entailed_weight": 1}
+    assert settings_of_older_run(recipe, now) == []
 
 
 def test_every_kind_of_model_gives_the_same_scores(stored):

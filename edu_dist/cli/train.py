@@ -44,12 +44,12 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
 
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
-    from edu_dist.config.loading import defaults_of_newer_keys
+    from edu_dist.config.loading import settings_of_older_run
     from edu_dist.training.plan import Plan
     from edu_dist.training.record import begun
 
     if earlier := begun(Path(str(config.run.dir))):
-        config = load_config(recipe, [*defaults_of_newer_keys(recipe, earlier.settings), *settings])
+        config = load_config(recipe, [*settings_of_older_run(recipe, earlier.settings), *settings])
     plan = Plan.make(config, ranks)
     if dry_run:
         from edu_dist.training.reporting.dry_run import print_plan

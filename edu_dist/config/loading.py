@@ -21,6 +21,23 @@ class Setting(NamedTuple):
     origin: str
 
 
+class _Revision(NamedTuple):
+    """Values that shipped recipes changed. A run is older than that if its record lacks `new_key`."""
+
+    recipes: list[str]
+    new_key: str
+    values_before: list[str]
+
+
+_REVISIONS = [
+    _Revision(
+        recipes=["chat-small", "chat-medium"],
+        new_key="loss.entailed_weight",
+        values_before=["data.question_share=0.33", "loss.answer_weight=0.5"],
+    )
+]
+
+
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.yaml"))
 
@@ -81,14 +98,15 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
         raise UserError(f"{origin}{key}={value}: {problem['msg']}.") from None
 
 
-def defaults_of_newer_keys(recipe: str, stored_keys: Collection[str]) -> list[str]:
-    """Overrides that reset the keys which did not exist when a run began.
-
-    A shipped recipe may set such a key in a later release, and the run must still go on as it began.
-    """
+def settings_of_older_run(recipe: str, stored_keys: Collection[str]) -> list[str]:
+    """Overrides that undo what a shipped recipe has gained since a run began, so that the run goes on as it began."""
     if recipe.lower() not in recipe_names():
         return []
-    return [f"{key}={default}" for key, default in flatten(Config()).items() if key not in stored_keys]
+    overrides = [f"{key}={default}" for key, default in flatten(Config()).items() if key not in stored_keys]
+    for revision in _REVISIONS:
+        if recipe.lower() in revision.recipes and revision.new_key not in stored_keys:
+            overrides += revision.values_before
+    return overrides
 
 
 def _parse_override(override: str) -> Setting:

@@ -7,8 +7,11 @@ data:
   max_persona_tokens: 1024
   max_context_tokens: 2048
   max_response_tokens: 512
+  question_share: 0.5
 loss:
   alpha: 3
+  entailed_weight: 0.3
+  answer_weight: 0.3
 train:
   nli_batch_size: 8
   batch_size: 8

@@ -13,7 +13,7 @@ from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import Config, flatten
-from edu_dist.config.loading import defaults_of_newer_keys
+from edu_dist.config.loading import settings_of_older_run
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
 from edu_dist.training.run_folder import CHECKPOINTS, RESULT
@@ -46,7 +46,7 @@ class SweepFolder:
     def __init__(self, path: Path, base: Base) -> None:
         self.path = path
         self._record = self._read() or SweepRecord(settings=flatten(base.config({"run.dir": TRIALS})))
-        self.base = Base(base.recipe, [*defaults_of_newer_keys(base.recipe, self._record.settings), *base.settings])
+        self.base = Base(base.recipe, [*settings_of_older_run(base.recipe, self._record.settings), *base.settings])
         before = flatten(Config()) | self._record.settings
         now = flatten(self.base.config({"run.dir": TRIALS}))
         if changed := [f"{key} was {before[key]} and is now {now[key]}" for key in now if before[key] != now[key]]:
