@@ -9,7 +9,7 @@ data:
   max_response_tokens: 512
   question_share: 0.5
 loss:
-  alpha: 3
+  alpha: 4
   entailed_weight: 0.3
   answer_weight: 0.3
 train:
