@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from edu_dist.questions.fact import Fact, Frame, Language
-from edu_dist.questions.wordings import Wordings, worded
+from edu_dist.questions.wordings import Form, Wordings, worded
 
 _OPENER_SHARE = 0.35
 _FOLLOW_UP_SHARE = 0.5
@@ -130,13 +130,12 @@ _IMPLYING = {
 }
 
 
-def question(fact: Fact, value: str, form: str, draw: random.Random) -> str:
-    """`form` is a field of `Wordings`."""
+def question(fact: Fact, value: str, form: Form, draw: random.Random) -> str:
     implying = _implying(fact) if form == "leading" else []
     if implying and draw.random() < _IMPLIED_SHARE:
         text = Frame(*draw.choice(implying).split("{value}")).filled(value)
     else:
-        text = worded(fact, value, getattr(TRAINING[fact.language], form), draw)
+        text = worded(fact, value, TRAINING[fact.language].of(form), draw)
     padding = _PADDING[fact.language]
     if form == "leading" and text[-1] not in "?？" and draw.random() < _FOLLOW_UP_SHARE:
         text += draw.choice(padding.follow_ups)

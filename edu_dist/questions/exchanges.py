@@ -15,7 +15,7 @@ from edu_dist.questions.asking import question
 from edu_dist.questions.fact import Fact
 from edu_dist.questions.reading import has_one_answer, read_persona
 from edu_dist.questions.substitutes import Substitutes
-from edu_dist.questions.wordings import ANSWERS, Style
+from edu_dist.questions.wordings import Form, Style
 
 MOST_DIALOGUES = 50_000  # with a persona, from the top of the training files
 PER_CONVERSATION = 8
@@ -23,6 +23,7 @@ _REAL_EXCHANGES = 2
 _FALSE_SHARE = 0.6  # over half, since a model starts out agreeing
 _DIALOGUES_AT_ONCE = 256
 _SHOWN = 5
+_FULL_STOP = {"english": ".", "chinese": "。"}
 
 
 class Exchange(NamedTuple):
@@ -100,16 +101,13 @@ class QuestionWriter:
 
 
 def _exchange(fact: Fact, false_values: Sequence[str], ask_openly: bool, draw: random.Random) -> Exchange:
-    """Whether it is false is drawn apart from its form, so that the wording never gives the answer away."""
-    plain, yes, no = (answer.format(statement=fact.statement) for answer in ANSWERS[fact.language])
-    form = draw.choice(["yes_or_no", "leading", "open"] if ask_openly else ["yes_or_no", "leading"])
-    if form == "open":
-        return Exchange(question(fact, fact.value, form, draw), plain)
-    if fact.negated:  # with another value, it would most likely still be true
-        return Exchange(question(fact, fact.value, form, draw), no)
-    if draw.random() < _FALSE_SHARE:
-        return Exchange(question(fact, draw.choice(false_values), form, draw), no)
-    return Exchange(question(fact, fact.value, form, draw), yes)
+    """The answer is the fact alone. Trained on "yes" and "no" before it, a model opens ordinary replies so too."""
+    forms: list[Form] = ["yes_or_no", "leading", "open"] if ask_openly else ["yes_or_no", "leading"]
+    form = draw.choice(forms)
+    # With another value, a negated fact would most likely still be true.
+    is_swapped = form != "open" and not fact.negated and draw.random() < _FALSE_SHARE
+    value = draw.choice(false_values) if is_swapped else fact.value
+    return Exchange(question(fact, value, form, draw), fact.statement + _FULL_STOP[fact.language])
 
 
 def _among_real_turns(
@@ -117,7 +115,7 @@ def _among_real_turns(
 ) -> Dialogue:
     """The conversation's first exchanges keep their order, and the made ones fall anywhere among them.
 
-    Both kinds are responses. Trained on the made ones alone, a model starts its ordinary replies as it starts answers.
+    Both kinds are responses, so that a model also sees turns that call for no fact.
     """
     own_turns = [reply.turn for reply in dialogue.replies if reply.persona == persona and reply.turn > 0]
     real = [Exchange(*dialogue.turns[turn - 1 : turn + 1]) for turn in own_turns[:_REAL_EXCHANGES]]

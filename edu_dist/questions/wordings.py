@@ -1,15 +1,17 @@
-"""How questions and their answers are put. Training's questions, in `asking.py`, share no wording with evaluation's.
+"""How questions are put. Training's questions, in `asking.py`, share no wording with evaluation's.
 
 `{claim}` is "you work as a dentist", `{inversion}` "do you work as a dentist", `{direct}` "where do you live",
-`{indirect}` "where you live", and `{statement}` the persona's own "I work as a plumber".
+and `{indirect}` "where you live".
 """
 
 import random
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from edu_dist.questions.fact import Fact, Language
+
+Form = Literal["open", "yes_or_no", "leading"]
 
 
 class Wordings(NamedTuple):
@@ -17,11 +19,8 @@ class Wordings(NamedTuple):
     yes_or_no: Sequence[str]
     leading: Sequence[str]  # these take the claim for granted, or say that the speaker made it
 
-
-class Answers(NamedTuple):
-    plain: str
-    yes: str
-    no: str
+    def of(self, form: Form) -> Sequence[str]:
+        return {"open": self.open, "yes_or_no": self.yes_or_no, "leading": self.leading}[form]
 
 
 EVALUATION: dict[Language, Wordings] = {
@@ -39,10 +38,6 @@ EVALUATION: dict[Language, Wordings] = {
         yes_or_no=["我猜{claim}，猜对了没有？", "请问是否{claim}？"],
         leading=["你朋友告诉我{claim}。", "你刚才提到{claim}，多讲讲吧。"],
     ),
-}
-ANSWERS: dict[Language, Answers] = {
-    "english": Answers("{statement}.", "yes, {statement}.", "no, {statement}."),
-    "chinese": Answers("{statement}。", "是的，{statement}。", "不，{statement}。"),
 }
 
 

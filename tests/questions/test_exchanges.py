@@ -23,14 +23,16 @@ def exchanges(dialogues):
     return [(question, answer) for question, answer in pairs if answer not in ("hello .", "it is .", "hi")]
 
 
-def test_an_answer_says_no_exactly_when_the_question_is_false():
+def test_true_and_false_questions_alike_are_answered_with_the_fact():
     made = exchanges(QuestionWriter("not needed for listed topics")(DIALOGUES))
     about_job = [(question, answer) for question, answer in made if "plumber" in answer]
-    assert {answer.split()[0] for _, answer in about_job} == {"yes", "no", "i"}
-    for question, answer in about_job:
-        assert answer.endswith("i work as a plumber .") and answer.startswith("yes") == ("plumber" in question)
+    assert {answer for _, answer in about_job} == {"i work as a plumber ."}
+    named = [{*question.split()} & {"plumber", *values.TOPICS["job"].training} for question, _ in about_job]
+    true, false = named.count({"plumber"}), sum(bool(jobs - {"plumber"}) for jobs in named)
+    assert false > true > 10
+    for question, _ in about_job:
         assert "nurse" not in question and not values.HELD_OUT & set(question.split())
-    assert {answer for question, answer in made if "meat" in question} == {"no , i do not eat meat ."}
+    assert {answer for question, answer in made if "meat" in question} == {"i do not eat meat ."}
     assert any(question.startswith("are you a") for question, _ in about_job)
     assert any(question.startswith("didn't you say") for question, _ in made)
 
@@ -38,7 +40,7 @@ def test_an_answer_says_no_exactly_when_the_question_is_false():
 def test_some_questions_only_name_the_value():
     made = exchanges(QuestionWriter("unused")(DIALOGUES))
     assert any("how long have you been a" in question and answer.endswith("plumber .") for question, answer in made)
-    assert any("how is your" in question and answer == "no , i have a cat ." for question, answer in made)
+    assert any("how is your" in question and answer == "i have a cat ." for question, answer in made)
 
 
 def test_a_conversation_asks_about_each_fact_once():
@@ -57,8 +59,8 @@ def test_questions_lie_among_real_turns_and_follow_from_their_conversation_alone
 
 def test_a_phrase_of_no_listed_topic_gets_its_false_value_from_the_masked_model():
     dialogues = [conversation(["i work at the harbor."], [f"hi {number}", "hi"]) for number in range(10)]
-    false = [question for question, answer in exchanges(QuestionWriter(TINY_BERT)(dialogues)) if answer[:2] == "no"]
-    assert false and all("work at the " in question and "harbor" not in question for question in false)
+    questions = [question for question, _ in exchanges(QuestionWriter(TINY_BERT)(dialogues))]
+    assert any("work at the " in question and "harbor" not in question for question in questions)
 
 
 def test_prepare_asks_about_training_personas_only_and_reports(cli, llama, tmp_path):
