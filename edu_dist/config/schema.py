@@ -113,12 +113,14 @@ class Model(Section):
 class Loss(Section):
     nli: bool = True
     """Train U, GDR's matcher, or a chat model whose shards have them, on NLI rows. False is the paper's "w/o UL"."""
+    nli_until: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Share of a chat model's steps, from the first, that have NLI rows. The rest train on dialogues alone."""
     alpha: NonNegativeFloat = 0.01
     """Weight of the unlikelihood of contradicted rows."""
     entailed_weight: NonNegativeFloat = 1.0
     """Weight of a chat model's loss on entailed rows."""
     answer_weight: NonNegativeFloat = 0.5
-    """Weight of a chat model's loss on the first token, such as yes or no, of each reply among the questions."""
+    """Weight of a chat model's loss on the first token of each reply among the questions."""
     beta: NonNegativeFloat = 0.8
     """Weight of U's loss on dialogues."""
     l_d: bool = True

@@ -68,15 +68,18 @@ class Phase:
     decoders: Sequence[str]  # those that are computed
     replier: str  # the one that replies, and whose perplexity selects the best model
     extra_rows: Mapping[str, int] = field(default_factory=dict)  # rows a step, from splits other than the dialogues
+    extra_rows_until: float = 1.0  # the share of the run's steps, from the first, that have those rows
     frozen: frozenset[str] = frozenset()  # parameter groups
     needs_negatives: bool = False
     optional_splits: frozenset[str] = frozenset()  # where the shards lack one of these, its terms are left out
 
     def within(self, splits: Collection[str]) -> "Phase":
         """As it runs on shards that have these splits."""
-        absent = self.optional_splits.difference(splits)
-        terms = {name: term for name, term in self.terms.items() if term.split not in absent}
-        extra_rows = {split: rows for split, rows in self.extra_rows.items() if split not in absent}
+        return self.without(self.optional_splits.difference(splits))
+
+    def without(self, splits: Collection[str]) -> "Phase":
+        terms = {name: term for name, term in self.terms.items() if term.split not in splits}
+        extra_rows = {split: rows for split, rows in self.extra_rows.items() if split not in splits}
         return replace(self, terms=terms, extra_rows=extra_rows)
 
     @classmethod

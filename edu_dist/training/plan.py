@@ -111,7 +111,11 @@ class Plan:
         return math.ceil(self.step_rows / (self.ranks * self.micro_batches))
 
     def phase(self, step: int) -> Phase:
-        return next(phase for phase in reversed(self.phases) if phase.first_step <= step)
+        """As it runs at this step."""
+        phase = next(phase for phase in reversed(self.phases) if phase.first_step <= step)
+        if step > math.ceil(phase.extra_rows_until * self.steps):
+            return phase.without(phase.extra_rows)
+        return phase
 
     def learning_rate(self, step: int) -> float:
         """Rises linearly to the peak. A schedule that then falls reaches zero one step after the last."""

@@ -22,7 +22,7 @@ def settings_for(folder, backbone):
     shards = make_shards(folder, backbone, [conversation(PERSONA, TALK)], extra=extra)
     sizes = ["train.batch_size=1", "train.nli_batch_size=1", "train.max_steps=4", "valid.samples=0"]
     sizes += ["checkpoint.every_steps=1", "checkpoint.keep=9", "train.lr=3e-3", "train.precision=fp32"]
-    weights = ["loss.alpha=2", "loss.answer_weight=0.25", "loss.entailed_weight=0.5"]
+    weights = ["loss.alpha=2", "loss.answer_weight=0.25", "loss.entailed_weight=0.5", "loss.nli_until=1"]
     return [f"data.shards={shards}", f"model.backbone={backbone}", *weights, *sizes]
 
 
@@ -65,12 +65,23 @@ def test_keys_turn_both_off(train, settings, tmp_path):
     assert first["loss"] == first["nll"] and not {"nll_answer", "nll_entailed", "unlikelihood"} & first.keys()
 
 
+def test_the_last_steps_may_go_without_nli_rows(train, settings, run, tmp_path):
+    settings = [*settings, "loss.nli_until=0.5"]
+    shorter = train(tmp_path / "run", *settings, recipe="chat-small")
+    assert steps(shorter)[:2] == steps(run)[:2]
+    for line in steps(shorter)[2:]:
+        assert not {"nll_entailed", "unlikelihood"} & line.keys()
+        assert line["loss"] == pytest.approx(line["nll"] + 0.25 * line["nll_answer"])
+    assert lines(train(rewind(shorter, tmp_path / "resumed", 1), *settings, recipe="chat-small")) == lines(shorter)
+
+
 def test_accumulation_and_a_resume_change_no_figure(train, settings, run, tmp_path):
     assert_same_metrics(train(tmp_path / "small", *settings, "train.micro_batch_size=1", recipe="chat-small"), run)
     assert lines(train(rewind(run, tmp_path / "resumed", 2), *settings, recipe="chat-small")) == lines(run)
 
 
 @pytest.mark.slow
-def test_two_ranks_give_the_figures_of_one(settings, run, tmp_path):
+def test_two_ranks_give_the_figures_of_one(train, settings, tmp_path):
+    settings = [*settings, "loss.nli_until=0.5"]
     train_many(2, [[*settings, "deepspeed=zero3", f"run.dir={tmp_path / 'run'}"]], tmp_path, recipe="chat-small")
-    assert_same_metrics(tmp_path / "run", run)
+    assert_same_metrics(tmp_path / "run", train(tmp_path / "one", *settings, recipe="chat-small"))

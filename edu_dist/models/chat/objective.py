@@ -43,7 +43,12 @@ def phase(config: Config, framing: ChatFraming) -> Phase:
         terms["nll_entailed"] = Term(ENTAILMENT, config.loss.entailed_weight)
         terms["unlikelihood"] = Term(CONTRADICTION, config.loss.alpha)
         nli_rows = dict.fromkeys([ENTAILMENT, CONTRADICTION], config.train.nli_batch_size or config.train.batch_size)
-    return replace(Phase.whole_run(terms), extra_rows=nli_rows, optional_splits=frozenset(nli_rows))
+    return replace(
+        Phase.whole_run(terms),
+        extra_rows=nli_rows,
+        extra_rows_until=config.loss.nli_until,
+        optional_splits=frozenset(nli_rows),
+    )
 
 
 def collate(rows: RowsBySplit, framing: ChatFraming) -> Batch:

@@ -36,7 +36,7 @@ def _conditions(plan: Plan) -> list[tuple[str, bool]]:
         ("loss.epsilon", "l_d" in terms),
         ("loss.nli", has_u or spec.kind in ("chat", "gdr")),
         ("loss.alpha", "unlikelihood" in terms),
-        ("loss.entailed_weight", spec.kind == "chat" and "nll_entailed" in terms),
+        ("loss.entailed_weight loss.nli_until", spec.kind == "chat" and "nll_entailed" in terms),
         ("train.nli_batch_size", any(phase.extra_rows for phase in plan.phases)),
         ("data.question_share", plan.question_rows > 0),
         ("loss.answer_weight", plan.question_rows > 0 and "nll_answer" in terms),
