@@ -63,9 +63,10 @@ def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_ch
 @pytest.mark.parametrize("recipe", ["chat-small", "chat-medium"])
 def test_a_chat_run_keeps_the_weights_that_its_recipe_gave_it(recipe):
     now = flatten(load_config(recipe))
-    before = now | {"data.question_share": 0.33, "loss.answer_weight": 0.5, "loss.alpha": 3}
-    del before["loss.entailed_weight"]
-    assert flatten(load_config(recipe, settings_of_older_run(recipe, before))) == before | {"loss.entailed_weight": 1}
+    before = now | {"data.question_share": 0.33, "loss.answer_weight": 0.5, "loss.alpha": 3, "train.nli_batch_size": 8}
+    newer = {"loss.entailed_weight": 1, "loss.nli_until": 1}
+    stored = {key: value for key, value in before.items() if key not in newer}
+    assert flatten(load_config(recipe, settings_of_older_run(recipe, stored))) == before | newer
     assert settings_of_older_run(recipe, now) == []
 
 

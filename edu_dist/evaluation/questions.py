@@ -38,7 +38,7 @@ def score_answers(report: Report, questions: Sequence[Question], replies: Sequen
 
 
 def score_openers(report: Report, examples: Sequence[Example], replies: Sequence[str]) -> None:
-    """Training on questions may teach a model to begin every reply so."""
+    """Training on answers that say yes or no may teach a model to begin every reply so."""
     definition = "the share of ordinary replies that open with yes or no"
     rows = [float(opens_with_yes_or_no(reply)) for reply in replies]
     metric = Measurement(kind="mean", definition=definition, rows=rows)

@@ -11,9 +11,10 @@ data:
 loss:
   alpha: 4
   entailed_weight: 0.3
-  answer_weight: 0.3
+  answer_weight: 0.1
+  nli_until: 0.75
 train:
-  nli_batch_size: 8
+  nli_batch_size: 16
   batch_size: 4
   lr: 1.5e-4
   ramp_steps: 20
