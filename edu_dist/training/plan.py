@@ -113,7 +113,8 @@ class Plan:
     def phase(self, step: int) -> Phase:
         """As it runs at this step."""
         phase = next(phase for phase in reversed(self.phases) if phase.first_step <= step)
-        if step > math.ceil(phase.extra_rows_until * self.steps):
+        share_done = (min(step, self.steps) - 1) / self.steps
+        if share_done >= phase.extra_rows_until:
             return phase.without(phase.extra_rows)
         return phase
 
