@@ -33,7 +33,7 @@ _REVISIONS = [
     _Revision(
         recipes=["chat-small", "chat-medium"],
         new_key="loss.entailed_weight",
-        values_before=["data.question_share=0.33", "loss.answer_weight=0.5", "loss.alpha=3", "train.nli_batch_size=8"],
+        values_before=["data.question_share=0.33", "loss.answer_weight=0.5", "train.nli_batch_size=8"],
     )
 ]
 

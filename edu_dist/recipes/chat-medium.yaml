@@ -9,10 +9,10 @@ data:
   max_response_tokens: 512
   question_share: 0.5
 loss:
-  alpha: 4
+  alpha: 3
   entailed_weight: 0.3
-  answer_weight: 0.1
-  nli_until: 0.75
+  answer_weight: 0.05
+  nli_until: 0.7
 train:
   nli_batch_size: 16
   batch_size: 8
