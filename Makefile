@@ -43,4 +43,5 @@ gpu-check:
 	$(PYTHON) tools/bench.py --recipe bob-large --batch 256 --precision bf16 --alone --profile
 	$(PYTHON) tools/bench.py --host --precision bf16
 	$(PYTHON) tools/bench.py --recipe chat-small --batch 64 --precision bf16 --alone --profile
+	$(PYTHON) tools/bench.py --recipe chat-small --batch 64 --precision bf16 --shared-persona
 	$(PYTHON) tools/bench.py --recipe chat-medium --batch 64 --precision bf16 --alone --profile

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from edu_dist.cli import main
-from edu_dist.config import load_config
 from edu_dist.corpora import synthetic
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.processes.ranks import joined
 from edu_dist.training.plan import Plan
+from edu_dist.training.resuming import settings_for
 from tests.support import builders, chat
 
 pytest.register_assert_rewrite("tests.support.harness")
@@ -68,7 +68,7 @@ def kinds(backbones, tmp_path_factory):
     pretrained = {kind: [f"model.backbone={folder}"] for kind, folder in (folders | backbones).items()}
     pretrained |= {"lic": [*pretrained["gpt2"], "data.max_context_tokens=40"], "gdr": pretrained["bert"]}
     pretrained["attention-routing"] = pretrained["openai-gpt"]
-    return {kind: [f"model.kind={kind}", *pretrained.get(kind, sizes)] for kind in builders.OTHER_KINDS}
+    return {kind: builders.taken([f"model.kind={kind}", *pretrained.get(kind, sizes)]) for kind in builders.OTHER_KINDS}
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +84,7 @@ def shards(tmp_path_factory, bert):
     turns = [example for dialogue in synthetic.dialogues(20, seed=0) for example in dialogue.examples()]
     pairs = [builders.pair(turn["persona"], turn["history"][-1], turn["response"]) for turn in turns]
     for dialogue in pairs[::2]:
-        dialogue.replies[0] = dialogue.replies[0]._replace(negatives=("i play golf.", "paris is my city."))
+        builders.with_negatives(dialogue, ["i play golf.", "paris is my city."])
     nli = [*builders.nli_rows(11), *builders.nli_rows(5, "valid_")]
     return builders.make_shards(tmp_path_factory.mktemp("shards"), bert, pairs[:33], pairs[33:54], nli)
 
@@ -107,8 +107,8 @@ def train():
     with joined(Placement(), hardware.device_for(Placement())) as ranks:
 
         def run(folder, *settings, recipe="bob-tiny", exit_code=0):
-            plan = Plan.make(load_config(recipe, [*settings, f"run.dir={folder}"]), 1)
-            assert train_on(plan, ranks) == exit_code
+            config, choices = settings_for(recipe, [*settings, f"run.dir={folder}"])
+            assert train_on(Plan.make(config, 1, choices), ranks) == exit_code
             return folder
 
         yield run

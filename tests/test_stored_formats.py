@@ -10,7 +10,6 @@ import pytest
 
 import edu_dist
 from edu_dist.common.errors import UserError
-from edu_dist.config.loading import flatten, load_config, settings_of_older_run
 from edu_dist.corpora import Source
 from edu_dist.corpora.examples import read_examples
 from edu_dist.models import Spec
@@ -19,7 +18,7 @@ from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
 from edu_dist.tokens.encoding import encode
-from tests.fixtures.write import EDU, RUN
+from tests.fixtures.write import CHAT, EDU, RUN
 from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
 
 
@@ -36,9 +35,9 @@ def test_shards_hold_their_examples(stored, cli):
     def texts(rows):
         return [[ids.tolist() for ids in (row.persona, *row.history, row.response)] for row in rows]
 
-    expected = encode(shards.tokenizer(), read_examples([Source(Path("dialogues.jsonl"))]))
+    expected = encode(shards.tokenizer, read_examples([Source(Path("dialogues.jsonl"))]))
     assert texts(Stream(shards, "train")) == texts(expected)
-    assert shards.tokenizer().decode(next(iter(Stream(shards, "train"))).negatives[0]) == "i play golf."
+    assert shards.tokenizer.decode(next(iter(Stream(shards, "train"))).negatives[0]) == "i play golf."
 
 
 def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
@@ -60,14 +59,20 @@ def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_ch
         assert_same_metrics("run", stored / "run")
 
 
-@pytest.mark.parametrize("recipe", ["chat-small", "chat-medium"])
-def test_a_chat_run_keeps_the_weights_that_its_recipe_gave_it(recipe):
-    now = flatten(load_config(recipe))
-    before = now | {"data.question_share": 0.33, "loss.answer_weight": 0.5, "loss.alpha": 3, "train.nli_batch_size": 8}
-    newer = {"loss.entailed_weight": 1, "loss.nli_until": 1}
-    stored = {key: value for key, value in before.items() if key not in newer}
-    assert flatten(load_config(recipe, settings_of_older_run(recipe, stored))) == before | newer
-    assert settings_of_older_run(recipe, now) == []
+def test_a_chat_run_goes_on_under_its_recipes_name_with_or_without_its_export(stored, train, tmp_path):
+    for run in stored.glob("chat-run"):
+        for lost in ("nothing", "model"):
+            shutil.rmtree("chat-run")
+            shutil.copytree(run, "chat-run", ignore=shutil.ignore_patterns(lost))
+            assert_same_metrics(train("chat-run", *CHAT, recipe="chat-small"), run)
+
+
+def test_show_and_evaluate_read_the_shards(stored, cli):
+    assert cli("show", "shards:valid")[1] == Path("dialogues.jsonl").read_text()
+    of_shards, of_file = (
+        cli("evaluate", "models/edu", "--data", data, "--json") for data in ("shards", "dialogues.jsonl")
+    )
+    assert of_shards == of_file and of_file[0] == 0
 
 
 def test_every_kind_of_model_gives_the_same_scores(stored):

@@ -42,6 +42,9 @@ def parse() -> argparse.Namespace:
     mode("--host", action="store_true", help="the host's time for a step at width 16, eager and with train.compile")
     mode("--lora", action="store_true", help="a chat recipe with LoRA against full fine-tuning")
     mode("--serving", action="store_true", help="`edu-dist serve` on a chat recipe: eight clients against one")
+    mode("--shared-persona", action="store_true", help="a chat recipe on one long persona against different ones")
+    add("--role-play", action="store_true", help="for a chat recipe, rows of one long persona in place of ConvAI2's")
+    add("--trl-accumulation", type=positive_int, default=1, metavar="N", help="micro-batches, where trl needs them")
     add("--profile", action="store_true", help="add where the time of one step goes")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
@@ -50,14 +53,18 @@ def parse() -> argparse.Namespace:
         parser.error("--nli, --host and --sequential are for EDU")
     if is_chat and (args.decoding or args.serving) and not args.data:
         parser.error("--decoding and --serving need --data for a chat recipe")
-    if (args.lora or args.serving) and not is_chat:
-        parser.error("--lora and --serving need a chat recipe")
+    if (args.lora or args.serving or args.shared_persona or args.role_play) and not is_chat:
+        parser.error("--lora, --serving, --shared-persona and --role-play need a chat recipe")
+    if args.data and (args.shared_persona or args.role_play):
+        parser.error("--shared-persona and --role-play make their own rows")
     if not is_chat and bool(args.data) != bool(args.nli):
         parser.error("--data and --nli go together")
     if args.data and args.host:
         parser.error("--host makes its own rows")
     args.recipe = args.recipe or ("bob-large" if args.host else "bob-base")
     args.batch = args.batch or (64 if args.host else 8 if is_chat else 16)
+    if args.batch % args.trl_accumulation:
+        parser.error("--trl-accumulation must divide --batch")
     short_steps = args.host or (not args.scaling and hardware.device_for(Placement()).type == "cuda")
     args.steps = args.steps or (40 if short_steps else 3)
     return args
@@ -107,19 +114,26 @@ def measure_edu(args: argparse.Namespace, folder: Path) -> comparisons.Report:
 def measure_chat(args: argparse.Namespace, folder: Path) -> comparisons.Report:
     settings = [f"data.shards={folder / 'shards'}", f"train.batch_size={args.batch}", "train.max_steps=100000"]
     if not args.data:
+        chat.write_backbone(args.recipe, folder / "backbone")
         settings += [f"model.backbone={folder / 'backbone'}", "model.pretrained=false"]
     settings += [*args.settings, f"train.precision={args.precision}"]
     config = load_config(args.recipe, settings)
     if args.data:
-        workload.write_real_shards(args.data, [], config.model.backbone, folder / "shards")
+        workload.write_real_shards(args.data, [], None, folder / "shards")
+    elif args.shared_persona or args.role_play:
+        chat.write_role_play(folder / "shards", one_persona=True)
     else:
-        chat.write_synthetic_workload(args.recipe, folder / "backbone", folder / "shards")
+        chat.write_conversations(folder / "shards")
 
     report = {"recipe": args.recipe, "batch": args.batch, "rows": "real" if args.data else "synthetic"}
     if args.decoding:
         return report | chat.against_generate(config, args.steps)
     if args.serving:
         return report | serving.many_clients_against_one(config, args.steps)
+    if args.shared_persona:
+        chat.write_role_play(folder / "others", one_persona=False)
+        many = load_config(args.recipe, [*settings, f"data.shards={folder / 'others'}"])
+        return report | chat.one_persona_against_many(config, many, args.steps)
     if args.lora:
         lora = load_config(args.recipe, [f"model.lora_rank={chat.LORA_RANK}", *settings])
         return report | chat.lora_against_full(
@@ -129,7 +143,7 @@ def measure_chat(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         return report | comparisons.scaling(config, args.steps, args.profile)
     if args.alone:
         return report | comparisons.against_padding(config, {}, args.steps, False, args.profile)
-    return report | chat.against_trl(config, args.steps, args.profile)
+    return report | chat.against_trl(config, args.steps, args.trl_accumulation, args.profile)
 
 
 def main() -> int:

@@ -1,11 +1,13 @@
 """Arguments that several verbs take."""
 
 import argparse
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import LABELS, Options
+from edu_dist.corpora import LABELS, Options, Source, locate
 from edu_dist.corpora.names import FIELDS, PURPOSES
 from edu_dist.corpora.nli import MEANINGS
 
@@ -41,6 +43,27 @@ def add_reading(parser: argparse.ArgumentParser, nli: bool = True) -> None:
 def reading(args: argparse.Namespace) -> Options:
     labels = getattr(args, "labels", {})
     return Options(args.encoding, args.columns.columns, labels, args.columns.fields, args.responder)
+
+
+def corpora_or_shards(names: Sequence[str], options: Options, held_out: bool = False) -> list[Source]:
+    """Of a data set or a folder of shards, `:SPLIT` names a split. Without it, all are read, or the held-out one."""
+    found: list[Source] = []
+    for name in names:
+        location, _, split = name.rpartition(":")
+        if not split.isidentifier() or not _holds_shards(location):
+            location, split = name, "valid" if held_out else ""
+        if _holds_shards(location):
+            from edu_dist.shards.source import ShardSource
+
+            found.append(ShardSource(location, [split] if split else []))
+        else:
+            found += locate.sources([name], options, locate.TEST if held_out else ())
+    return found
+
+
+def _holds_shards(location: str) -> bool:
+    folder = Path(location)
+    return "://" in location or (bool(location) and (folder / "manifest.json").is_file() and any(folder.glob("*.tar")))
 
 
 def _columns(text: str) -> Options:

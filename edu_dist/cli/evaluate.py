@@ -8,7 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edu_dist.cli.arguments import FILES, add_dataset_choices, add_decoding, add_reading, reading, repliers
+from edu_dist.cli.arguments import (
+    FILES,
+    add_dataset_choices,
+    add_decoding,
+    add_reading,
+    corpora_or_shards,
+    reading,
+    repliers,
+)
 from edu_dist.common.console import print_json, say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
@@ -22,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", nargs="?", metavar="MODEL", help="an exported model: a folder or a Hub name")
     add("--replies", type=Path, metavar="FILE", help="in place of MODEL: JSON lines with `reply`, one for each example")
-    add("--data", help="dialogues", **FILES)
+    add("--data", help="dialogues, or shards for their validation split", **FILES)
     add("--nli", help="entailed and contradicted rows, for ΔP and the AUCs", **FILES)
     add("--referee", metavar="NAME", help="an NLI model, for c_score and contradiction_rate")
     add("--questions", action="store_true", help="ask about the personas of --data, for question_accuracy")
@@ -38,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
-    data, nli = (sources(names, reading(args), TEST) for names in (args.data, args.nli))
+    data = corpora_or_shards(args.data, reading(args), held_out=True)
+    nli = sources(args.nli, reading(args), TEST)
 
     from edu_dist.corpora.examples import read_examples
     from edu_dist.evaluation import evaluate, fingerprints

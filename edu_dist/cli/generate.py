@@ -9,23 +9,30 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
-from edu_dist.cli.arguments import FILES, add_dataset_choices, add_decoding, add_reading, reading, repliers
+from edu_dist.cli.arguments import (
+    FILES,
+    add_dataset_choices,
+    add_decoding,
+    add_reading,
+    corpora_or_shards,
+    reading,
+    repliers,
+)
 from edu_dist.common.console import Progress, print_json, say, warn
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example, stream_examples
-from edu_dist.corpora.locate import TEST, sources
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
-    parser.add_argument("--data", required=True, help="dialogues", **FILES)
+    parser.add_argument("--data", required=True, help="dialogues, or shards for their validation split", **FILES)
     add_dataset_choices(parser)
     add_decoding(parser)
     add_reading(parser, nli=False)
 
 
 def run(args: argparse.Namespace) -> int:
-    files = sources(args.data, reading(args), TEST)
+    files = corpora_or_shards(args.data, reading(args), held_out=True)
 
     from edu_dist.evaluation.personas import stream_with_persona
     from edu_dist.trained.dialogue_model import load_speaker

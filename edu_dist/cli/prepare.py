@@ -1,7 +1,6 @@
-"""Tokenize corpora into WebDataset shards.
+"""Store corpora as WebDataset shards.
 
-example: edu-dist prepare --train train.txt --holdout 9558 --nli mnli.jsonl \\
-             --tokenizer google-bert/bert-base-uncased --out data/convai2
+example: edu-dist prepare --train chats.jsonl --out data/chat
 """
 
 import argparse
@@ -14,10 +13,13 @@ from edu_dist.corpora.locate import TRAIN, VALID, sources
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--train", required=True, help="training dialogues", **FILES)
-    validation = parser.add_mutually_exclusive_group(required=True)
+    validation = parser.add_mutually_exclusive_group()
     validation.add_argument("--valid", help="validation dialogues", **FILES)
     validation.add_argument(
-        "--holdout", type=positive_int, metavar="N", help="take N pairs from --train instead, as whole conversations"
+        "--holdout",
+        type=positive_int,
+        metavar="N",
+        help="take about N pairs from --train instead, as whole conversations (default: a tenth, up to 1,000)",
     )
     parser.add_argument("--nli", help="NLI rows for training U, or a chat model", **FILES)
     parser.add_argument("--nli-valid", help="NLI rows for ΔP during training", **FILES)
@@ -29,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MASKED_LM",
         help="add true and false questions about the personas, with their answers (default: %(const)s)",
     )
-    parser.add_argument("--tokenizer", required=True, metavar="NAME", help="a Hub name or a folder")
+    parser.add_argument(
+        "--tokenizer", metavar="NAME", help="store token ids too, for the papers' models: a Hub name or a folder"
+    )
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="where the shards go")
     parser.add_argument("--overwrite", action="store_true", help="replace the shards that DIR holds")
     add_reading(parser)
@@ -57,6 +61,6 @@ def run(args: argparse.Namespace) -> int:
     shards = ShardSet(str(args.out))
     made = questions.report() if questions else ()
     print(*file_counts(inputs.sources()), *summary(shards), *made, f"shards: {args.out}", sep="\n")
-    if warning := manifest.tokenizer_warning() or round_trip_warning(train, shards.tokenizer()):
+    if shards.tokenizer and (warning := manifest.tokenizer_warning() or round_trip_warning(train, shards.tokenizer)):
         warn(warning)
     return 0

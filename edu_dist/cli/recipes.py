@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.config import Config, dump, flatten, load_config, recipe_names
+    from edu_dist.config import Config, dump, flatten, kinds, load_config, recipe_names
     from edu_dist.config.loading import RECIPES, meanings
 
     if args.recipe:
@@ -24,5 +24,14 @@ def run(args: argparse.Namespace) -> int:
         print(f"  {name:<28}", *(line[2:] for line in takewhile(lambda line: line.startswith("#"), lines)))
     print("\nkeys, with their defaults:")
     for key, default in flatten(Config()).items():
-        print(f"  {key}={'null' if default is None else default}\n      {meanings()[key]}")
+        print(f"  {key}={_written(default)}\n      {meanings()[key]}")
+        if takers := kinds.describe_takers(key):
+            print(f"      For {takers}.")
+        for kind, own in kinds.DEFAULTS.items():
+            if key in own:
+                print(f"      Default for {kind}: {_written(own[key])}")
     return 0
+
+
+def _written(value: object) -> str:
+    return "null" if value is None else str(value)

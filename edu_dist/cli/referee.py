@@ -24,10 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.config import load_config
+    from edu_dist.training.resuming import settings_for
 
     settings = [*args.settings, f"data.shards={args.out / 'shards'}", f"run.dir={args.out}"]
-    backbone = load_config("referee", settings).model.backbone
+    backbone = settings_for("referee", settings)[0].model.backbone
     train = sources(args.train, reading(args), TRAIN)
     valid = sources(args.valid, reading(args), VALID)
 

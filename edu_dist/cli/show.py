@@ -1,28 +1,86 @@
-"""Print a corpus as it is understood, one JSON line for each example.
+"""Print a corpus as it is understood, one JSON line for each example, or as a chat model would train on it.
 
 example: edu-dist show valid_self_original.txt | head -3
+         edu-dist show chats.jsonl --model HuggingFaceTB/SmolLM2-135M-Instruct
 """
 
 import argparse
+import re
 import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from edu_dist import corpora
-from edu_dist.cli.arguments import add_reading, reading
-from edu_dist.common.console import print_json
-from edu_dist.corpora import locate
+from edu_dist.cli.arguments import add_reading, corpora_or_shards, reading
+from edu_dist.common.console import print_highlighted, print_json, say
+from edu_dist.common.errors import UserError
+from edu_dist.corpora import Dialogue, Source
+from edu_dist.corpora.records import NEUTRAL
+
+_SETTING = re.compile(r"(model|data)\.\w+=", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, folder, glob or data set")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, folder, glob, data set, or folder of shards")
+    parser.add_argument(
+        "--model",
+        metavar="M",
+        help="print each sequence as this chat model reads it, with what is learned; key=value settings apply",
+    )
     add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    for source in locate.sources(args.files, reading(args)):
+    settings = [word for word in args.files if _SETTING.match(word) and not Path(word).exists()]
+    sources = corpora_or_shards([word for word in args.files if word not in settings], reading(args))
+    if not sources or (settings and not args.model):
+        raise UserError(f"{settings[0]} is a setting. It goes with a file and --model.")
+    if args.model:
+        _show_sequences(sources, args.model, settings)
+        return 0
+    for source in sources:
         for record in corpora.read(source):
             for example in record.examples():
                 print_json(example)
-        sys.stdout.flush()
-        for line in source.skip_report():
-            print(line, file=sys.stderr)
+        _report_skipped(source)
     return 0
+
+
+def _show_sequences(sources: Sequence[Source], name: str, settings: Sequence[str]) -> None:
+    from edu_dist.config import load_config
+    from edu_dist.models import Spec
+    from edu_dist.models.chat.framing import ChatFraming
+    from edu_dist.models.chat.spec import ChatSpec
+    from edu_dist.models.chat.stream import Survey
+
+    config = load_config("chat-small", [*settings, f"model.backbone={name}"])
+    to_fit = (dialogue for source in sources for dialogue, _ in _dialogues(source))
+    framing = Spec.fitted_chat(ChatSpec.from_config(config.model), config.data, to_fit).framing
+    assert isinstance(framing, ChatFraming)
+    for source in sources:
+        survey = Survey()
+        for dialogue, label in _dialogues(source):
+            for _, conversation in survey.add(dialogue, framing):
+                for transcript in framing.row(conversation).transcripts:
+                    if sys.stdout.isatty():
+                        print_highlighted(transcript.text, transcript.learned_spans())
+                    else:
+                        print_json({"text": transcript.text, "learned": transcript.learned_spans(), **label})
+        _report_skipped(source)
+        for loss in survey.losses(framing):
+            say(f"{source.path}: {loss}")
+
+
+def _dialogues(source: Source) -> Iterator[tuple[Dialogue, dict[str, str]]]:
+    """With an NLI row's label, which says whether a model is taught to say it, or not to."""
+    for record in corpora.read(source):
+        if isinstance(record, Dialogue):
+            yield record, {}
+        elif record.label != NEUTRAL:
+            yield Dialogue.of_statement(record.premise, record.hypothesis), {"label": record.label}
+
+
+def _report_skipped(source: Source) -> None:
+    sys.stdout.flush()
+    for line in source.skip_report():
+        print(line, file=sys.stderr)

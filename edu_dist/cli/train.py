@@ -5,7 +5,6 @@ example: edu-dist train --ranks 2 --recipe bob-tiny data.shards=data/convai2 tra
 
 import argparse
 import os
-from pathlib import Path
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.common.errors import UserError
@@ -26,12 +25,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
-    from edu_dist.config import load_config, zero_settings
+    from edu_dist.config import zero_settings
     from edu_dist.processes.placement import Placement
+    from edu_dist.training.resuming import settings_for
 
     placement = Placement.from_environment()
     os.environ["LOCAL_RANK"] = str(placement.local_rank)
-    config = load_config(recipe, settings)
+    config, choices = settings_for(recipe, settings)
     zero_settings(config.deepspeed)
     launched = placement != Placement()
     if launched and asked_ranks not in (None, placement.size):
@@ -44,13 +44,9 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
 
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
-    from edu_dist.config.loading import settings_of_older_run
     from edu_dist.training.plan import Plan
-    from edu_dist.training.record import begun
 
-    if earlier := begun(Path(str(config.run.dir))):
-        config = load_config(recipe, [*settings_of_older_run(recipe, earlier.settings), *settings])
-    plan = Plan.make(config, ranks)
+    plan = Plan.make(config, ranks, choices)
     if dry_run:
         from edu_dist.training.reporting.dry_run import print_plan
 

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from datetime import timedelta
 from types import TracebackType
@@ -13,11 +14,13 @@ from typing import IO, Any
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
+from rich.text import Text
 
 from edu_dist.common.files import naming
 
 LOG_SECONDS = 15.0
 _STANDARD_OUTPUT = "standard output"
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def discard_output(stream: IO[str]) -> None:
@@ -115,6 +118,16 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(json.dumps(value, ensure_ascii=False).encode() + b"\n")
 
 
+def print_highlighted(text: str, spans: Sequence[tuple[int, int]]) -> None:
+    """For a terminal, under a rule. Control characters are shown, and not obeyed."""
+    shown = Text(_CONTROL_CHARACTERS.sub("\ufffd", text))
+    for start, stop in spans:
+        shown.stylize("bold green", start, stop)
+    console = Console(highlight=False, soft_wrap=True)
+    console.rule(style="dim")
+    console.print(shown)
+
+
 class Progress:
     """A live bar on a terminal; in a log file, a plain line now and then."""
 
@@ -123,17 +136,20 @@ class Progress:
         self._total = total
         self._first = done
         self._started = self._logged = time.monotonic()
+        self._is_quiet = os.environ.get("LOCAL_RANK", "0") != "0"  # ranks do the same work, and share a terminal
         self._bar = Bar(
             BarColumn(bar_width=12),
             TextColumn("{task.description}", markup=False),
             console=_console,
             transient=True,
             redirect_stdout=False,
-            disable=not sys.stderr.isatty(),
+            disable=self._is_quiet or not sys.stderr.isatty(),
         )
         self._task = self._bar.add_task(title, total=total, completed=done)
 
     def update(self, done: int, detail: str = "") -> None:
+        if self._is_quiet:
+            return
         now = time.monotonic()
         line = f"{self._title} {done:,}" + (f"/{self._total:,}" if self._total else "") + f"  {detail}"
         if self._total and done > self._first:

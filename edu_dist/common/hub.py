@@ -49,7 +49,10 @@ def cached_revision(name: str) -> str | None:
     """The commit of the Hub model whose config was last loaded. None for a local folder."""
     from huggingface_hub import try_to_load_from_cache
 
-    path = None if Path(name).exists() else try_to_load_from_cache(name, "config.json")
+    try:
+        path = None if Path(name).exists() else try_to_load_from_cache(name, "config.json")
+    except ValueError:  # it is no Hub name, so a folder that has gone
+        return None
     return Path(path).parent.name if isinstance(path, str) else None
 
 

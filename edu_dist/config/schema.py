@@ -1,7 +1,13 @@
-"""Every setting, with its default and meaning. The defaults are the paper's for base models (tables 2 and 3)."""
+"""Every setting, with its default and meaning.
 
+The defaults are the paper's for base models (tables 2 and 3). `kinds` has those of other kinds, and the keys that
+each takes.
+"""
+
+import json
 from typing import Annotated, Literal
 
+import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -10,6 +16,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
 )
 
@@ -43,6 +50,17 @@ def _tracker_names(text: str) -> str:
     return ",".join(names)
 
 
+def _as_json(text: str) -> str:
+    """YAML's inline form is JSON that needs no quotes, which suits a command line."""
+    try:
+        value = yaml.safe_load(text)
+        if isinstance(value, dict):
+            return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    except (yaml.YAMLError, RecursionError, TypeError, ValueError):
+        pass
+    raise ValueError("write names and values, as in {enable_thinking: true}")
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -54,14 +72,14 @@ class Data(Section):
     """Train on the first dialogues only."""
     question_share: Probability = 0.33
     """If the shards have questions, the share of a step's rows that they make up, on top of `train.batch_size`."""
-    max_persona_tokens: PositiveInt = 64
+    max_persona_tokens: PositiveInt | None = 64
     """Cap on a persona or premise, its separator included. The start is kept; a chat model refuses a longer one."""
     max_query_tokens: PositiveInt = 64
     """Cap on a query. The end is kept."""
     max_context_tokens: PositiveInt | None = None
-    """Read the persona and all the latest turns that fit this cap. Not for EDU. Unset: for a chat model, 2048."""
-    max_response_tokens: Annotated[int, Field(ge=2)] = 32
-    """Cap on a response or hypothesis, its end token included. The start is kept."""
+    """Read the persona and all the latest turns that fit this cap. Unset: a chat model fits it to the data."""
+    max_response_tokens: Annotated[int, Field(ge=2)] | None = 32
+    """Cap on a response or hypothesis, its end token included. The start is kept. Unset: as for the context."""
 
 
 class Run(Section):
@@ -82,6 +100,10 @@ class Model(Section):
     """An exported model to start from, in place of the backbone: a folder or a Hub name."""
     lora_rank: PositiveInt | None = None
     """Freeze a chat model, and train LoRA adapters of this rank on its linear layers."""
+    chat_template: Text | None = None
+    """A chat template in place of the backbone's: a Jinja file, or its text."""
+    template_args: Annotated[str, AfterValidator(_as_json)] | None = None
+    """Variables for the chat template, as in `{enable_thinking: true}`. Reasoning is off unless they turn it on."""
     decoder_backbone: Text | None = None
     """Another checkpoint for D."""
     pretrained: bool = True
@@ -165,19 +187,21 @@ class Train(Section):
     activation_checkpointing: bool = False
     """Recompute each layer in the backward pass: less memory, about a third more arithmetic."""
     compile: bool = False
-    """Run each layer through `torch.compile`: fewer kernels, but a slow start. Not for chat, BART, T5, LSTMs, GDR."""
+    """Run each layer through `torch.compile`: fewer kernels, but a slow start."""
 
 
 class Checkpoint(Section):
     every_steps: PositiveInt = 1000
     """Steps between checkpoints. One is also written when a run ends or is told to stop."""
+    every_minutes: PositiveFloat | None = 5.0
+    """And minutes between them, stretched so that saving takes at most a tenth of the time. `null` turns this off."""
     keep: PositiveInt = 3
     """How many of the latest checkpoints stay on disk."""
 
 
 class Valid(Section):
     every_steps: PositiveInt | None = None
-    """Steps between validations. Unset: one epoch. A run also validates when it ends."""
+    """Steps between validations. Unset: one epoch. A run also validates before its first step, and when it ends."""
     max_examples: PositiveInt | None = None
     """Validate on the first examples only."""
     samples: NonNegativeInt = 4

@@ -18,8 +18,7 @@ _KIND_NAMES = {Dialogue: "dialogues", Inference: "NLI rows"}
 def read(source: Source) -> Iterator[Dialogue | Inference]:
     """Stream a file's records."""
     source.tally = Tally()
-    reader = layouts.recognise(source)
-    return source.counting(reader(source))
+    return source.counting(source.stored_records() or layouts.recognise(source)(source))
 
 
 def read_all(sources: Sequence[Source], kind: type[Record]) -> Iterator[Record]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from edu_dist.corpora.records import Dialogue, FieldRows, Reply
+from edu_dist.corpora.records import ASSISTANT, USER, Dialogue, FieldRows, Message
 from edu_dist.corpora.source import Source
 
 _NUMBERED = re.compile(r"\s*(\d{1,9}) (.*)", re.DOTALL)
@@ -32,6 +32,7 @@ def read(source: Source) -> Iterator[Dialogue]:
             dialogue = Dialogue()
             persona = []
         previous = number
+        dialogue.origin = dialogue.origin or source.place
 
         if sentence := _PERSONA.match(rest):
             if sentence[1].lower() == "your" and sentence[2].strip():
@@ -40,10 +41,9 @@ def read(source: Source) -> Iterator[Dialogue]:
         query, response, _, candidates, *_ = (*(part.strip() for part in rest.split("\t")), "", "", "")
         if not response:
             raise source.error("expected a persona sentence, or a query and a response with a tab between them.")
-        dialogue.turns += [spoken(query), response]
-        dialogue.speakers += [0, 1]
         offered = tuple(map(str.strip, candidates.split("|"))) if candidates else ()
-        dialogue.replies.append(Reply(len(dialogue.turns) - 1, tuple(persona), offered))
+        dialogue.messages.append(Message(USER, spoken(query), speaker=0))
+        dialogue.messages.append(_response(response, 1, tuple(persona), offered))
     yield from _finish(source, dialogue)
 
 
@@ -58,13 +58,17 @@ def read_json(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
             history = list(map(spoken, source.texts(source.field(utterance, "history"), "'history'")))
             if not (candidates := tuple(source.texts(source.field(utterance, "candidates"), "'candidates'"))):
                 raise source.error("an utterance has no candidates, so it has no response.")
-            if history[: len(dialogue.turns)] != dialogue.turns:
+            if history[: len(dialogue.messages)] != dialogue.turns:
                 yield dialogue
                 dialogue = Dialogue()
-            dialogue.turns = [*history, candidates[-1]]
-            dialogue.speakers = [turn % 2 for turn in range(len(dialogue.turns))]
-            dialogue.replies.append(Reply(len(history), persona, candidates))
+            for turn in range(len(dialogue.messages), len(history)):
+                dialogue.messages.append(Message(USER, history[turn], speaker=turn % 2))
+            dialogue.messages.append(_response(candidates[-1], len(history) % 2, persona, candidates))
         yield from _finish(source, dialogue)
+
+
+def _response(text: str, speaker: int, persona: tuple[str, ...], candidates: tuple[str, ...]) -> Message:
+    return Message(ASSISTANT, text, speaker, learned=True, persona=persona, candidates=candidates)
 
 
 def spoken(turn: str) -> str:
@@ -72,7 +76,7 @@ def spoken(turn: str) -> str:
 
 
 def _finish(source: Source, dialogue: Dialogue) -> Iterator[Dialogue]:
-    if dialogue.replies:
+    if dialogue.has_replies:
         yield dialogue
     else:
         source.skip("with a persona but no turns")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from edu_dist.corpora import pairs
 from edu_dist.corpora.chinese import is_spaced_by_character, join_characters, join_words
-from edu_dist.corpora.names import ASSISTANT, Fields
+from edu_dist.corpora.names import Fields
 from edu_dist.corpora.personas import Personas, read_personas
-from edu_dist.corpora.records import Dialogue, FieldRows
+from edu_dist.corpora.records import ASSISTANT, Dialogue, FieldRows
 from edu_dist.corpora.replies import build_dialogue
 from edu_dist.corpora.source import Source, listed
 from edu_dist.corpora.table import unquoted
@@ -15,7 +15,6 @@ from edu_dist.corpora.turns import (
     Turn,
     ended_turns,
     padded_turns,
-    read_speaker,
     read_transcript,
     read_turns,
     without_prefixes,
@@ -37,7 +36,7 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
                 turn.rejected = "with weight 0"
         dialogue = build_dialogue(source, turns, read_personas(fields), pairs.rejection(fields))
         fields.warn_of_unused()
-        if dialogue.replies:
+        if dialogue.has_replies:
             yield dialogue
 
 
@@ -66,7 +65,7 @@ def _name_speakers(fields: Fields, turns: list[Turn]) -> None:
                 raise fields.source.error(f"{len(turns)} turns, but {len(speakers)} speakers in {name!r}.")
             fields.take(name)
             for turn, speaker in zip(turns, speakers, strict=True):
-                turn.speaker = read_speaker(fields.source, speaker)
+                turn.spoken_by(fields.source, speaker)
             return
 
 
@@ -107,5 +106,5 @@ def read_lccc(source: Source) -> Iterator[Dialogue]:
 
 def _in_turn(source: Source, turns: list[Turn]) -> Iterator[Dialogue]:
     dialogue = build_dialogue(source, turns, Personas())
-    if dialogue.replies:
+    if dialogue.has_replies:
         yield dialogue

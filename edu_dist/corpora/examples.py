@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar, overload
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Source, read_all
+from edu_dist.corpora.personas import lines
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 
 T = TypeVar("T")
 
@@ -16,6 +18,38 @@ class Example(NamedTuple):
     response: str = ""
     candidates: Sequence[str] = ()
     speakers: Sequence[int] = ()  # of the history and the response, numbered in order of first speaking
+    messages: Sequence[Message] = ()  # the same, whole, with the response last; empty if the fields above say it all
+    origin: str = ""  # its file and line
+
+    @classmethod
+    def of_prompt(cls, messages: Sequence[Message]) -> "Example":
+        """What the assistant is to reply to. Only roles, texts and names are read."""
+        persona = tuple(line for message in messages if message.role == SYSTEM for line in lines(message.text))
+        numbered = [Message(each.role, each.text, int(each.role != USER), name=each.name) for each in messages]
+        return next(examples_of(Dialogue([*numbered, Message(ASSISTANT, "", 1, learned=True, persona=persona)])))
+
+    def conversation(self) -> list[Message]:
+        """As a chat model reads it. The last message is the response."""
+        if self.messages:
+            *earlier, last = self.messages
+            return [*earlier, last._replace(text=self.response)]
+        persona = tuple(filter(None, map(str.strip, self.persona)))
+        dialogue = Dialogue.of_turns(
+            [*self.history, self.response], {len(self.history): persona}, self.speakers or None
+        )
+        return dialogue.views()[0].messages
+
+    def with_persona(self, persona: Sequence[str]) -> "Example":
+        """In place of its own, and of every system message."""
+        if not self.messages:
+            return self._replace(persona=persona)
+        opening = [Message(SYSTEM, "\n".join(persona))] if persona else []
+        turns = [message for message in self.messages if message.role != SYSTEM]
+        return self._replace(persona=persona, messages=[*opening, *turns])
+
+    def __repr__(self) -> str:
+        """Of the first five fields: stored evaluations hold a hash of it."""
+        return f"Example({', '.join(f'{name}={getattr(self, name)!r}' for name in self._fields[:5])})"
 
 
 def read_examples(sources: Sequence[Source], limit: int | None = None) -> list[Example]:
@@ -24,7 +58,7 @@ def read_examples(sources: Sequence[Source], limit: int | None = None) -> list[E
 
 def stream_examples(sources: Sequence[Source], limit: int | None = None) -> Iterator[Example]:
     """Reads one dialogue at a time, and no further than the last example asked for."""
-    examples = (example for dialogue in read_all(sources, Dialogue) for example in _examples(dialogue))
+    examples = (example for dialogue in read_all(sources, Dialogue) for example in examples_of(dialogue))
     empty = True
     for example in islice(examples, limit):
         empty = False
@@ -33,16 +67,20 @@ def stream_examples(sources: Sequence[Source], limit: int | None = None) -> Iter
         raise UserError(f"{', '.join(str(source.path) for source in sources)}: no usable dialogue.")
 
 
-def _examples(dialogue: Dialogue) -> Iterator[Example]:
+def examples_of(dialogue: Dialogue) -> Iterator[Example]:
     numbers: dict[int, int] = {}
-    speakers = [numbers.setdefault(speaker, len(numbers)) for speaker in dialogue.speakers]
-    for reply in dialogue.replies:
+    speakers = [numbers.setdefault(message.speaker, len(numbers)) for message in dialogue.spoken]
+    turns = dialogue.turns
+    seen = {place: _Prefix(view.messages, own + 1) for view in dialogue.views() for place, own in view.replies.items()}
+    for turn, place, message in dialogue.pairs:
         yield Example(
-            persona=reply.persona,
-            history=_Prefix(dialogue.turns, reply.turn),
-            response=dialogue.turns[reply.turn],
-            candidates=reply.candidates,
-            speakers=_Prefix(speakers, reply.turn + 1),
+            persona=message.persona,
+            history=_Prefix(turns, turn),
+            response=message.text,
+            candidates=message.candidates,
+            speakers=_Prefix(speakers, turn + 1),
+            messages=seen[place],
+            origin=dialogue.origin,
         )
 
 

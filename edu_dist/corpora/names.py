@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, USER
 from edu_dist.corpora.source import Source
 
 # What a field is for, and its spellings. Where a row has several, the first that is filled in counts.
@@ -25,7 +26,6 @@ FIELDS = {
 }
 PURPOSES = {name: purpose for purpose, names in FIELDS.items() for name in names.split()}
 
-USER, ASSISTANT, SYSTEM, TOOL = "user", "assistant", "system", "tool"
 _ROLES = {
     USER: "user human prompter",
     ASSISTANT: "assistant gpt chatgpt bot chatbot model ai",

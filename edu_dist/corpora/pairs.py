@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from edu_dist.corpora.convai2 import spoken
-from edu_dist.corpora.names import ASSISTANT, SYSTEM, USER, Fields, plain
+from edu_dist.corpora.names import Fields, plain
 from edu_dist.corpora.personas import read_personas
-from edu_dist.corpora.records import Dialogue, FieldRows
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Dialogue, FieldRows, Message
 from edu_dist.corpora.replies import build_dialogue
 from edu_dist.corpora.source import Source
 from edu_dist.corpora.turns import Turn, read_text, read_turns, unpacked
@@ -21,27 +21,41 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
         latest = _row_dialogue(fields)
         _, conversation_id = fields.first("conversation_id")
         fields.warn_of_unused()
-        if not latest.turns:
+        if not latest.messages:
             continue
         if _repeats(latest, dialogue):
-            new = [reply for reply in latest.replies if reply.turn >= len(dialogue.turns)]
-            dialogue = Dialogue(latest.turns, latest.speakers, dialogue.replies + new)
+            dialogue = _continued(dialogue, latest)
         elif conversation_id is not None and conversation_id == previous_id and _is_next(latest, dialogue, fields):
-            dialogue.replies += [reply._replace(turn=reply.turn + len(dialogue.turns)) for reply in latest.replies]
-            dialogue.turns += latest.turns
-            dialogue.speakers += latest.speakers
+            repeated = _instructions(dialogue)[-1:]
+            dialogue.messages += [message for message in latest.messages if message not in repeated]
         else:
-            if dialogue.replies:
+            if dialogue.has_replies:
                 yield dialogue
             dialogue = latest
         previous_id = conversation_id
-    if dialogue.replies:
+    if dialogue.has_replies:
         yield dialogue
 
 
 def _repeats(latest: Dialogue, dialogue: Dialogue) -> bool:
-    known = len(dialogue.turns)
-    return len(latest.turns) > known and latest.turns[:known] == dialogue.turns
+    known = len(dialogue.messages)
+    if len(latest.messages) <= known:
+        return False
+    return all(
+        new == old if SYSTEM in (new.role, old.role) else new.text == old.text
+        for new, old in zip(latest.messages, dialogue.messages, strict=False)
+    )
+
+
+def _continued(dialogue: Dialogue, latest: Dialogue) -> Dialogue:
+    """The latest row has seen the most of who speaks. The earlier ones say which of its history is learned."""
+    known = zip(dialogue.messages, latest.messages, strict=False)
+    messages = [old._replace(speaker=new.speaker) for old, new in known]
+    return Dialogue(messages + latest.messages[len(messages) :], dialogue.origin or latest.origin)
+
+
+def _instructions(dialogue: Dialogue) -> list[Message]:
+    return [message for message in dialogue.messages if message.role == SYSTEM]
 
 
 def _is_next(latest: Dialogue, dialogue: Dialogue, fields: Fields) -> bool:
@@ -63,10 +77,10 @@ def _row_dialogue(fields: Fields) -> Dialogue:
     own_layout = fields.names["history"] == ("history",) and "response" in fields.row and not fields.names["query"]
     personas = read_personas(fields, split_lines=not own_layout)
     dialogue = build_dialogue(source, turns, personas, rejection(fields))
-    if not turns[-1].text and not dialogue.replies:
+    if not turns[-1].text and not dialogue.has_replies:
         return Dialogue()
-    if dialogue.replies and dialogue.replies[-1].turn == len(dialogue.turns) - 1:
-        dialogue.replies[-1] = dialogue.replies[-1]._replace(candidates=candidates)
+    if candidates and dialogue.messages and dialogue.messages[-1].learned:
+        dialogue.messages[-1] = dialogue.messages[-1]._replace(candidates=candidates)
     return dialogue
 
 
@@ -95,7 +109,7 @@ def with_exchange(fields: Fields, earlier: list[Turn]) -> list[Turn]:
             fields.take(name)
             turns += _earlier_turns(fields.source, value, name)
         elif not _holds_turns(value) and (not queries or plain(name) == "input"):  # Alpaca's input follows on
-            queries.append(read_text(fields.source, fields.take(name), repr(name)) or "")
+            queries.append(read_text(fields.source, fields.take(name), repr(name)))
     query = "\n".join(queries)
     # Some files repeat the query as the last of the history.
     repeated = len(turns) % 2 == 1 and turns[-1].text == query
@@ -113,7 +127,7 @@ def _holds_turns(value: Any) -> bool:
 
 def _awaits_query(fields: Fields, turns: list[Turn]) -> bool:
     """Whether an empty query field is an empty query, and not just a column that this row does without."""
-    said = [turn for turn in turns if turn.speaker != SYSTEM]
+    said = [turn for turn in turns if turn.speaker != SYSTEM and not turn.is_of_tool]
     if fields.filled("query") or not said:
         return not said
     return said[-1].speaker == ASSISTANT or (not said[-1].speaker and len(said) % 2 == 0)
@@ -126,7 +140,7 @@ def _response_turns(fields: Fields, earlier: list[Turn]) -> list[Turn]:
     value = [value] if isinstance(value, dict) else value
     speaker = _next_speaker(earlier, ASSISTANT)
     if not _holds_turns(value):
-        return [Turn(read_text(source, value, repr(name)) or "", speaker, "response")]
+        return [Turn(read_text(source, value, repr(name)), speaker, "response")]
     turns = read_turns(source, value, name) or [Turn("")]
     if len(turns) > 1 and not turns[0].speaker:
         raise source.error(f"{name!r} holds {len(turns)} texts, but a row has one response.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from edu_dist.corpora.chinese import join_words
-from edu_dist.corpora.records import Dialogue, FieldRows, Reply
+from edu_dist.corpora.records import Dialogue, FieldRows
 from edu_dist.corpora.source import Source
 
 _GENDERS = {"male": "男", "female": "女"}
@@ -26,17 +26,17 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
             # A test row has one response, and its speaker need not be the last one, nor have spoken at all.
             profile = source.field(row, "responder_profile", "response_profile")
             persona = profile_persona(source, source.structured(profile, "responder_profile"))
-            replies = [Reply(len(turns), persona)]
+            replies = {len(turns): persona}
             turns.append(_turn(source, row["golden_response"] or "", "'golden_response'"))
             speakers.append(personas.index(persona) if persona in personas else len(personas))
         else:
-            replies = [Reply(turn, personas[speakers[turn]]) for turn in range(1, len(turns))]
+            replies = {turn: personas[speakers[turn]] for turn in range(1, len(turns))}
 
-        spoken = [reply for reply in replies if turns[reply.turn]]
+        spoken = {turn: persona for turn, persona in replies.items() if turns[turn]}
         if len(spoken) < len(replies) or not replies:
             source.skip("without a response", len(replies) - len(spoken) or 1)
         if spoken:
-            yield Dialogue(turns, speakers, spoken)
+            yield Dialogue.of_turns(turns, spoken, speakers)
 
 
 def _turn(source: Source, turn: Any, name: str) -> str:

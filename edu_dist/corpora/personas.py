@@ -1,27 +1,62 @@
 """A row's personas, and whose each is."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edu_dist.corpora.names import ASSISTANT, Fields, filled, places, plain, speaker_named
+from edu_dist.corpora.names import Fields, filled, places, plain, speaker_named
+from edu_dist.corpora.records import ASSISTANT
 from edu_dist.corpora.source import Source
 from edu_dist.corpora.tally import IDENTIFIER
 
-Persona = tuple[str, ...]
 # `user 1 personas`, `persona_b`, `bot_persona`: the rest of the name says whose it is.
 _OWNED = re.compile(r"(.+?)_?persona(?:s|lity)?|persona(?:s|lity)?(?:_|(?=\d))(.+)")
 
 
+@dataclass(frozen=True)
+class Persona:
+    sentences: tuple[str, ...] = ()  # as the papers' models and referees read it
+    text: str = ""  # as it was written, for a chat model
+
+    @classmethod
+    def of_text(cls, text: str) -> "Persona":
+        return cls(lines(text), text)
+
+    @classmethod
+    def of_sentences(cls, sentences: Iterable[str]) -> "Persona":
+        kept = tuple(filter(None, sentences))
+        return cls(kept, "\n".join(kept))
+
+    def __bool__(self) -> bool:
+        return bool(self.sentences)
+
+    def without(self, known: Collection[str]) -> "Persona":
+        """Files often give the same sentences twice, as a field and as a system message."""
+        new = [sentence for sentence in self.sentences if sentence not in known]
+        return self if len(new) == len(self.sentences) else Persona.of_sentences(new)
+
+    def followed_by(self, other: "Persona") -> "Persona":
+        if not (self and other):
+            return self or other
+        other = other.without(self.sentences)
+        return Persona(self.sentences + other.sentences, f"{self.text}\n{other.text}".rstrip())
+
+
+NO_PERSONA = Persona()
+
+
 @dataclass
 class Personas:
-    unowned: Persona = ()  # the responder's
+    unowned: Persona = NO_PERSONA  # the responder's
     owned: dict[str, Persona] = field(default_factory=dict)  # under a speaker's name, or a number or letter
     field_names: dict[str, str] = field(default_factory=dict)  # where each of `owned` was written
 
+    def add_unowned(self, persona: Persona) -> None:
+        self.unowned = self.unowned.followed_by(persona)
+
     def add(self, owner: str, persona: Persona, field_name: str) -> None:
-        self.owned[owner] = joined(self.owned.get(owner, ()), persona)
+        self.owned[owner] = self.owned.get(owner, NO_PERSONA).followed_by(persona)
         self.field_names[owner] = field_name
 
     def of_speakers(self, source: Source, speakers: Sequence[str], responders: Collection[str]) -> dict[str, Persona]:
@@ -49,42 +84,37 @@ def read_personas(fields: Fields, split_lines: bool = True) -> Personas:
     source = fields.source
     personas = Personas()
     for name in fields.filled("system"):
-        personas.unowned = joined(personas.unowned, sentences(source, _parts_as_texts(fields.take(name)), name))
+        personas.add_unowned(read_persona(source, _parts_as_texts(fields.take(name)), name))
     for name in fields.filled("persona"):
         value = source.structured(fields.take(name), name)
         if isinstance(value, dict):
             for owner, each in value.items():
-                personas.add(speaker_named(str(owner)), sentences(source, each, name), name)
+                personas.add(speaker_named(str(owner)), read_persona(source, each, name), name)
         elif isinstance(value, list) and any(isinstance(each, list) for each in value):
             for number, each in enumerate(value, 1):
-                personas.add(f"place_{number}", sentences(source, each, name), name)
+                personas.add(f"place_{number}", read_persona(source, each, name), name)
         else:
             listed = value if split_lines or isinstance(value, list) else [value]
-            personas.unowned = joined(personas.unowned, sentences(source, listed, name))
+            personas.add_unowned(read_persona(source, listed, name))
     for name, value in fields.row.items():
         owner = None if name in fields.used or name in fields.names["persona"] else _owner(name)
         if owner and _is_one_persona(source.list_in(value) or value):
-            personas.add(owner, sentences(source, fields.take(name), name), name)
+            personas.add(owner, read_persona(source, fields.take(name), name), name)
     return personas
 
 
-def sentences(source: Source, value: Any, name: str) -> Persona:
+def read_persona(source: Source, value: Any, name: str) -> Persona:
     """A list of sentences, or a text with one on each line."""
     if not filled(value):
-        return ()
+        return NO_PERSONA
     value = source.structured(value, name)
     if isinstance(value, list):
-        return tuple(filter(None, source.texts(value, repr(name))))
-    return lines(source.text(value, repr(name)))
+        return Persona.of_sentences(source.texts(value, repr(name)))
+    return Persona.of_text(source.text(value, repr(name)))
 
 
-def lines(text: str) -> Persona:
+def lines(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, text.splitlines())))
-
-
-def joined(first: Persona, second: Persona) -> Persona:
-    """Files often give the same sentences twice, as a field and as a system message."""
-    return first + tuple(sentence for sentence in second if sentence not in first)
 
 
 def _parts_as_texts(value: Any) -> Any:

@@ -68,13 +68,25 @@ class Source:
         copy._quiet = True
         return copy
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
     def error(self, message: str) -> UserError:
-        return UserError(f"{self.path}:{self.line}: {message}")
+        return UserError(f"{self.place}: {message}")
+
+    def stored_records(self) -> Iterator[Dialogue | Inference] | None:
+        """For a source that needs no reader, as a folder of shards."""
+        return None
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            self.tally.dialogues += isinstance(record, Dialogue)
-            self.tally.examples += len(record.replies) if isinstance(record, Dialogue) else 1
+            if isinstance(record, Dialogue):
+                record.origin = record.origin or self.place
+                self.tally.dialogues += 1
+                self.tally.examples += len(record.pairs)
+            else:
+                self.tally.examples += 1
             self._warn_of_unused()
             yield record
         self._warn_of_unused()

@@ -10,7 +10,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from edu_dist.corpora.records import Dialogue, Inference, Reply
+from edu_dist.corpora.records import Dialogue, Inference
 
 
 class Topic(NamedTuple):
@@ -67,7 +67,7 @@ def dialogues(count: int, seed: int, varied: bool = False) -> Iterator[Dialogue]
         turns = [draw.choice(GREETINGS), GREETING_ANSWER] if draw.random() < 0.2 else []
         for topic, value in draw.sample(facts, len(facts)):
             turns += [draw.choice(topic.questions), _answer(draw, topic, value, varied)]
-        yield Dialogue(turns, [0, 1] * (len(turns) // 2), [Reply(turn, persona) for turn in range(1, len(turns), 2)])
+        yield Dialogue.of_exchanges(turns, persona)
 
 
 def inferences(count: int, seed: int, varied: bool = False) -> Iterator[Inference]:

@@ -4,9 +4,9 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from edu_dist.corpora.names import SYSTEM, Fields
-from edu_dist.corpora.personas import Persona, Personas, joined, read_personas, sentences
-from edu_dist.corpora.records import Dialogue, FieldRows
+from edu_dist.corpora.names import Fields
+from edu_dist.corpora.personas import Persona, Personas, read_persona, read_personas
+from edu_dist.corpora.records import SYSTEM, Dialogue, FieldRows
 from edu_dist.corpora.replies import build_dialogue
 from edu_dist.corpora.source import Source
 from edu_dist.corpora.turns import Turn, read_message
@@ -29,6 +29,7 @@ def id_column(names: Mapping[str, tuple[str, ...]]) -> str | None:
 def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
     seen: OrderedDict[str, None] = OrderedDict()
     current = None
+    origin = ""
     group: list[_Row] = []
     personas = Personas()
     for row in rows:
@@ -36,7 +37,7 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
         conversation = _conversation_id(fields)
         if conversation != current:
             if current is not None:
-                yield from _dialogue(source, group, personas)
+                yield from _dialogue(source, group, personas, origin)
             if conversation in seen:
                 raise source.error(
                     f"conversation {conversation[:40]!r} goes on after another one. Sort the rows by it."
@@ -45,11 +46,12 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
             if len(seen) > _REMEMBERED_IDS:
                 seen.popitem(last=False)
             current = conversation
+            origin = source.place
             group = []
             personas = Personas()
         group += _rows(fields, personas)
         fields.warn_of_unused()
-    yield from _dialogue(source, group, personas)
+    yield from _dialogue(source, group, personas, origin)
 
 
 def _conversation_id(fields: Fields) -> str:
@@ -66,10 +68,10 @@ def _conversation_id(fields: Fields) -> str:
 def _rows(fields: Fields, personas: Personas) -> list[_Row]:
     """The row's turn. Personas that are not simply its speaker's are added to the conversation's."""
     name, value = fields.first("persona")
-    persona = sentences(fields.source, value, name)
+    persona = read_persona(fields.source, value, name)
     fields.names = {**fields.names, "persona": ()}
     others = read_personas(fields)
-    personas.unowned = joined(personas.unowned, others.unowned)
+    personas.add_unowned(others.unowned)
     for owner, each in others.owned.items():
         personas.add(owner, each, others.field_names[owner])
     return [_Row(_order(fields), turn, persona) for turn in read_message(fields)]
@@ -82,16 +84,17 @@ def _order(fields: Fields) -> float | None:
         return None
 
 
-def _dialogue(source: Source, group: list[_Row], personas: Personas) -> Iterator[Dialogue]:
+def _dialogue(source: Source, group: list[_Row], personas: Personas, origin: str) -> Iterator[Dialogue]:
     if all(row.order is not None for row in group):
         group.sort(key=lambda row: row.order or 0)
-    spoken = [row for row in group if row.turn.speaker != SYSTEM]
+    spoken = [row for row in group if row.turn.speaker != SYSTEM and not row.turn.is_of_tool]
     if len({row.persona for row in spoken}) <= 1:  # on every row, so it is the conversation's
         for row in group:
-            personas.unowned = joined(personas.unowned, row.persona)
+            personas.add_unowned(row.persona)
     else:
         for index, row in enumerate(spoken):
             personas.add(row.turn.speaker or f"place_{index % 2 + 1}", row.persona, "persona")
     dialogue = build_dialogue(source, [row.turn for row in group], personas)
-    if dialogue.replies:
+    dialogue.origin = origin
+    if dialogue.has_replies:
         yield dialogue

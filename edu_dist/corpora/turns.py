@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from edu_dist.corpora import cells
-from edu_dist.corpora.names import ASSISTANT, ROLES, SYSTEM, TOOL, USER, Fields, filled, places, plain, speaker_named
+from edu_dist.corpora import cells, tools
+from edu_dist.corpora.names import ROLES, Fields, filled, places, plain, speaker_named
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, USER
 from edu_dist.corpora.source import Source, listed
 
 END_OF_TURN = re.compile("__eou__", re.IGNORECASE)
 # Up to three words and a colon, perhaps in Markdown's bold. The colon of `at 7:30` has no space after it.
 _SPEAKER_PREFIX = re.compile(r"[\s*]*((?:[^\W\d]|#)[\w#.'-]*(?: [\w#.'-]+){0,2})\** ?(?::\**(?:\s|$)|：)")
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_TOOL_CALLS = ("tool_calls", "function_call")
 
 
 @dataclass(slots=True)
@@ -21,6 +21,24 @@ class Turn:
     speaker: str = ""  # empty where two unnamed speakers take turns
     use: Literal["by speaker", "response", "context"] = "by speaker"
     rejected: str = ""  # why it is not to be learned, where the file says so
+    written_speaker: str = ""  # as the file spells it
+    name: str = ""  # that a message has beside its role
+    tool_fields: dict[str, Any] | None = None
+
+    @property
+    def is_of_tool(self) -> bool:
+        """A tool's result, or a call with no words beside it."""
+        return self.speaker == TOOL or bool(self.tool_fields and not self.text)
+
+    def spoken_by(self, source: Source, value: Any) -> "Turn":
+        """Sets the speaker from what the file has in its place."""
+        if isinstance(value, int | float):
+            # A column with gaps comes back from pandas as floats.
+            self.speaker = self.written_speaker = str(value).removesuffix(".0")
+        elif value is not None:
+            self.written_speaker = source.text(value, "a speaker")
+            self.speaker = speaker_named(self.written_speaker)
+        return self
 
 
 def read_turns(source: Source, value: Any, name: str, are_pairs: bool = False) -> list[Turn]:
@@ -29,7 +47,7 @@ def read_turns(source: Source, value: Any, name: str, are_pairs: bool = False) -
     if not isinstance(entries, list):
         raise source.error(f"{name!r} must be a list.")
     if _are_speakers_and_texts(entries, are_pairs):
-        return [Turn(read_text(source, text, "a turn") or "", speaker_named(speaker)) for speaker, text in entries]
+        return [Turn(read_text(source, text, "a turn")).spoken_by(source, speaker) for speaker, text in entries]
     turns = []
     for entry in entries:
         if isinstance(entry, dict):
@@ -37,7 +55,7 @@ def read_turns(source: Source, value: Any, name: str, are_pairs: bool = False) -
         elif isinstance(entry, list) and len(entry) == 2:
             turns += _pair(source, entry[0], entry[1])
         else:
-            turns.append(Turn(read_text(source, entry, f"a turn of {name!r}") or ""))
+            turns.append(Turn(read_text(source, entry, f"a turn of {name!r}")))
     if _ids_name_turns(source, entries, turns):
         for turn in turns:
             turn.speaker = ""
@@ -78,71 +96,75 @@ def _are_speakers(names: list[str]) -> bool:
 
 def _pair(source: Source, query: Any, response: Any) -> list[Turn]:
     return [
-        Turn(read_text(source, query, "a query") or "", USER),
-        Turn(read_text(source, response, "a response") or "", ASSISTANT, "response"),
+        Turn(read_text(source, query, "a query"), USER),
+        Turn(read_text(source, response, "a response"), ASSISTANT, "response"),
     ]
 
 
 def _object(source: Source, entry: dict[str, Any], name: str) -> list[Turn]:
     fields = Fields(source, source.mapping(entry, "a turn"))
     if fields.names["query"] and fields.names["response"] and not fields.names["text"]:
-        turns = [Turn(read_text(source, fields.take(key), repr(key)) or "", SYSTEM) for key in fields.filled("system")]
+        turns = [Turn(read_text(source, fields.take(key), repr(key)), SYSTEM) for key in fields.filled("system")]
         turns += _pair(source, fields.first("query")[1], fields.first("response")[1])
     else:
         turns = read_message(fields)
+        if turns[-1].speaker in ROLES and filled(fields.row.get("name")):
+            turns[-1].name = source.text(fields.take("name"), "'name'")
     fields.warn_of_unused(f"{name}.")
     return turns
 
 
 def read_message(fields: Fields) -> list[Turn]:
-    """One turn, or none if it only calls a tool or holds a tool's result."""
+    """Its turn, after any results of tools that are among its parts."""
     source = fields.source
-    speaker = read_speaker(source, fields.first("speaker")[1])
-    if speaker == TOOL:
-        fields.used.update(fields.row)
-        _skip_tool(source)
-        return []
-    calls = [fields.take(name) for name in _TOOL_CALLS if filled(fields.row.get(name))]
-    if not calls and not fields.names["text"] and speaker != ASSISTANT:
-        raise source.error(f"a turn has no text, only {listed(fields.row)}. Name it with --columns text=NAME.")
+    turn = Turn("").spoken_by(source, fields.first("speaker")[1])
     name, value = fields.first("text")
-    text = read_text(source, value, repr(name))
-    if calls:
-        _skip_tool(source)
-    if text is None or (calls and not text):
-        return []
-    return [Turn(text, speaker, rejected="with weight 0" if fields.is_off("weight") else "")]
+    if turn.speaker == TOOL:
+        fields.used.update(fields.row)
+        turn.text = tools.result_text(source, value)
+        turn.tool_fields = tools.result_fields(source, fields.row)
+        return [turn]
+
+    results, calls = _tool_parts(source, unpacked(value))
+    for field_name in tools.CALL_FIELDS:
+        if filled(fields.row.get(field_name)):
+            calls += tools.read_calls(source, fields.take(field_name), field_name)
+    if not calls and not fields.names["text"] and turn.speaker != ASSISTANT:
+        raise source.error(f"a turn has no text, only {listed(fields.row)}. Name it with --columns text=NAME.")
+    turn.text = read_text(source, value, repr(name))
+    turn.tool_fields = {"tool_calls": calls} if calls else None
+    turn.rejected = "with weight 0" if fields.is_off("weight") else ""
+    return results if results and not turn.text and not calls else [*results, turn]
 
 
-def read_speaker(source: Source, value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, int | float):
-        return str(value).removesuffix(".0")  # a column with gaps comes back from pandas as floats
-    return speaker_named(source.text(value, "a speaker"))
+def _tool_parts(source: Source, content: Any) -> tuple[list[Turn], list[dict[str, Any]]]:
+    """The results and the calls among a message's parts."""
+    results, calls = [], []
+    for part in filter(tools.is_tool_part, content if isinstance(content, list) else ()):
+        if tools.is_result(part):
+            text = tools.result_text(source, part.get("content", part.get("output")))
+            results.append(Turn(text, TOOL, tool_fields=tools.result_fields(source, part)))
+        else:
+            calls += tools.read_calls(source, part, "a part")
+    return results, calls
 
 
-def read_text(source: Source, value: Any, name: str) -> str | None:
-    """A text, or the texts of a list of parts. None if the parts are all about tools."""
+def read_text(source: Source, value: Any, name: str) -> str:
+    """A text, or the texts of a list of parts."""
     value = unpacked(value)
     if not isinstance(value, list):
         return "" if value is None or value != value else source.text(value, name)  # pandas writes a gap as NaN
     texts = []
-    about_tools = False
     for part in value:
         if not isinstance(part, dict):
             texts.append(source.text(part, name))
             continue
         part = source.mapping(part, "a part")
-        kind = str(part.get("type") or "text").lower()
-        if "tool" in kind or "function" in kind:
-            about_tools = True
-            _skip_tool(source)
-        elif kind in _TEXT_PARTS:
+        if str(part.get("type") or "text").lower() in _TEXT_PARTS:
             texts.append(source.text(source.field(part, "text", "content", "value"), name))
-        else:
+        elif not tools.is_tool_part(part):
             source.skip("other than text", noun="part")
-    return None if about_tools and not any(texts) else "\n".join(filter(None, texts))
+    return "\n".join(filter(None, texts))
 
 
 def unpacked(value: Any) -> Any:
@@ -155,10 +177,6 @@ def unpacked(value: Any) -> Any:
     single = len(items) == 1 and isinstance(items[0], str)
     objects = all(isinstance(item, dict) and item.keys() & {"role", "from", "type"} for item in items)
     return items if single or objects else value
-
-
-def _skip_tool(source: Source) -> None:
-    source.skip("(calls and results)", noun="tool message")
 
 
 def read_transcript(source: Source, text: str, name: str) -> list[Turn]:
@@ -201,4 +219,4 @@ def without_prefixes(turns: list[Turn]) -> list[Turn]:
 
 def _prefixed(line: str) -> Turn | None:
     prefix = _SPEAKER_PREFIX.match(line)
-    return Turn(line[prefix.end() :].strip(), speaker_named(prefix[1])) if prefix else None
+    return Turn(line[prefix.end() :].strip(), speaker_named(prefix[1]), written_speaker=prefix[1]) if prefix else None

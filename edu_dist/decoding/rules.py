@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from edu_dist.config.search import Search
 from edu_dist.decoding import ngrams
 from edu_dist.models import Model
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 
 Processor = Callable[[Tensor, Tensor], Tensor]
@@ -19,7 +19,7 @@ _MOST_TEMPERATURE, _MOST_PENALTY = 1e20, 1e10
 
 
 class Rules:
-    def __init__(self, model: Model, tokenizer: Tokenizer, rows: Sequence[Row], search: Search) -> None:
+    def __init__(self, model: Model, tokenizer: Tokenizer, rows: Sequence[AnyRow], search: Search) -> None:
         self.end, self.start = tokenizer.markers.end, tokenizer.markers.start
         asked = search.max_new_tokens or max(model.framing.response_cap - 1, search.min_new_tokens)
         self.longest = min(asked, model.framing.longest_reply)

@@ -14,7 +14,7 @@ from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.models import Model
 from edu_dist.models.base import Decoding
-from edu_dist.tokens.batch import Row, to_device
+from edu_dist.tokens.batch import AnyRow, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
 TokenIds = list[int]  # of one reply, without its end token
@@ -28,7 +28,7 @@ class _Hypothesis(NamedTuple):
 
 @torch.no_grad()
 def generate(
-    model: Model, tokenizer: Tokenizer, rows: Sequence[Row], decoder: str, search: Search, agree: Agree = torch.clone
+    model: Model, tokenizer: Tokenizer, rows: Sequence[AnyRow], decoder: str, search: Search, agree: Agree = torch.clone
 ) -> list[list[TokenIds]]:
     """Each row's replies, the best first.
 
@@ -42,7 +42,7 @@ def generate(
 
     drafter = model.decoders[decoder].rewrites
     rules = Rules(model, tokenizer, rows, search)
-    decoding = model.start_decoding(rows, drafter or decoder)
+    decoding = refusing_nan(model.start_decoding(rows, drafter or decoder))
     if search.num_beams > 1:
         beams = _beam_search(decoding, rules, len(rows), search, model.device)
         found = [best_first[: search.num_return_sequences // copies] for best_first in beams]
@@ -53,13 +53,25 @@ def generate(
     return [list(chain.from_iterable(of_one_row)) for of_one_row in batched(found, copies)]
 
 
-def seeded_copies(rows: Sequence[Row], search: Search, copies: int) -> list[Row]:
+def refusing_nan(decoding: Decoding) -> Decoding:
+    """With NaN for logits, a search would pick the first token, and give an empty or senseless reply."""
+
+    def step(tokens: Tensor) -> Tensor:
+        logits = decoding.step(tokens)
+        if not logits.amax(1).isfinite().all():
+            raise UserError("the model gives logits that are not finite: its weights are damaged, or overflow.")
+        return logits
+
+    return Decoding(step, decoding.reorder)
+
+
+def seeded_copies(rows: Sequence[AnyRow], search: Search, copies: int) -> list[AnyRow]:
     seed = search.draw_seed()
     return [row._replace(seed=(seed * 65_537 + copy) % 2**32) for row in rows for copy in range(copies)]
 
 
 def _token_by_token(
-    decoding: Decoding, rules: Rules, rows: Sequence[Row], sample: bool, device: torch.device, agree: Agree
+    decoding: Decoding, rules: Rules, rows: Sequence[AnyRow], sample: bool, device: torch.device, agree: Agree
 ) -> list[TokenIds]:
     replies: list[TokenIds] = [[] for _ in rows]
     active = torch.arange(len(rows), device=device)
@@ -139,7 +151,7 @@ def _beam_search(
     return [[reply for _, reply in kept] or [[]] for kept in finished]
 
 
-def _rewritten(model: Model, rules: Rules, rows: Sequence[Row], found: list[list[TokenIds]]) -> list[list[TokenIds]]:
+def _rewritten(model: Model, rules: Rules, rows: Sequence[AnyRow], found: list[list[TokenIds]]) -> list[list[TokenIds]]:
     pairs = zip(rows, found, strict=True)
     drafts = [row._replace(response=np.array(draft, np.int64)) for row, best in pairs for draft in best]
     logits = rules.suppress_special_tokens(model.rewrite(drafts))

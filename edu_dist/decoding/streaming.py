@@ -7,9 +7,9 @@ import torch
 
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
-from edu_dist.decoding.search import sampled
+from edu_dist.decoding.search import refusing_nan, sampled
 from edu_dist.models import Model
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 
 
@@ -23,7 +23,7 @@ class Progress(NamedTuple):
 def stream(
     model: Model,
     tokenizer: Tokenizer,
-    rows: Sequence[Row],
+    rows: Sequence[AnyRow],
     decoder: str,
     searches: Sequence[Search],
     is_wanted: Callable[[int], bool],
@@ -41,7 +41,7 @@ def stream(
             return int(scores.argmax())
         return int(sampled(scores, torch.from_numpy(draws[row].random_sample(1)).to(device)))
 
-    decoding = model.start_decoding(rows, decoder)
+    decoding = refusing_nan(model.start_decoding(rows, decoder))
     active = list(range(len(rows)))
     latest = [tokenizer.markers.start] * len(rows)
     while True:

@@ -97,7 +97,7 @@ class Scorer:
             for example, row in zip(batch, self._bundle.rows(batch), strict=True):
                 targets = framing.targets(row).tolist()
                 has_end = targets[-1] == framing.markers.end
-                is_whole = has_end and len(row.response) < framing.response_cap
+                is_whole = framing.scores_whole_response(row)
                 counts.append(len(words(example.response if is_whole else tokenizer.decode(targets))) + has_end)
         return counts
 

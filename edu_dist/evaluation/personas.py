@@ -17,7 +17,7 @@ def stream_with_persona(read: Callable[[], Iterable[Example]], which: str) -> It
     if which == "own":
         yield from read()
     elif which == "none":
-        yield from (example._replace(persona=()) for example in read())
+        yield from (example.with_persona(()) for example in read())
     else:
         personas = list({frozenset(each.persona): each.persona for each in read() if each.persona}.values())
         yield from _with_wrong_persona(read(), personas)
@@ -30,4 +30,4 @@ def _with_wrong_persona(examples: Iterable[Example], personas: Sequence[Sequence
     for example in examples:
         first, second = generator.sample(personas, 2)
         other = second if set(first) == set(example.persona) else first
-        yield example._replace(persona=other)
+        yield example.with_persona(other)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -16,12 +17,13 @@ from edu_dist.nn.pretrained import INITIAL_STD, Backbone, Origin, random_weight
 from edu_dist.nn.stack import Layer, Stack
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
-from edu_dist.tokens.batch import Row, to_device
+from edu_dist.tokens.batch import AnyRow, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
 DIALOGUES = "train"
+_ROWS_TO_COUNT_CUTS = 10_000
 # Rows under the name of the split that they come from.
-RowsBySplit = Mapping[str, Sequence[Row]]
+RowsBySplit = Mapping[str, Sequence[AnyRow]]
 # Float64 tensors on the host that add up over batches and ranks.
 Sums = dict[str, Tensor]
 
@@ -31,7 +33,7 @@ class Term(NamedTuple):
 
     split: str
     coefficient: float = 1.0
-    entries: Callable[[Row], int] | None = None  # how many a row has; by default, one for each response token
+    entries: Callable[[AnyRow], int] | None = None  # how many a row has; by default, one for each response token
     normalised_by: str | None = None  # another term, whose count of entries divides this one's sum in the loss
     ramp_steps: int = 0  # over which the coefficient rises from zero
 
@@ -120,6 +122,13 @@ class Model(nn.Module, ABC):
         """A split's rows, as this model takes them."""
         return Stream(shards, split, seed, max_dialogues)
 
+    def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
+        """What the caps take from a split. It may have millions of pairs, so the first of them stand for all."""
+        rows = list(islice(self.stream(shards, split, 0, max_dialogues), _ROWS_TO_COUNT_CUTS))
+        cut = sum(map(self.framing.is_cut, rows))
+        first = "the first " if len(rows) == _ROWS_TO_COUNT_CUTS else ""
+        return [f"in {cut:,} of {first}{len(rows):,} pairs {self.framing.describe_caps()}"] if cut else []
+
     @abstractmethod
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Any:
         """A batch on the host, as nested dataclasses of tensors.
@@ -140,18 +149,18 @@ class Model(nn.Module, ABC):
         return self.work(batch).flops / 3 / self.spec.backbone.width
 
     @abstractmethod
-    def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
+    def start_decoding(self, rows: Sequence[AnyRow], decoder: str) -> Decoding:
         """Reads the rows' personas and histories."""
 
-    def rewrite(self, rows: Sequence[Row]) -> Tensor:
+    def rewrite(self, rows: Sequence[AnyRow]) -> Tensor:
         """For a decoder that rewrites: the logits at every target of the rows' responses."""
         raise NotImplementedError
 
-    def response_losses(self, rows: Sequence[Row], decoders: Sequence[str]) -> dict[str, Tensor]:
+    def response_losses(self, rows: Sequence[AnyRow], decoders: Sequence[str]) -> dict[str, Tensor]:
         """Under each decoder, the losses of the rows' targets, from which perplexity is computed."""
         return self._decoder_losses(self.collate({DIALOGUES: rows}, decoders), decoders)
 
-    def token_losses(self, rows: Sequence[Row], decoders: Sequence[str]) -> dict[str, Tensor]:
+    def token_losses(self, rows: Sequence[AnyRow], decoders: Sequence[str]) -> dict[str, Tensor]:
         """The same, for those who read them token by token."""
         return self.response_losses(rows, decoders)
 
@@ -160,7 +169,7 @@ class Model(nn.Module, ABC):
         losses = self(to_device(batch, self.device), {}).losses
         return {name: losses[self.decoders[name].term].cpu() for name in decoders}
 
-    def validation_sums(self, rows: Sequence[Row], losses: Mapping[str, Tensor], phase: Phase) -> Sums:
+    def validation_sums(self, rows: Sequence[AnyRow], losses: Mapping[str, Tensor], phase: Phase) -> Sums:
         """`losses` are those of `forward`, as float64 on the host."""
         sums = {name: losses[self.decoders[name].term].sum() for name in phase.decoders}
         return sums | {"entries": torch.tensor(len(losses[self.decoders[phase.replier].term]), dtype=torch.float64)}
@@ -214,7 +223,7 @@ class Model(nn.Module, ABC):
         return ()
 
     def initial_weights(
-        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
+        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[AnyRow] = ()
     ) -> Iterator[Tensor]:
         """Each trained parameter's starting value in turn. Reads only names and shapes, so the model may be on `meta`.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edu_dist.corpora.examples import Example
-from edu_dist.tokens.batch import Ids, Row
+from edu_dist.tokens.batch import NO_IDS, AnyRow, Ids, Row
 from edu_dist.tokens.encoding import encode
 from edu_dist.tokens.tokenizer import Markers, Tokenizer
 
@@ -28,12 +28,21 @@ class Framing:
     # Models and runs that began with it keep it.
     version: int = 2
 
-    def tokenizer_for(self, stored: Tokenizer) -> Tokenizer:
-        """The one whose markers end this model's replies, given that of the shards."""
-        return stored
-
-    def rows(self, tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Row]:
+    def rows(self, tokenizer: Tokenizer, examples: Sequence[Example]) -> list[AnyRow]:
         return encode(tokenizer, examples)
+
+    def filler(self, row: AnyRow) -> AnyRow:
+        """The shortest row that the model accepts. A rank without a dialogue runs it, and its losses are not counted.
+
+        Under ZeRO every rank must run every module, or the others would wait for it. One response token is kept, since
+        a referee's label lies there.
+        """
+        return Row(persona=NO_IDS, history=[], response=row.response[-1:])
+
+    def shown(self, row: AnyRow, tokenizer: Tokenizer) -> dict[str, str]:
+        """For a person to read beside the model's reply."""
+        parts = {"persona": row.persona, "query": row.query, "reference": row.response}
+        return {name: tokenizer.decode(ids.tolist()) for name, ids in parts.items()}
 
     def persona(self, row: Row) -> Ids:
         """Ends with the separator, so that attention over an empty persona still has a key."""
@@ -68,7 +77,7 @@ class Framing:
                 room -= len(ids) + 1
         return kept[::-1]
 
-    def context_ids(self, row: Row) -> Ids:
+    def context_ids(self, row: AnyRow) -> Ids:
         return np.concatenate([turn.ids for turn in self.context(row)], dtype=np.int64)
 
     def persona_and_history(self, row: Row) -> tuple[Ids, Ids]:
@@ -82,7 +91,7 @@ class Framing:
         """0 for whoever speaks first, and 1 for anyone else."""
         return min(int(row.speakers[turn]), 1) if len(row.speakers) else turn % 2
 
-    def targets(self, row: Row) -> Ids:
+    def targets(self, row: AnyRow) -> Ids:
         """A response that is cut has no end token, which would teach the model to stop in mid-sentence."""
         kept = self.response_cap - 1 if self.version == 1 else self.response_cap
         return np.append(row.response[:kept], self.markers.end)[: self.response_cap]
@@ -91,17 +100,20 @@ class Framing:
         """The input from which `targets` are predicted."""
         return np.append(self.markers.start, row.response[: self.response_cap - 1])
 
-    def target_count(self, row: Row) -> int:
+    def target_count(self, row: AnyRow) -> int:
         return min(len(row.response) + 1, self.response_cap)
 
-    def length(self, row: Row) -> int:
+    def scores_whole_response(self, row: AnyRow) -> bool:
+        return len(row.response) < self.response_cap
+
+    def length(self, row: AnyRow) -> int:
         if self.context_cap is not None:
             return min(self._whole_context(row), self.context_cap) + self.target_count(row)
         persona = min(len(row.persona) + 1, self.persona_cap)
         query = min(len(row.query), self.query_cap)
         return persona + query + self.target_count(row)
 
-    def is_cut(self, row: Row) -> bool:
+    def is_cut(self, row: AnyRow) -> bool:
         return self.length(row) < self._whole_context(row) + len(row.response) + 1
 
     @property

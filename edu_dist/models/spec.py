@@ -1,5 +1,6 @@
 """All that is needed to build a model again without its backbones."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -8,19 +9,16 @@ from pydantic import InstanceOf, TypeAdapter
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
 from edu_dist.config import Config
-from edu_dist.config.schema import Kind
-from edu_dist.corpora import LABELS
+from edu_dist.config.kinds import FROM_SCRATCH, LSTMS, WRAPPED
+from edu_dist.config.schema import Data, Kind
+from edu_dist.corpora import LABELS, Dialogue
+from edu_dist.models.chat.caps import Caps, Needs, fitted
 from edu_dist.models.chat.framing import ChatFraming
-from edu_dist.models.chat.spec import DEFAULT_CONTEXT_TOKENS, ChatSpec
+from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.models.framing import Framing
 from edu_dist.nn.architecture import Architecture
 from edu_dist.tokens.tokenizer import Tokenizer
 
-FROM_SCRATCH = ("cvae-t", "transformer", "lstm-seq2seq", "lstm-cvae")
-WRAPPED = ("bart", "t5")
-LSTMS = ("lstm-seq2seq", "lstm-cvae")
-_SIZE_KEYS = ("layers", "width", "heads", "inner_width")
-_EDU_KEYS = ("stacks", "u_mask", "decoder_backbone")
 _UNLIMITED_POSITIONS = 1 << 30
 
 
@@ -49,19 +47,12 @@ class Spec:
 
     @classmethod
     def from_config(cls, config: Config, tokenizer: Tokenizer, init: "Spec | None" = None) -> "Spec":
-        """Reads the backbones' configs, but no weights. `tokenizer` is what `tokenizer_for` gave.
+        """For the papers' models. Reads the backbones' configs, but no weights. `tokenizer` is `tokenizer_for`'s.
 
         `init` is that of the export under `model.init`, whose shapes stand in for the backbones'.
         """
         model, data = config.model, config.data
-        _refuse_unused_keys(config)
-        if model.kind == "chat":
-            chat = ChatSpec.from_pretrained(model.init or model.backbone, model.lora_rank)
-            chat.check_shards(tokenizer)
-            chat.template.check_splits_by_turn()
-            context_cap = data.max_context_tokens or DEFAULT_CONTEXT_TOKENS
-            return cls.of_chat(chat, data.max_persona_tokens, context_cap, data.max_response_tokens)
-
+        assert data.max_persona_tokens and data.max_response_tokens
         latent = transformers_config = label_tokens = None
         if model.kind in FROM_SCRATCH:
             latent_size = init.latent.latent_size if init and init.latent else model.latent_size
@@ -105,7 +96,15 @@ class Spec:
         )
 
     @classmethod
-    def of_chat(cls, chat: ChatSpec, persona_cap: int, context_cap: int, response_cap: int) -> "Spec":
+    def fitted_chat(cls, chat: ChatSpec, data: Data, dialogues: Iterable[Dialogue] = ()) -> "Spec":
+        """With the caps that `data` leaves unset fitted to the dialogues, which are read only if there are any such."""
+        positions = chat.architecture().positions
+        is_set = data.max_context_tokens and data.max_response_tokens
+        needs = Needs() if is_set else Needs.of(dialogues, chat.template, positions)
+        return cls.of_chat(chat, fitted(data, positions, needs))
+
+    @classmethod
+    def of_chat(cls, chat: ChatSpec, caps: Caps) -> "Spec":
         architecture = chat.architecture()
         return cls(
             kind="chat",
@@ -114,7 +113,7 @@ class Spec:
             backbone=architecture,
             decoder_backbone=architecture,
             vocabulary=chat.config.get_text_config().vocab_size,
-            framing=ChatFraming.within(architecture.positions, chat.template, persona_cap, context_cap, response_cap),
+            framing=ChatFraming.of(chat.template, caps, architecture.positions),
             chat=chat,
         )
 
@@ -161,28 +160,9 @@ def tokenizer_for(config: Config, stored: Tokenizer) -> Tokenizer:
     return stored.with_own_markers() if config.model.kind in FROM_SCRATCH else stored
 
 
-def _refuse_unused_keys(config: Config) -> None:
-    model, defaults = config.model, Config().model
-    changed = {key for key in (*_SIZE_KEYS, *_EDU_KEYS) if getattr(model, key) != getattr(defaults, key)}
-    unused = []
-    if model.kind not in FROM_SCRATCH:
-        unused += [f"model.{key}" for key in _SIZE_KEYS if key in changed]
-    if model.kind != "edu":
-        unused += [f"model.{key}" for key in _EDU_KEYS if key in changed]
-    if config.train.compile and model.kind in ("chat", "gdr", *WRAPPED, *LSTMS):
-        unused.append("train.compile")
-    if config.data.max_context_tokens and model.kind in ("edu", "gdr", "referee"):
-        unused.append("data.max_context_tokens")
-    if model.lora_rank and model.kind != "chat":
-        unused.append("model.lora_rank")
-    if model.init and not model.pretrained:
-        raise UserError("model.init starts from an export's weights, and model.pretrained=false from random ones.")
-    if unused:
-        raise UserError(f"{unused[0]} has no effect on model.kind={model.kind}. Leave it out.")
-
-
 def _from_scratch(config: Config) -> Architecture:
     model, data = config.model, config.data
+    assert data.max_persona_tokens and data.max_response_tokens
     if model.kind not in LSTMS and model.width % model.heads != 0:
         raise UserError(f"model.width={model.width} is not a multiple of model.heads={model.heads}.")
     context_tokens = data.max_context_tokens or data.max_persona_tokens + data.max_query_tokens

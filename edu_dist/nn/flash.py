@@ -21,6 +21,7 @@ _passed: set[tuple[str, torch.dtype, int]] = set()
 _HEADS = 4
 _QUERY_LENGTHS = np.array([5, 1, 150, 12])  # 150 is more than one of the kernel's blocks
 _KEY_LENGTHS = np.array([140, 9, 1, 20])
+_PREFIX_LENGTHS = np.array([0, 140, 33, 7])
 _SHORT_LENGTHS = np.array([8, 3, 1, 7] * 8)  # no more than the narrowest head
 _RATE = 0.25
 _RATE_TOLERANCE = 0.05  # over five standard deviations, for that many probabilities
@@ -28,11 +29,21 @@ _TOLERANCE = 0.03  # of an error's norm, relative to the tensor's. Rounding to b
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
-    """As `attention.attend`. torch's public `varlen_attn` calls this same operator, but with no dropout."""
+    """As `attention.attend`. Under `causal`, a row may have more keys than queries, which are then its last tokens.
+
+    torch's public `varlen_attn` calls this same operator, but with no dropout.
+    """
     output, *_ = torch.ops.aten._flash_attention_forward(
         q, k, v, queries.offsets, keys.offsets, queries.longest, keys.longest, rate, causal, return_debug_mask=False
     )
     return output
+
+
+def reference(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
+    """What `attend` must give, by the padded path."""
+    if causal:
+        return padded.attend_at_end(q, k, v, queries, keys, rate)
+    return padded.attend(q, k, v, queries, keys, False, rate)
 
 
 def is_enabled(q: Tensor) -> bool:
@@ -67,15 +78,20 @@ def check(kernel: Kernel, device: torch.device, dtype: torch.dtype, head_width: 
         return torch.randn(len(rows.slots), _HEADS, head_width, generator=generator).to(device, dtype)
 
     queries = layout(_QUERY_LENGTHS)
-    for causal, keys in [(True, queries), (False, layout(_KEY_LENGTHS))]:
+    cases = {
+        "causal attention": (queries, True),
+        "cross-attention": (layout(_KEY_LENGTHS), False),
+        "attention after a prefix": (layout(_QUERY_LENGTHS + _PREFIX_LENGTHS), True),
+    }
+    for case, (keys, causal) in cases.items():
         q = states(queries)
         k = states(keys)
         v = states(keys)
         upstream = states(queries)
         options: dict[str, Any] = {"queries": queries, "keys": keys, "causal": causal, "rate": 0.0}
         found = _with_gradients(partial(kernel, **options), q, k, v, upstream)
-        expected = _with_gradients(partial(padded.attend, **options), q.float(), k.float(), v.float(), upstream)
-        _compare(found, expected, "causal attention" if causal else "cross-attention")
+        expected = _with_gradients(partial(reference, **options), q.float(), k.float(), v.float(), upstream)
+        _compare(found, expected, case)
 
     rows = layout(_SHORT_LENGTHS)
     _check_dropout(kernel, rows, q=states(rows), k=states(rows), upstream=states(rows))

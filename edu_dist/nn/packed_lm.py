@@ -5,20 +5,26 @@ know, and passes extra keyword arguments on to it: `packing` says where each seq
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from edu_dist.nn import padded
+from edu_dist.nn import flash, padded
 from edu_dist.nn.attention import attend
 from edu_dist.tokens.batch import Layout
+from edu_dist.tokens.prefixes import Branches
 
 ATTENTION = "edu_dist"
 # What some families ask of attention and ours lacks: a cap on the scores, attention sinks, a bias by position.
 _NOT_SUPPORTED = ("softcap", "s_aux", "position_bias", "alibi")
 _GROWTH = 32  # places added to a full cache
+# With more keys than this for each token, as with a sequence for each reply, they are gathered again in the backward
+# pass. Kept, they would take more memory than all the other activations.
+_MOST_KEYS_KEPT = 6
 
 
 class PromptCache:
@@ -79,7 +85,7 @@ class PromptCache:
 
 @dataclass
 class Packing:
-    layout: Layout | None  # None in a step of decoding, where each row has one token
+    text: Branches | None  # None in a step of decoding, where each row has one token
     cache: PromptCache | None = None
     # What the layers asked for, by which a model is judged fit for packing.
     windows: dict[nn.Module, int | None] = field(default_factory=dict)
@@ -117,14 +123,25 @@ def _attention(
     if scaling is not None and scaling != usual_scaling:
         q = q * (scaling / usual_scaling)
 
-    layout, cache = packing.layout, packing.cache
-    if layout is None:
+    text, cache = packing.text, packing.cache
+    if text is None:
         assert cache is not None
         return cache.attend(layer, q, k, v, sliding_window)[None], None
     if cache is not None:
-        cache.prefill(layer, k, v, layout)
+        cache.prefill(layer, text.gathered(k), text.gathered(v), text.whole)
+    attention = partial(_attend_in_rows, text=text, window=sliding_window, rate=dropout)
+    if torch.is_grad_enabled() and len(text.whole.slots) > _MOST_KEYS_KEPT * len(text):
+        attention = partial(checkpoint, attention, use_reentrant=False)
+    return attention(q, k, v)[None], None
+
+
+def _attend_in_rows(q: Tensor, k: Tensor, v: Tensor, text: Branches, window: int | None, rate: float) -> Tensor:
+    """Each row's own tokens attend to its prefix, and causally to one another."""
+    k, v = text.gathered(k), text.gathered(v)
     if (group := q.shape[1] // k.shape[1]) > 1:  # grouped-query attention
         k, v = (x[:, :, None].expand(-1, -1, group, -1).flatten(1, 2) for x in (k, v))
-    if sliding_window is not None and layout.longest > sliding_window:
-        return padded.attend_within(sliding_window, q, k, v, layout, dropout)[None], None
-    return attend(q, k, v, layout, layout, causal=True, rate=dropout)[None], None
+    if window is not None and text.whole.longest > window:
+        return padded.attend_at_end(q, k, v, text.own, text.whole, rate, window)
+    if text.sources is not None and not flash.is_enabled(q):
+        return padded.attend_at_end(q, k, v, text.own, text.whole, rate)
+    return attend(q, k, v, text.own, text.whole, causal=True, rate=rate)

@@ -1,5 +1,6 @@
 """Attention on a padded grid: the path that works on every device, in every precision."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -36,8 +37,7 @@ def pad(packed: Tensor, layout: Layout) -> Tensor:
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
     """As `attention.attend`."""
     if q.is_cpu and keys.prefix is None and _mostly_padding(queries, keys):
-        parts = q.split(queries.lengths.tolist()), k.split(keys.lengths.tolist()), v.split(keys.lengths.tolist())
-        rows = ([x.transpose(0, 1)[None] for x in row] for row in zip(*parts, strict=True))
+        rows = _single_rows(q, k, v, queries, keys)
         return torch.cat([_on_grid(q, k, v, None, causal, rate)[0].transpose(0, 1) for q, k, v in rows])
 
     # Padding lies after a row's tokens, so a causal mask alone hides it from every real query.
@@ -49,11 +49,38 @@ def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causa
     return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
 
 
-def attend_within(window: int, q: Tensor, k: Tensor, v: Tensor, layout: Layout, rate: float) -> Tensor:
-    """Causal self-attention in which a query sees itself and the `window - 1` tokens before it."""
-    allowed = _earlier(layout.longest, q.device).triu(1 - window)
-    grid = _on_grid(pad(q, layout), pad(k, layout), pad(v, layout), allowed, False, rate)
-    return grid.transpose(1, 2).flatten(0, 1).index_select(0, layout.slots)
+def attend_at_end(
+    q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, rate: float, window: int | None = None
+) -> Tensor:
+    """Causal attention in which a row's queries are its last tokens. With `window`, each sees only that many."""
+    if q.is_cpu and _mostly_padding(queries, keys):
+        attended = []
+        for row_q, row_k, row_v in _single_rows(q, k, v, queries, keys):
+            length = row_k.shape[2]
+            positions = torch.arange(length - row_q.shape[2], length)
+            is_plain = len(positions) == length and window is None
+            allowed = None if is_plain else _visible(positions, length, window)
+            attended.append(_on_grid(row_q, row_k, row_v, allowed, is_plain, rate)[0].transpose(0, 1))
+        return torch.cat(attended)
+
+    key_lengths = keys.offsets.diff()[:, None]
+    positions = key_lengths - queries.offsets.diff()[:, None] + torch.arange(queries.longest, device=q.device)
+    positions = torch.minimum(positions, key_lengths - 1)  # so that padding sees something too, and gives no NaN
+    allowed = _visible(positions, keys.longest, window)[:, None]
+    grid = _on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, False, rate)
+    return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
+
+
+def _visible(positions: Tensor, keys: int, window: int | None) -> Tensor:
+    """For queries at these positions, `(..., queries, keys)`."""
+    distances = positions[..., None] - torch.arange(keys, device=positions.device)
+    return distances >= 0 if window is None else (distances >= 0) & (distances < window)
+
+
+def _single_rows(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout) -> Iterator[list[Tensor]]:
+    """Each row's queries, keys and values, as a grid of one row."""
+    parts = q.split(queries.lengths.tolist()), k.split(keys.lengths.tolist()), v.split(keys.lengths.tolist())
+    return ([x.transpose(0, 1)[None] for x in row] for row in zip(*parts, strict=True))
 
 
 def _mostly_padding(queries: Layout, keys: Layout) -> bool:

@@ -1,7 +1,6 @@
 """Requests to save and stop."""
 
 import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -21,15 +20,17 @@ def stop_requests(placement: Placement) -> Iterator[Callable[[], bool]]:
 
     A repeated signal changes nothing: launchers pass on signals that the whole process group has already had.
     """
-    signalled = threading.Event()
+    # Not an Event: a second signal may interrupt the handler of the first, and would wait for its lock for ever.
+    signalled = False
 
     def note(number: int, frame: FrameType | None) -> None:
-        signalled.set()
+        nonlocal signalled
+        signalled = True
 
     previous = {number: signal.signal(number, note) for number in stop_signals()}
     try:
-        yield lambda: signalled.is_set() or placement.orphaned()
+        yield lambda: signalled or placement.orphaned()
     finally:
         # After a request, the launcher's next signal must not cut the orderly exit short.
         for number, handler in previous.items():
-            signal.signal(number, signal.SIG_IGN if signalled.is_set() else handler)
+            signal.signal(number, signal.SIG_IGN if signalled else handler)

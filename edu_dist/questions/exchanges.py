@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from edu_dist.common.iterables import batched
 from edu_dist.common.wording import counted
-from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.records import Dialogue
 from edu_dist.questions import values
 from edu_dist.questions.asking import question
 from edu_dist.questions.fact import Fact
@@ -44,15 +44,15 @@ class QuestionWriter:
 
     def __call__(self, dialogues: Iterable[Dialogue]) -> Iterator[Dialogue]:
         """One for each speaker who has a persona with a usable sentence."""
-        with_persona = (each for each in dialogues if any(reply.persona for reply in each.replies))
+        with_persona = (each for each in dialogues if any(_personas(each)))
         for chunk in batched(islice(with_persona, MOST_DIALOGUES), _DIALOGUES_AT_ONCE):
-            personas = dict.fromkeys(reply.persona for dialogue in chunk for reply in dialogue.replies)
+            personas = dict.fromkeys(persona for dialogue in chunk for persona in _personas(dialogue))
             readings = {persona: read_persona(persona) for persona in personas}
             self._find_false_values(fact for reading in readings.values() for fact in reading.facts.values())
             for reading in readings.values():
                 self._skipped |= reading.skipped
             for dialogue in chunk:
-                for persona in dict.fromkeys(reply.persona for reply in dialogue.replies):
+                for persona in _personas(dialogue):
                     if made := self._conversation(dialogue, persona, readings[persona].facts):
                         yield made
 
@@ -100,6 +100,10 @@ class QuestionWriter:
         return _among_real_turns([exchange for _, exchange in chosen], dialogue, persona, draw)
 
 
+def _personas(dialogue: Dialogue) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(pair.message.persona for pair in dialogue.pairs))
+
+
 def _exchange(fact: Fact, false_values: Sequence[str], ask_openly: bool, draw: random.Random) -> Exchange:
     """The answer is the fact alone. Trained on "yes" and "no" before it, a model opens ordinary replies so too."""
     forms: list[Form] = ["yes_or_no", "leading", "open"] if ask_openly else ["yes_or_no", "leading"]
@@ -117,15 +121,12 @@ def _among_real_turns(
 
     Both kinds are responses, so that a model also sees turns that call for no fact.
     """
-    own_turns = [reply.turn for reply in dialogue.replies if reply.persona == persona and reply.turn > 0]
+    own_turns = [pair.turn for pair in dialogue.pairs if pair.message.persona == persona and pair.turn > 0]
     real = [Exchange(*dialogue.turns[turn - 1 : turn + 1]) for turn in own_turns[:_REAL_EXCHANGES]]
     is_made = [True] * len(made) + [False] * len(real)
     # Real turns lean to the front, as small talk does.
     is_made.sort(key=lambda flag: draw.random() * (1 if flag else 0.4))
     waiting = {True: iter(made), False: iter(real)}
-    result = Dialogue()
-    for flag in is_made:
-        result.turns += next(waiting[flag])
-        result.speakers += [0, 1]
-        result.replies.append(Reply(len(result.turns) - 1, persona))
+    result = Dialogue.of_exchanges([turn for flag in is_made for turn in next(waiting[flag])], persona)
+    result.origin = dialogue.origin
     return result

@@ -7,10 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edu_dist.config.search import SEEDS
 from edu_dist.corpora.examples import Example
+from edu_dist.corpora.records import SYSTEM, Message
 
 MAX_BODY_BYTES = 1 << 20
 MAX_MESSAGES = 1000
 MAX_CHARACTERS = 100_000  # of all messages together
+MAX_NAME_CHARACTERS = 100
 MAX_CHOICES = 16
 MAX_TOKENS = 8192
 
@@ -50,6 +52,7 @@ class _Part(_Strict):
 class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant"]
     content: list[_Part]
+    name: Annotated[str, Field(max_length=MAX_NAME_CHARACTERS)] | None = None
 
     @property
     def text(self) -> str:
@@ -102,15 +105,9 @@ class ChatRequest(_Strict):
         return request
 
     def example(self) -> Example:
-        """Each line of a system message is a sentence of the persona."""
-        lines = (line for each in self.messages if each.role in _PERSONA_ROLES for line in each.text.splitlines())
-        turns = [each for each in self.messages if each.role not in _PERSONA_ROLES]
-        roles = [*(turn.role for turn in turns), "assistant"]
-        return Example(
-            persona=[line.strip() for line in lines if line.strip()],
-            history=[turn.text for turn in turns],
-            speakers=[int(role != roles[0]) for role in roles],
-        )
+        roles = (SYSTEM if each.role in _PERSONA_ROLES else each.role for each in self.messages)
+        said = zip(roles, self.messages, strict=True)
+        return Example.of_prompt([Message(role, each.text, name=each.name or "") for role, each in said])
 
     def options(self, longest_reply: int) -> dict[str, Any]:
         """As `reply` takes them."""

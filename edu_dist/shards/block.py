@@ -1,15 +1,15 @@
-"""A block: about a thousand tokenized examples, stored as the `.npy` members of one WebDataset sample."""
+"""A block's pairs as token ids, for the papers' models: the `.npy` members of one WebDataset sample."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
-from typing import Any
+from itertools import chain, groupby, pairwise
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edu_dist.corpora.records import Dialogue
+from edu_dist.corpora.records import ASSISTANT, USER, Dialogue, Message
 from edu_dist.tokens.batch import Row
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -51,6 +51,23 @@ class Block:
         speakers = self.roles[history : response + 1]
         return Row(tokens[offsets[persona] : offsets[persona_stop]], turns, reply, speakers, others)
 
+    def dialogues(self, decode: Callable[[list[int]], str]) -> Iterator[Dialogue]:
+        """For shards of version 1, which hold no text. Each ends with its last response."""
+        texts = [decode(self.tokens[start:stop].tolist()) for start, stop in pairwise(self.offsets.tolist())]
+        speakers = self.roles.tolist()
+        for index, group in groupby(self.examples.tolist(), key=lambda example: example[0]):
+            examples = list(group)
+            first, last = examples[-1][3:5]
+            messages = [Message(USER, texts[turn], speakers[turn]) for turn in range(first, last + 1)]
+            for _, persona, persona_stop, _, response, negatives, negatives_stop in examples:
+                messages[response - first] = messages[response - first]._replace(
+                    role=ASSISTANT,
+                    learned=True,
+                    persona=tuple(texts[persona:persona_stop]),
+                    negatives=tuple(texts[negatives:negatives_stop]),
+                )
+            yield Dialogue(messages, f"dialogue {index + 1:,} of the shards")
+
 
 @dataclass
 class Draft:
@@ -69,10 +86,12 @@ class Draft:
     def add(self, dialogue: Dialogue, index: int) -> None:
         first_turn = len(self.texts)
         roles: dict[int, int] = {}
-        self.texts += dialogue.turns
-        self.roles += [roles.setdefault(speaker, min(len(roles), MAX_ROLE)) for speaker in dialogue.speakers]
+        spoken = dialogue.spoken
+        self.texts += [message.text for message in spoken]
+        self.roles += [roles.setdefault(message.speaker, min(len(roles), MAX_ROLE)) for message in spoken]
         persona_starts: dict[tuple[str, ...], int] = {}
-        for turn, persona, _, negatives in dialogue.replies:
+        for turn, _, message in dialogue.pairs:
+            persona, negatives = message.persona, message.negatives
             if persona not in persona_starts:
                 persona_starts[persona] = len(self.texts)
                 self.texts += persona
@@ -89,13 +108,17 @@ class Draft:
         responses = [self.texts[example[4]] for example in self.examples]
         return ["\n".join(responses[start:stop]) for (_, start), (_, stop) in pairwise(self.starts)]
 
-    def tokenize(self, tokenizer: Tokenizer, token_dtype: str) -> Block:
+    def tokenize(self, tokenizer: Tokenizer) -> Block:
         distinct = list(dict.fromkeys(self.texts))  # persona sentences repeat a lot
         ids = dict(zip(distinct, tokenizer.encode(distinct), strict=True))
         texts = [ids[text] for text in self.texts]
         return Block(
-            tokens=np.fromiter(chain.from_iterable(texts), token_dtype),
+            tokens=np.fromiter(chain.from_iterable(texts), token_dtype(tokenizer)),
             offsets=np.cumsum([0, *map(len, texts)], dtype=np.uint32),
             roles=np.array(self.roles, np.uint8),
-            examples=np.array(self.examples, np.uint32),
+            examples=np.array(self.examples, np.uint32).reshape(-1, 7),
         )
+
+
+def token_dtype(tokenizer: Tokenizer) -> Literal["uint16", "uint32"]:
+    return "uint16" if tokenizer.size <= 1 << 16 else "uint32"

@@ -9,7 +9,9 @@ import numpy as np
 
 from edu_dist.corpora import Dialogue, holdout
 from edu_dist.corpora.excerpts import Excerpt
+from edu_dist.corpora.overlaps import Outline
 from edu_dist.corpora.tally import Tally
+from edu_dist.shards import conversations
 from edu_dist.shards.block import Draft
 from edu_dist.shards.pieces import Piece
 from edu_dist.tokens.tokenizer import Tokenizer
@@ -21,13 +23,17 @@ JOB_EXAMPLES = 2048
 class Drafts:
     """Dialogues that have been read, and wait to be tokenized."""
 
-    splits: dict[str, Draft] = field(default_factory=lambda: defaultdict(Draft))
+    pairs: dict[str, Draft] = field(default_factory=lambda: defaultdict(Draft))
+    lines: dict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
     examples: int = 0
 
     def add(self, split: str, dialogue: Dialogue) -> None:
-        draft = self.splits[split]
+        draft = self.pairs[split]
+        before = len(draft.examples)
         draft.add(dialogue, draft.dialogues)
-        self.examples += len(dialogue.replies)
+        # Only `evaluate` reads candidates, and they are twenty times the rest of ConvAI2.
+        self.lines[split].append(conversations.to_line(dialogue, with_candidates=split == "valid"))
+        self.examples += max(len(draft.examples) - before, 1)
 
 
 class Unread(NamedTuple):
@@ -35,13 +41,16 @@ class Unread(NamedTuple):
 
     excerpt: Excerpt
     split: str
-    highest_held: int | None  # conversations up to this key go to validation
+    held: holdout.Held
 
 
-class Tokenized(NamedTuple):
-    pieces: dict[str, Piece]
-    # For each split, the responses of each dialogue. They show the corpus's language and punctuation.
-    responses: dict[str, list[str]]
+class Portion(NamedTuple):
+    """What a job gives to one split."""
+
+    split: str
+    piece: Piece
+    responses: list[str]  # of each dialogue. They show the corpus's language and punctuation
+    with_negatives: int
 
 
 def drafted(dialogues: Iterable[tuple[str, Dialogue]]) -> Iterator[Drafts]:
@@ -54,32 +63,31 @@ def drafted(dialogues: Iterable[tuple[str, Dialogue]]) -> Iterator[Drafts]:
     yield drafts
 
 
-def split_of(dialogue: Dialogue, split: str, highest_held: int | None) -> str:
-    held = highest_held is not None and holdout.conversation_key(dialogue) <= highest_held
-    return "valid" if held else split
+def with_splits(dialogues: Iterable[Dialogue], split: str, held: holdout.Held) -> Iterator[tuple[str, Dialogue]]:
+    for dialogue in dialogues:
+        if (valid := holdout.held_out(dialogue, held)) is None:
+            yield split, dialogue
+        elif valid.has_replies:
+            yield "valid", valid
 
 
-def token_dtype(tokenizer: Tokenizer) -> str:
-    return "uint16" if tokenizer.size <= 1 << 16 else "uint32"
+def tokenize(drafts: Drafts, tokenizer: Tokenizer | None) -> list[Portion]:
+    portions = []
+    for split, draft in drafts.pairs.items():
+        piece = Piece(drafts.lines[split], np.array(draft.starts), draft.tokenize(tokenizer) if tokenizer else None)
+        with_negatives = sum(example[-1] > example[-2] for example in draft.examples)
+        portions.append(Portion(split, piece, draft.responses(), with_negatives))
+    return portions
 
 
-def tokenize(drafts: Drafts, tokenizer: Tokenizer) -> Tokenized:
-    tokenized = Tokenized({}, {})
-    for split, draft in drafts.splits.items():
-        block = draft.tokenize(tokenizer, token_dtype(tokenizer))
-        tokenized.pieces[split] = Piece(block, np.array(draft.starts))
-        tokenized.responses[split] = draft.responses()
-    return tokenized
-
-
-def read_and_tokenize(job: Unread, tokenizer: Tokenizer) -> tuple[Tokenized, Tally]:
+def read_and_tokenize(job: Unread, tokenizer: Tokenizer | None) -> tuple[list[Portion], Tally]:
     drafts = Drafts()
     dialogues, tally = job.excerpt.read()
-    for dialogue in dialogues:
-        drafts.add(split_of(dialogue, job.split, job.highest_held), dialogue)
+    for split, dialogue in with_splits(dialogues, job.split, job.held):
+        drafts.add(split, dialogue)
     return tokenize(drafts, tokenizer), tally
 
 
-def read_sizes(excerpt: Excerpt, _: Tokenizer) -> list[holdout.Size]:
+def read_outlines(excerpt: Excerpt, _: Tokenizer | None) -> list[Outline]:
     dialogues, _tally = excerpt.read()
-    return list(map(holdout.size, dialogues))
+    return list(map(holdout.outline, dialogues))

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
-from edu_dist.corpora import LABELS, Dialogue, Inference, Source, holdout, read_all
-from edu_dist.corpora.records import Reply
+from edu_dist.corpora import LABELS, Dialogue, Inference, Source, read_all
 from edu_dist.shards.prepare import write_shards
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -20,14 +19,12 @@ def prepare_labelled(
     train: Sequence[Source], valid: Sequence[Source], holdout_rows: int | None, tokenizer: str, out: Path
 ) -> Counter[str]:
     """Returns the validation rows' labels. The same input again leaves the shards as they are."""
-    # Held out by hypothesis, since one utterance recurs with many premises.
-    by_hypothesis = (Dialogue([row.hypothesis], [0], [Reply(0, ())]) for row in read_all(train, Inference))
-    held = holdout.choose(by_hypothesis, holdout_rows) if holdout_rows else set()
+    held = _held_keys(train, holdout_rows) if holdout_rows else set()
 
     def rows() -> Iterator[tuple[str, Inference]]:
         yield from (("valid", row) for row in read_all(valid, Inference))
         for row in read_all(train, Inference):
-            yield "valid" if holdout.conversation_key(Dialogue([row.hypothesis])) in held else "train", row
+            yield "valid" if _key(row) in held else "train", row
 
     digest = hashlib.sha256(tokenizer.encode())
     labels = {"train": Counter[str](), "valid": Counter[str]()}
@@ -46,5 +43,23 @@ def prepare_labelled(
     return labels["valid"]
 
 
+def _key(row: Inference) -> bytes:
+    """Rows are held out by hypothesis, since one utterance recurs with many premises."""
+    return hashlib.blake2b(row.hypothesis.lower().replace(" ", "").encode(), digest_size=8).digest()
+
+
+def _held_keys(sources: Sequence[Source], wanted: int) -> set[bytes]:
+    """The lowest ones, until they have this many rows."""
+    rows = Counter(map(_key, read_all(sources, Inference)))
+    held: set[bytes] = set()
+    missing = wanted
+    for key in sorted(rows):
+        if missing <= 0:
+            return held
+        held.add(key)
+        missing -= rows[key]
+    raise UserError(f"--holdout {wanted} leaves none of the {rows.total():,} rows for training.")
+
+
 def _dialogue(row: Inference) -> Dialogue:
-    return Dialogue([row.hypothesis, str(LABELS.index(row.label))], [0, 1], [Reply(1, (row.premise,))])
+    return Dialogue.of_exchanges([row.hypothesis, str(LABELS.index(row.label))], (row.premise,))

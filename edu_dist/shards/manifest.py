@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has token ids, and no text
 MANIFEST = "manifest.json"
 UNKNOWN_SHARE_LIMIT = 0.05
 
@@ -22,7 +22,7 @@ class BlockEntry(BaseModel):
     offset: NonNegativeInt
     size: PositiveInt
     crc32: int
-    examples: PositiveInt
+    examples: NonNegativeInt
     dialogues: PositiveInt
 
 
@@ -48,15 +48,18 @@ class Split(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    token_dtype: Literal["uint16", "uint32"]
-    tokenizer_name: str
-    tokenizer: File
+    # Without a tokenizer, the shards hold text alone.
+    token_dtype: Literal["uint16", "uint32"] | None = None
+    tokenizer_name: str = ""
+    tokenizer: File | None = None
+    spaced_punctuation: bool = False  # whether the training text has spaces before its full stops
     # "train" and "valid" hold dialogues. NLI rows are split by label: "entailment", "valid_entailment" and so on.
     splits: dict[str, Split]
     non_commercial: list[str] = []  # the public corpora in it that are known to have such terms
 
     def files(self) -> list[File]:
-        return [self.tokenizer, *(shard for split in self.splits.values() for shard in split.shards)]
+        shards: list[File] = [shard for split in self.splits.values() for shard in split.shards]
+        return [self.tokenizer, *shards] if self.tokenizer else shards
 
     def fingerprint(self) -> str:
         """Equal for shard sets of equal content, wherever they lie."""
@@ -66,11 +69,16 @@ class Manifest(BaseModel):
         """A warning if the tokenizer loses too much of any split."""
         shares = {name: split.unknown_tokens / max(split.tokens, 1) for name, split in self.splits.items()}
         worst = max(shares, key=shares.__getitem__)
-        if shares[worst] <= UNKNOWN_SHARE_LIMIT:
-            return None
-        chinese = self.splits[worst].mostly_chinese and "chinese" not in self.tokenizer_name
-        better = "google-bert/bert-base-chinese" if chinese else "openai-community/gpt2"
-        return (
-            f"{self.tokenizer_name} turns {shares[worst]:.0%} of the {worst} text into unknown tokens, which no model "
-            f"can learn or say. Prepare the shards with --tokenizer {better}; it works with any backbone."
-        )
+        return unknown_tokens_warning(self.tokenizer_name, shares[worst], worst, self.splits[worst].mostly_chinese)
+
+
+def unknown_tokens_warning(tokenizer: str, share: float, split: str, mostly_chinese: bool) -> str | None:
+    if share <= UNKNOWN_SHARE_LIMIT:
+        return None
+    better = (
+        "google-bert/bert-base-chinese" if mostly_chinese and "chinese" not in tokenizer else "openai-community/gpt2"
+    )
+    return (
+        f"{tokenizer} turns {share:.0%} of the {split} text into unknown tokens, which no model "
+        f"can learn or say. Prepare the shards with --tokenizer {better}; it works with any backbone."
+    )

@@ -10,7 +10,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.config.shard_list import shard_list
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 
 
@@ -37,15 +37,24 @@ class Mixture:
                 examples[name] = examples.get(name, 0) + split.examples
         return examples
 
-    def tokenizer(self) -> Tokenizer:
-        first, *others = (each.tokenizer() for each in self.sets)
-        for entry, other in zip(self._listed[1:], others, strict=True):
+    def stored_tokenizer(self) -> Tokenizer | None:
+        """That of the sets that hold ids."""
+        stored = [(each.storage.location, each.tokenizer) for each in self.sets if each.tokenizer]
+        if not stored:
+            return None
+        (first_location, first), *others = stored
+        for location, other in others:
             if other.backend.get_vocab() != first.backend.get_vocab() or other.markers != first.markers:
                 raise UserError(
-                    f"{self._listed[0].location} was prepared with the tokenizer of {first.name}, and {entry.location} "
+                    f"{first_location} was prepared with the tokenizer of {first.name}, and {location} "
                     f"with that of {other.name}. Sets that are mixed must share one: run `edu-dist prepare` again."
                 )
         return first
+
+    def lend(self, tokenizer: Tokenizer) -> None:
+        """To the sets that hold text alone, for their pairs."""
+        for each in self.sets:
+            each.lent_tokenizer = tokenizer
 
     def fingerprint(self) -> str:
         """Equal for the same content in the same proportions, wherever it lies."""
@@ -75,10 +84,10 @@ class MixedStream(Batches):
         self.examples = sum(stream.examples for stream in streams)
         self.unit = streams[0].unit
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[AnyRow]:
         return chain.from_iterable(self._streams)
 
-    def rows(self, start: int, stop: int) -> list[Row]:
+    def rows(self, start: int, stop: int) -> list[AnyRow]:
         spans = zip(self._streams, self._taken(start), self._taken(stop), strict=True)
         return [row for stream, own_start, own_stop in spans for row in stream.rows(own_start, own_stop)]
 

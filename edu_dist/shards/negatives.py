@@ -51,9 +51,10 @@ class NegativeWriter:
     def __call__(self, dialogues: Iterable[tuple[str, Dialogue]]) -> Iterator[tuple[str, Dialogue]]:
         for chunk in batched(dialogues, _DIALOGUES_AT_ONCE):
             wanted = [dialogue for split, dialogue in chunk if split in ("train", "valid")]
-            found = self.negatives([each.turns[reply.turn] for each in wanted for reply in each.replies])
+            found = self.negatives([pair.message.text for each in wanted for pair in each.pairs])
             for each in wanted:
-                each.replies = [reply._replace(negatives=found[each.turns[reply.turn]]) for reply in each.replies]
+                for _, place, message in each.pairs:
+                    each.messages[place] = message._replace(negatives=found[message.text])
             yield from chunk
 
     def negatives(self, responses: Sequence[str]) -> dict[str, tuple[str, ...]]:

@@ -10,7 +10,8 @@ from edu_dist.common.console import Progress
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Inference, Source, holdout
 from edu_dist.corpora.excerpts import excerpts
-from edu_dist.corpora.records import QUESTIONS, Reply
+from edu_dist.corpora.overlaps import Outline
+from edu_dist.corpora.records import QUESTIONS
 from edu_dist.corpora.tally import Tally
 from edu_dist.corpora.terms import non_commercial
 from edu_dist.questions.exchanges import QuestionWriter
@@ -31,7 +32,7 @@ class Inputs:
     valid: list[Source] = field(default_factory=list)
     nli: list[Source] = field(default_factory=list)
     nli_valid: list[Source] = field(default_factory=list)
-    holdout_pairs: int | None = None
+    holdout_pairs: int | None = None  # without `valid`, unset means the default
     masked_lm: str | None = None  # that writes negative responses
     questions: QuestionWriter | None = None
 
@@ -50,11 +51,11 @@ class Inputs:
         return all(map(Path.is_file, paths)) and sum(path.stat().st_size for path in paths) < SMALL_INPUT_BYTES
 
 
-def prepare(inputs: Inputs, tokenizer_name: str, out: Path, overwrite: bool = False) -> Manifest:
+def prepare(inputs: Inputs, tokenizer_name: str | None, out: Path, overwrite: bool = False) -> Manifest:
     check_target(out, overwrite)
     inputs.check()
     terms = {"non_commercial": non_commercial([*inputs.train, *inputs.nli])}
-    tokenizer = Tokenizer.from_pretrained(tokenizer_name)
+    tokenizer = Tokenizer.from_pretrained(tokenizer_name) if tokenizer_name else None
     with started(tokenizer, 1 if inputs.small() else usable_cores()) as workers:
         negatives = NegativeWriter(inputs.masked_lm) if inputs.masked_lm else None
         portions = _portions(inputs, workers, negatives)
@@ -66,33 +67,29 @@ def prepare(inputs: Inputs, tokenizer_name: str, out: Path, overwrite: bool = Fa
 
 
 def write_shards(
-    dialogues: Iterable[tuple[str, Dialogue]], tokenizer: Tokenizer, out: Path, overwrite: bool = False
+    dialogues: Iterable[tuple[str, Dialogue]], tokenizer: Tokenizer | None, out: Path, overwrite: bool = False
 ) -> Manifest:
     """Store each dialogue in the split that it comes with."""
     portions = Workers(tokenizer).map(jobs.tokenize, jobs.drafted(dialogues))
     return publish_shards(partial(write_files, portions, tokenizer), out, overwrite)
 
 
-def _portions(inputs: Inputs, workers: Workers, negatives: NegativeWriter | None) -> Iterator[jobs.Tokenized]:
+def _portions(inputs: Inputs, workers: Workers, negatives: NegativeWriter | None) -> Iterator[list[jobs.Portion]]:
     # NLI files first: they are the smaller ones, so their faults show early.
     yield from workers.map(jobs.tokenize, jobs.drafted(_nli_examples(inputs.nli, "")))
     yield from workers.map(jobs.tokenize, jobs.drafted(_nli_examples(inputs.nli_valid, "valid_")))
     for source in inputs.valid:
-        yield from _file_portions(source, "valid", None, workers, negatives)
-    highest_held = None
-    if inputs.holdout_pairs:
-        highest_held = max(holdout.choose_by_size(_sizes(inputs.train, workers), inputs.holdout_pairs))
+        yield from _file_portions(source, "valid", holdout.Held(), workers, negatives)
+    held = holdout.Held() if inputs.valid else holdout.choose(_outlines(inputs.train, workers), inputs.holdout_pairs)
     if inputs.questions:
-        yield from workers.map(jobs.tokenize, jobs.drafted(_questions(inputs.questions, inputs.train, highest_held)))
+        yield from workers.map(jobs.tokenize, jobs.drafted(_questions(inputs.questions, inputs.train, held)))
     for source in inputs.train:
-        yield from _file_portions(source, "train", highest_held, workers, negatives)
+        yield from _file_portions(source, "train", held, workers, negatives)
 
 
-def _questions(
-    writer: QuestionWriter, sources: list[Source], highest_held: int | None
-) -> Iterator[tuple[str, Dialogue]]:
+def _questions(writer: QuestionWriter, sources: list[Source], held: holdout.Held) -> Iterator[tuple[str, Dialogue]]:
     dialogues = corpora.read_all(sources, Dialogue)
-    for made in writer(each for each in dialogues if jobs.split_of(each, "train", highest_held) == "train"):
+    for made in writer(each for each in dialogues if not holdout.held_out(each, held)):
         yield QUESTIONS, made
     if not writer.written:
         raise UserError(
@@ -102,42 +99,42 @@ def _questions(
 
 
 def _file_portions(
-    source: Source, split: str, highest_held: int | None, workers: Workers, negatives: NegativeWriter | None
-) -> Iterator[jobs.Tokenized]:
+    source: Source, split: str, held: holdout.Held, workers: Workers, negatives: NegativeWriter | None
+) -> Iterator[list[jobs.Portion]]:
     """Workers parse the file too, where its layout allows. The model that writes negatives is in this process."""
     if not negatives and (parts := excerpts(source)):
         source.tally = Tally()
-        unread = (jobs.Unread(excerpt, split, highest_held) for excerpt in parts)
+        unread = (jobs.Unread(excerpt, split, held) for excerpt in parts)
         for portion, tally in workers.map(jobs.read_and_tokenize, unread):
             source.add_tally(tally)
             yield portion
         return
-    dialogues = ((jobs.split_of(each, split, highest_held), each) for each in corpora.read_all([source], Dialogue))
+    dialogues = jobs.with_splits(corpora.read_all([source], Dialogue), split, held)
     yield from workers.map(jobs.tokenize, jobs.drafted(negatives(dialogues) if negatives else dialogues))
 
 
-def _sizes(sources: list[Source], workers: Workers) -> Iterator[holdout.Size]:
-    sizes = (size for source in sources for size in _file_sizes(source, workers))
+def _outlines(sources: list[Source], workers: Workers) -> Iterator[Outline]:
+    outlines = (outline for source in sources for outline in _file_outlines(source, workers))
     with Progress("choosing the holdout:") as progress:
-        for count, size in enumerate(sizes):
+        for count, outline in enumerate(outlines):
             if count % 10_000 == 0:
                 progress.update(count, "dialogues")
-            yield size
+            yield outline
 
 
-def _file_sizes(source: Source, workers: Workers) -> Iterator[holdout.Size]:
+def _file_outlines(source: Source, workers: Workers) -> Iterator[Outline]:
     if parts := excerpts(source):
-        for sizes in workers.map(jobs.read_sizes, parts):
-            yield from sizes
+        for outlines in workers.map(jobs.read_outlines, parts):
+            yield from outlines
     else:
-        yield from map(holdout.size, corpora.read_all([source], Dialogue))
+        yield from map(holdout.outline, corpora.read_all([source], Dialogue))
 
 
 def _nli_examples(sources: list[Source], prefix: str) -> Iterator[tuple[str, Dialogue]]:
     missing = ["entailment", "contradiction"]
     for row in corpora.read_all(sources, Inference):
         missing = [label for label in missing if label != row.label]
-        yield prefix + row.label, Dialogue([row.hypothesis], [0], [Reply(0, (row.premise,))])
+        yield prefix + row.label, Dialogue.of_statement(row.premise, row.hypothesis)
     if sources and missing:
         names = ", ".join(str(source.path) for source in sources)
         raise UserError(f"{names}: no {' or '.join(missing)} rows. Both entailed and contradicted rows are needed.")

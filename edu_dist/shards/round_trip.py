@@ -32,7 +32,7 @@ def round_trip_warning(sources: Sequence[Source], tokenizer: Tokenizer) -> str |
 
 def _first_responses(source: Source) -> list[str]:
     dialogues = read_all([source.quiet_copy()], Dialogue)
-    responses = (dialogue.turns[reply.turn] for dialogue in dialogues for reply in dialogue.replies)
+    responses = (pair.message.text for dialogue in dialogues for pair in dialogue.pairs)
     return list(islice(responses, _SAMPLED_RESPONSES))
 
 

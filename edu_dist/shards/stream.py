@@ -5,10 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from edu_dist.shards.block import Block
 from edu_dist.shards.order import Order, Window
 from edu_dist.shards.store import PARALLEL_READS, ShardSet
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 
 
 class Batches(ABC):
@@ -18,71 +17,58 @@ class Batches(ABC):
     examples: int  # rows in an epoch
 
     @abstractmethod
-    def rows(self, start: int, stop: int) -> list[Row]:
+    def rows(self, start: int, stop: int) -> list[AnyRow]:
         """Those at these positions of the order."""
 
     @abstractmethod
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[AnyRow]:
         """Each row once, as they are stored."""
 
     def steps_per_epoch(self, batch_size: int) -> int:
         return math.ceil(self.examples / batch_size)
 
-    def epoch_batch(self, step: int, batch_size: int) -> list[Row]:
+    def epoch_batch(self, step: int, batch_size: int) -> list[AnyRow]:
         """The rows of a step, counted from 1. No batch spans two epochs, so an epoch's last may be short."""
         epoch, index = divmod(step - 1, self.steps_per_epoch(batch_size))
         start = epoch * self.examples + index * batch_size
         return self.rows(start, min(start + batch_size, (epoch + 1) * self.examples))
 
-    def cycling_batch(self, step: int, batch_size: int) -> list[Row]:
+    def cycling_batch(self, step: int, batch_size: int) -> list[AnyRow]:
         """The rows of a step, counted from 1: always a full batch, going round the split as often as needed."""
         return self.rows((step - 1) * batch_size, step * batch_size)
 
 
 class Stream(Batches):
-    """One split, or its first dialogues."""
+    """One split, or its first dialogues, as pairs. A model with other rows overrides `_block_size` and `_read`."""
 
     def __init__(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> None:
         self._shards = shards
-        self._entries = [(shard, entry) for shard in shards.manifest.splits[split].shards for entry in shard.blocks]
         self._max_dialogues = max_dialogues
-        self._sizes = self._block_sizes()
+        self._addresses = shards.addresses(split, max_dialogues)
+        self._sizes = list(map(self._block_size, range(len(self._addresses))))
         self._order = Order(self._sizes, seed, split)
         self._window: Window | None = None
-        self._blocks: dict[int, Callable[[int], Row]] = {}
+        self._blocks: dict[int, Callable[[int], AnyRow]] = {}
         self.examples = self._order.examples
 
-    def __iter__(self) -> Iterator[Row]:
-        for block, size in zip(self.blocks(), self._sizes, strict=True):
-            yield from map(self._rows_of(block), range(size))
+    def __iter__(self) -> Iterator[AnyRow]:
+        for index, size in enumerate(self._sizes):
+            yield from map(self._read(index), range(size))
 
-    def blocks(self) -> Iterator[Block]:
-        return map(self._read, range(len(self._sizes)))
+    def _read(self, index: int) -> Callable[[int], AnyRow]:
+        """What gives each of a block's rows by its place."""
+        return self._shards.pairs(self._addresses[index]).row
 
-    def _read(self, index: int) -> Block:
-        return self._shards.block(*self._entries[index])
+    def _block_size(self, index: int) -> int:
+        """How many rows it gives."""
+        address = self._addresses[index]
+        if self._max_dialogues is None or address.first_dialogue + address.entry.dialogues <= self._max_dialogues:
+            return address.entry.examples
+        dialogue_of_each_example = self._shards.pairs(address).examples[:, 0]
+        return int((dialogue_of_each_example < self._max_dialogues).sum())
 
-    def _rows_of(self, block: Block) -> Callable[[int], Row]:
-        """What gives each of a block's rows by its index."""
-        return block.row
-
-    def _block_sizes(self) -> list[int]:
-        """How many rows each block gives."""
-        max_dialogues = self._max_dialogues or math.inf
-        sizes, dialogues = [], 0
-        for index, (_, entry) in enumerate(self._entries):
-            if dialogues >= max_dialogues:
-                break
-            dialogues += entry.dialogues
-            if dialogues <= max_dialogues:
-                sizes.append(entry.examples)
-            else:  # the limit falls inside this block
-                dialogue_of_each_example = self._read(index).examples[:, 0]
-                sizes.append(int((dialogue_of_each_example < max_dialogues).sum()))
-        return sizes
-
-    def rows(self, start: int, stop: int) -> list[Row]:
-        rows: list[Row] = []
+    def rows(self, start: int, stop: int) -> list[AnyRow]:
+        rows: list[AnyRow] = []
         for window, part in self._order.span(start, stop):
             if window is not self._window:
                 self._load(window)
@@ -96,7 +82,7 @@ class Stream(Batches):
         missing = [index for index in window.members if index not in self._blocks]
         if self._shards.storage.remote:
             with ThreadPoolExecutor(PARALLEL_READS) as pool:
-                self._blocks.update(zip(missing, map(self._rows_of, pool.map(self._read, missing)), strict=True))
+                self._blocks.update(zip(missing, pool.map(self._read, missing), strict=True))
         else:
-            self._blocks.update((index, self._rows_of(self._read(index))) for index in missing)
+            self._blocks.update((index, self._read(index)) for index in missing)
         self._window = window

@@ -1,6 +1,6 @@
 """What a shard set holds, for the end of `prepare`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,19 @@ from edu_dist.shards.store import ShardSet
 
 
 def summary(shards: ShardSet) -> Iterator[str]:
+    splits = shards.manifest.splits
+    if shards.manifest.tokenizer:
+        yield from _token_table(shards)
+    for name in ("train", "valid"):
+        negatives = f"; {splits[name].with_negatives:,} have negatives" if splits[name].with_negatives else ""
+        yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{negatives}"
+    if labels := {label: splits[label].examples for label in LABELS if label in splits}:
+        yield "NLI labels: " + ", ".join(f"{name} {rows / sum(labels.values()):.1%}" for name, rows in labels.items())
+    shared = overlap(shards)
+    yield f"overlap: {shared:,} validation pairs ({shared / max(splits['valid'].examples, 1):.1%}) are also in train"
+
+
+def _token_table(shards: ShardSet) -> Iterator[str]:
     splits, data = shards.manifest.splits, Config().data
     caps = np.array([data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens])
     yield f"{'split':<20}{'kept':>10}  mean tokens    {'over the caps':<17}unknown tokens"
@@ -20,22 +33,15 @@ def summary(shards: ShardSet) -> Iterator[str]:
         split = splits[name]
         total = np.zeros(3)
         cut = 0
-        for lengths in map(_lengths, _blocks(shards, name)):
+        for lengths in map(_lengths, map(shards.pairs, shards.addresses(name))):
             total = total + lengths.sum(0)
             cut = cut + int((lengths > caps).any(1).sum())
-        means = "/".join(f"{mean:.0f}" for mean in total / split.examples)
+        examples = max(split.examples, 1)
+        means = "/".join(f"{mean:.0f}" for mean in total / examples)
         unknown = split.unknown_tokens / max(split.tokens, 1)
-        yield f"{name:<20}{split.examples:>10,}  {means:<15}{cut / split.examples:<17.1%}{unknown:.2%}"
+        yield f"{name:<20}{split.examples:>10,}  {means:<15}{cut / examples:<17.1%}{unknown:.2%}"
     yield "Tokens are those of the persona or premise, the query, and the response or hypothesis."
     yield f"The caps, {'/'.join(map(str, caps))}, are the defaults of the papers' models. The shards hold whole texts."
-
-    for name in ("train", "valid"):
-        negatives = f"; {splits[name].with_negatives:,} have negatives" if splits[name].with_negatives else ""
-        yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{negatives}"
-    if labels := {label: splits[label].examples for label in LABELS if label in splits}:
-        yield "NLI labels: " + ", ".join(f"{name} {rows / sum(labels.values()):.1%}" for name, rows in labels.items())
-    shared = overlap(shards)
-    yield f"overlap: {shared:,} validation pairs ({shared / splits['valid'].examples:.1%}) are also in train"
 
 
 def file_counts(sources: Iterable[Source]) -> Iterator[str]:
@@ -52,15 +58,20 @@ def file_counts(sources: Iterable[Source]) -> Iterator[str]:
 
 def overlap(shards: ShardSet) -> int:
     """Validation examples whose query and response are those of a training example."""
-    valid = [pair for block in _blocks(shards, "valid") for pair in _pairs(block)]
-    unseen = set(valid)
-    for block in _blocks(shards, "train"):
-        unseen.difference_update(_pairs(block))
+    valid = list(_exchanges(shards, "valid"))
+    unseen = set(valid).difference(_exchanges(shards, "train"))
     return sum(pair not in unseen for pair in valid)
 
 
-def _blocks(shards: ShardSet, split: str) -> Iterator[Block]:
-    return (shards.block(shard, entry) for shard in shards.manifest.splits[split].shards for entry in shard.blocks)
+def _exchanges(shards: ShardSet, split: str) -> Iterator[Hashable]:
+    """Each pair's query and response. Ids are much faster to read than text."""
+    if shards.manifest.tokenizer:
+        for address in shards.addresses(split):
+            yield from _pairs(shards.pairs(address))
+        return
+    for dialogue in shards.dialogues(split):
+        turns = ["", *dialogue.turns]
+        yield from ((turns[pair.turn], pair.message.text) for pair in dialogue.pairs)
 
 
 def _bounds(block: Block) -> list[NDArray[np.int64]]:

@@ -18,18 +18,18 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 MAX_WORKERS = 16  # one process reads the lines and writes the shards for all of them
 _JOBS_AHEAD = 3  # for each worker; this keeps memory flat
-_tokenizer: Tokenizer  # in a worker
+_tokenizer: Tokenizer | None  # in a worker
 
 
 @dataclass
 class Workers:
     """Without a pool, the calling process does the work."""
 
-    tokenizer: Tokenizer
+    tokenizer: Tokenizer | None
     pool: ProcessPoolExecutor | None = None
     count: int = 1
 
-    def map(self, work: Callable[[Job, Tokenizer], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Job, Tokenizer | None], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         if self.pool is None:
             yield from (work(job, self.tokenizer) for job in jobs)
             return
@@ -48,7 +48,7 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def started(tokenizer: Tokenizer, count: int) -> Iterator[Workers]:
+def started(tokenizer: Tokenizer | None, count: int) -> Iterator[Workers]:
     """Enter this before taking a lock or loading a model: a forked worker would inherit them."""
     if count == 1:
         yield Workers(tokenizer)
@@ -64,7 +64,7 @@ def started(tokenizer: Tokenizer, count: int) -> Iterator[Workers]:
         pool.shutdown(cancel_futures=True)
 
 
-def _set_up(tokenizer: Tokenizer) -> None:
+def _set_up(tokenizer: Tokenizer | None) -> None:
     global _tokenizer
     _tokenizer = tokenizer
     os.putenv("TOKENIZERS_PARALLELISM", "false")  # each core has a worker already
@@ -79,5 +79,5 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _run(work: Callable[[Job, Tokenizer], Result], job: Job) -> Result:
+def _run(work: Callable[[Job, Tokenizer | None], Result], job: Job) -> Result:
     return work(job, _tokenizer)

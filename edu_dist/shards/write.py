@@ -1,4 +1,4 @@
-"""Writing tokenized dialogues as blocks in tar shards."""
+"""Writing dialogues as blocks in tar shards."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 
 from webdataset import TarWriter
@@ -14,8 +15,8 @@ from edu_dist.common.console import Progress
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.corpora.chinese import IS_CJK
-from edu_dist.shards.block import Block
-from edu_dist.shards.jobs import Tokenized, token_dtype
+from edu_dist.shards.block import token_dtype
+from edu_dist.shards.jobs import Portion
 from edu_dist.shards.manifest import BlockEntry, File, Manifest, Shard, Split
 from edu_dist.shards.pieces import Piece
 from edu_dist.tokens.tokenizer import Tokenizer
@@ -27,18 +28,17 @@ _SPACED = re.compile(r" [.,!?]")
 _TIGHT = re.compile(r"\w[.,!?]")
 
 
-def write_files(portions: Iterable[Tokenized], tokenizer: Tokenizer, folder: Path) -> Manifest:
+def write_files(jobs: Iterable[list[Portion]], tokenizer: Tokenizer | None, folder: Path) -> Manifest:
     """Every file of a shard set but its manifest."""
     writers: dict[str, SplitWriter] = {}
     examples = 0
     with ExitStack() as cleanup, Progress("prepare:") as progress:
-        for portion in portions:
-            for split, piece in portion.pieces.items():
-                if split not in writers:
-                    writers[split] = SplitWriter(split, folder, tokenizer)
-                    cleanup.callback(writers[split].abandon)
-                writers[split].add(piece, portion.responses[split])
-                examples += piece.examples
+        for portion in chain.from_iterable(jobs):
+            if portion.split not in writers:
+                writers[portion.split] = SplitWriter(portion.split, folder, tokenizer)
+                cleanup.callback(writers[portion.split].abandon)
+            writers[portion.split].add(portion)
+            examples += portion.piece.examples
             progress.update(examples, "examples")
         splits = {name: writer.finish() for name, writer in writers.items()}
     for name in ("train", "valid"):
@@ -46,11 +46,14 @@ def write_files(portions: Iterable[Tokenized], tokenizer: Tokenizer, folder: Pat
             raise UserError(f"the --{name} files hold no usable dialogue.")
 
     sample = writers["train"].sample
-    tokenizer.spaced_punctuation = len(_SPACED.findall(sample)) > len(_TIGHT.findall(sample))
-    file = _write_tokenizer(tokenizer, folder)
-    return Manifest.model_validate(
-        {"token_dtype": token_dtype(tokenizer), "tokenizer_name": tokenizer.name, "tokenizer": file, "splits": splits}
-    )
+    spaced = len(_SPACED.findall(sample)) > len(_TIGHT.findall(sample))
+    manifest = Manifest(splits=splits, spaced_punctuation=spaced)
+    if tokenizer:
+        tokenizer.spaced_punctuation = spaced
+        manifest.tokenizer = _write_tokenizer(tokenizer, folder)
+        manifest.tokenizer_name = tokenizer.name
+        manifest.token_dtype = token_dtype(tokenizer)
+    return manifest
 
 
 def _write_tokenizer(tokenizer: Tokenizer, folder: Path) -> File:
@@ -62,12 +65,15 @@ def _write_tokenizer(tokenizer: Tokenizer, folder: Path) -> File:
 
 
 class SplitWriter:
-    """Takes a split's dialogues in order. A block ends with the dialogue that brings it to `BLOCK_EXAMPLES`."""
+    """Takes a split's dialogues in order. A block ends with the dialogue that brings it to `BLOCK_EXAMPLES`.
 
-    def __init__(self, name: str, folder: Path, tokenizer: Tokenizer) -> None:
+    A dialogue whose replies all rest on tools has no example, so that is also the most dialogues in a block.
+    """
+
+    def __init__(self, name: str, folder: Path, tokenizer: Tokenizer | None) -> None:
         self._name = name
         self._folder = folder
-        self._unknown = tokenizer.markers.unknown
+        self._unknown = tokenizer.markers.unknown if tokenizer else None
         self._split = Split(shards=[], tokens=0, unknown_tokens=0, mostly_chinese=False)
         self._waiting: Piece | None = None
         self._dialogues_written = 0
@@ -79,17 +85,18 @@ class SplitWriter:
         """The responses of the first dialogues."""
         return "\n".join(self._sampled)
 
-    def add(self, piece: Piece, responses: list[str]) -> None:
-        self._sampled += responses[: _SAMPLED_DIALOGUES - len(self._sampled)]
-        waiting = self._waiting.followed_by(piece) if self._waiting else piece
-        while waiting.examples >= BLOCK_EXAMPLES:
-            dialogues = waiting.dialogues_to_reach(BLOCK_EXAMPLES)
+    def add(self, portion: Portion) -> None:
+        self._split.with_negatives += portion.with_negatives
+        self._sampled += portion.responses[: _SAMPLED_DIALOGUES - len(self._sampled)]
+        waiting = self._waiting.followed_by(portion.piece) if self._waiting else portion.piece
+        while max(waiting.examples, waiting.dialogues) >= BLOCK_EXAMPLES:
+            dialogues = min(waiting.dialogues_to_reach(BLOCK_EXAMPLES), BLOCK_EXAMPLES)
             self._write(waiting.cut(0, dialogues))
             waiting = waiting.cut(dialogues, waiting.dialogues)
         self._waiting = waiting
 
     def finish(self) -> Split:
-        if self._waiting and self._waiting.examples:
+        if self._waiting and self._waiting.dialogues:
             self._write(self._waiting)
         self._close_shard()
         self._split.mostly_chinese = len(IS_CJK.findall(self.sample)) > len(self.sample) / 4
@@ -100,15 +107,12 @@ class SplitWriter:
             self._shard.abandon()
 
     def _write(self, piece: Piece) -> None:
-        block = piece.as_block(self._dialogues_written)
-        self._dialogues_written += piece.dialogues
-        self._split.tokens += len(block.tokens)
-        *_, negatives_start, negatives_stop = block.examples.T
-        self._split.with_negatives += int((negatives_stop > negatives_start).sum())
-        if self._unknown is not None:
-            self._split.unknown_tokens += int((block.tokens == self._unknown).sum())
+        if piece.block:
+            self._split.tokens += len(piece.block.tokens)
+            self._split.unknown_tokens += int((piece.block.tokens == self._unknown).sum())
         self._shard = self._shard or _ShardWriter(self._folder, f"{self._name}-{len(self._split.shards):05d}")
-        self._shard.write(block, piece.dialogues)
+        self._shard.write(piece, self._dialogues_written)
+        self._dialogues_written += piece.dialogues
         if len(self._shard.ranges) == SHARD_BLOCKS:
             self._close_shard()
 
@@ -125,11 +129,11 @@ class _ShardWriter:
         self._tar = TarWriter(self._stream, user="", group="", encoder=False, mtime=0)  # equal input, equal bytes
         self.ranges: list[dict[str, int]] = []
 
-    def write(self, block: Block, dialogues: int) -> None:
+    def write(self, piece: Piece, first_dialogue: int) -> None:
         offset = self._tar.tarstream.offset
-        self._tar.write({"__key__": f"{self._path.name}-{len(self.ranges):03d}", **block.to_sample()})
+        self._tar.write({"__key__": f"{self._path.name}-{len(self.ranges):03d}", **piece.to_sample(first_dialogue)})
         size = self._tar.tarstream.offset - offset
-        self.ranges.append({"offset": offset, "size": size, "examples": len(block.examples), "dialogues": dialogues})
+        self.ranges.append({"offset": offset, "size": size, "examples": piece.examples, "dialogues": piece.dialogues})
 
     def abandon(self) -> None:
         """Close after an error. Left to the garbage collector, a write to a full disk would print a traceback."""

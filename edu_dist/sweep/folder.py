@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.config import Config, flatten
-from edu_dist.config.loading import settings_of_older_run
+from edu_dist.config import flatten
+from edu_dist.config.going_on import Beginning
+from edu_dist.config.loading import Choices
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
-from edu_dist.training.run_folder import CHECKPOINTS, RESULT
+from edu_dist.training.record import CHECKPOINTS, RESULT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, TRIALS = "sweep.json", "trials"
 Status = Literal["unfinished", "finished", "stopped", "diverged", "failed"]  # ASHA is what stops a trial
 
@@ -34,10 +35,9 @@ class Trial(BaseModel):
     cause: str | None = None
 
 
-class SweepRecord(BaseModel):
+class SweepRecord(Beginning):
     format_version: int = FORMAT_VERSION
-    settings: dict[str, Any]
-    trials: list[Trial] = []
+    trials: list[Trial] = Field(default=[])
 
 
 class SweepFolder:
@@ -45,11 +45,12 @@ class SweepFolder:
 
     def __init__(self, path: Path, base: Base) -> None:
         self.path = path
-        self._record = self._read() or SweepRecord(settings=flatten(base.config({"run.dir": TRIALS})))
-        self.base = Base(base.recipe, [*settings_of_older_run(base.recipe, self._record.settings), *base.settings])
-        before = flatten(Config()) | self._record.settings
-        now = flatten(self.base.config({"run.dir": TRIALS}))
-        if changed := [f"{key} was {before[key]} and is now {now[key]}" for key in now if before[key] != now[key]]:
+        choices = Choices.read(base.recipe, base.settings)
+        self._record = self._read() or SweepRecord(
+            settings=flatten(base.config({"run.dir": TRIALS})), recipe=choices.recipe, given=sorted(choices.given)
+        )
+        self.base = Base(base.recipe, [*base.settings, *self._record.overrides(choices)])
+        if changed := self._record.differences(self.base.config({"run.dir": TRIALS})):
             raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
         self.trials = self._record.trials
         for trial in self.trials:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config, flatten, load_config
+from edu_dist.config.loading import Choices
 
 # The paper's search.
 DEFAULT = {"train.batch_size": ["32", "64"], "train.lr": ["1e-5", "2e-5", "3e-5", "4e-5", "5e-5"]}
@@ -24,6 +25,10 @@ class Base(NamedTuple):
 
     def config(self, overrides: dict[str, Any]) -> Config:
         return load_config(self.recipe, self.arguments(overrides))
+
+    def unchecked(self, overrides: dict[str, Any]) -> Config:
+        """A sweep that has begun may go on with keys that a new one is refused."""
+        return Choices.read(self.recipe, self.arguments(overrides)).unchecked()
 
 
 def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
@@ -44,5 +49,5 @@ def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
     axes = axes or {key: values for key, values in DEFAULT.items() if key not in fixed}
     if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise UserError(f"the grid has {count:,} points, and the limit is {MAX_POINTS:,}.")
-    read = (flatten(base.config(dict(zip(axes, values, strict=True)))) for values in product(*axes.values()))
+    read = (flatten(base.unchecked(dict(zip(axes, values, strict=True)))) for values in product(*axes.values()))
     return [{key: settings[key] for key in axes} for settings in read]

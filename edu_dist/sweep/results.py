@@ -6,10 +6,11 @@ from typing import Any
 
 from edu_dist.common.files import replacing, write_text
 from edu_dist.config import dump, flatten
-from edu_dist.sweep.folder import FORMAT_VERSION, SweepFolder, Trial, describe
+from edu_dist.sweep.folder import SweepFolder, Trial, describe
 from edu_dist.sweep.metrics import logged
 from edu_dist.training.record import METRICS, MODEL
 
+FORMAT_VERSION = 1
 RESULTS, BEST, HEAT_MAP = "results.json", "best.yaml", "heatmap.png"
 TrialResult = dict[str, Any]
 

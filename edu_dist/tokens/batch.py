@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -14,23 +14,8 @@ Ids = NDArray[np.integer[Any]]
 NO_IDS: Ids = np.zeros(0, np.int64)
 T = TypeVar("T")
 
-
-SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
-
-
-class Message(NamedTuple):
-    role: str
-    text: str
-    scored: bool = False  # whether it is a response to be learned
-
-
-class Transcript(NamedTuple):
-    """A conversation as a chat template writes it, up to the end of its last response."""
-
-    messages: Sequence[Message]
-    ids: Ids
-    scored: NDArray[np.bool_]  # for each token, whether it is a target
-    is_cut: bool
+# What a model's stream gives: a `Row`, or a chat model's own kind. Only the model and its framing look inside.
+AnyRow: TypeAlias = Any
 
 
 class Row(NamedTuple):
@@ -42,17 +27,19 @@ class Row(NamedTuple):
     speakers: Ids = NO_IDS  # of the history's turns and of the response; if empty, two speakers take turns
     negatives: Sequence[Ids] = ()
     seed: int = 0
-    transcript: Transcript | None = None  # what a chat model reads, in place of the ids above
     is_question: bool = False  # whether `prepare --questions` made it
 
     def draw(self, purpose: str) -> np.random.RandomState:
         """Random numbers that follow from the row's context and seed, never from its batch or its rank."""
-        context = np.concatenate([self.persona, *self.history], dtype=np.int64)
-        return np.random.RandomState([self.seed, zlib.crc32(purpose.encode()), zlib.crc32(context.data)])
+        return draw_for(self.seed, purpose, np.concatenate([self.persona, *self.history], dtype=np.int64))
 
     @property
     def query(self) -> Ids:
         return self.history[-1] if self.history else NO_IDS
+
+
+def draw_for(seed: int, purpose: str, context: Ids) -> np.random.RandomState:
+    return np.random.RandomState([seed, zlib.crc32(purpose.encode()), zlib.crc32(context.data)])
 
 
 @dataclass(frozen=True)

@@ -1,228 +1,246 @@
-"""A language model's chat template: from messages to the token ids that `apply_chat_template` gives.
+"""A language model's chat template: from a conversation to token ids and a mask, for training and replying alike.
 
-The template is rendered with a placeholder for each message's text. That shows where each text lies, so responses can
-be found among the tokens, and a user's "<|im_end|>" can be told from the template's own.
+Each reply stands after exactly the prompt that `apply_chat_template` gives for the messages before it. Where a later
+prompt begins with all of that, as with most templates, the two replies share a sequence.
 """
 
-import re
-from collections.abc import Sequence
-from functools import lru_cache
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import tokenizers
+from numpy.typing import NDArray
 
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.hub import from_pretrained
-from edu_dist.tokens.batch import ASSISTANT, SYSTEM, USER, Ids, Message, Transcript
-from edu_dist.tokens.tokenizer import Markers, Tokenizer
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.tokens import template_text
+from edu_dist.tokens.batch import Ids
+from edu_dist.tokens.control import ControlTokens, Tokens, Written
+from edu_dist.tokens.dialect import Dialect, writes
 
-# For a backbone that has none.
-PLAIN_TEMPLATE = (
-    "{% for message in messages %}"
-    "{{ message['role'] | capitalize }}: {{ message['content'] }}"
-    "{% if message['role'] == 'assistant' %}{{ eos_token }}{% endif %}{{ '\\n' }}"
-    "{% endfor %}"
-    "{% if add_generation_prompt %}Assistant:{% endif %}"
-)
-_PLACEHOLDER = re.compile("\ue000(\\d+)\ue001")  # private-use characters, which no template writes
-_PROBE = [
-    Message(SYSTEM, "I keep bees.\nI live in Oslo."),
-    Message(USER, "Hello there."),
-    Message(ASSISTANT, "Good morning!"),
-    Message(USER, "Any pets?"),
-    Message(ASSISTANT, "Only bees."),
-    Message(USER, "How many?"),
-]
-_WAY_OUT = "Use a copy of the model with another chat template, or with none: it then gets a plain one."
-Span = tuple[int, int]  # of characters
+_SYSTEM = Message(SYSTEM, "I keep bees.")
+_QUERY = Message(USER, "Any pets?")
+_REPLY = Message(ASSISTANT, "42, 43.")  # which no template's filter changes
+_WAY_OUT = "Give it another with model.chat_template."
 
 
-class _Rendered(NamedTuple):
+@dataclass(frozen=True)
+class TemplateOptions:
+    text: str | None = None  # `model.chat_template`
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # `model.template_args`
+    today: date = field(default_factory=date.today)  # some templates write it
+    # Under version 1, no switch is set, and a reply is framed as it is once other turns follow it. Models and runs
+    # that began with it keep it.
+    version: int = 2
+
+
+class Transcript(NamedTuple):
+    """A sequence as the model reads it, up to the last token that is learned."""
+
     text: str
-    spans: list[Span]  # where the messages' texts lie, in order
-    responses: list[Span]  # those of the scored messages
+    ids: Ids
+    spans: Ids  # (tokens, 2): each token's characters
+    scored: NDArray[np.bool_]  # for each token, whether it is a target
+    prompt_length: int  # of its last reply
+    is_cut: bool
+
+    def learned_spans(self) -> list[tuple[int, int]]:
+        """Of characters."""
+        edges = np.flatnonzero(np.diff(self.scored, prepend=False, append=False)).reshape(-1, 2)
+        return [(int(self.spans[start - 1, 1]), int(self.spans[stop - 1, 1])) for start, stop in edges]
 
 
-class ChatTokenizer(Tokenizer):
-    def decode(self, ids: Sequence[int]) -> str:
-        return str(self.backend.decode(list(ids), skip_special_tokens=True).strip())
+class _Reply(NamedTuple):
+    """The whole text up to a reply's end, with the characters that its prompt has of it."""
+
+    written: Written
+    prompt_length: int
 
 
 class Template:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.source = from_pretrained("AutoTokenizer", name)  # transformers' tokenizer, which an export saves
+    def __init__(self, location: str, options: TemplateOptions | None = None, name: str | None = None) -> None:
+        self.name = name or location
+        self.options = options or TemplateOptions()
+        self.source = from_pretrained("AutoTokenizer", location)  # transformers' tokenizer, which an export saves
         if not hasattr(self.source, "backend_tokenizer") or len(self.source) <= len(self.source.all_special_ids):
-            raise UserError(f"{name} has no tokenizer that the `tokenizers` library can run.")
-        if not self.source.chat_template:
-            self.source.chat_template = self._plain_template()
-        stored = self.source.backend_tokenizer.to_str()
-        self._with_control = tokenizers.Tokenizer.from_str(stored)
-        self._with_control.no_padding()
-        self._with_control.no_truncation()
-        added = self._with_control.get_added_tokens_decoder()
-        self._control = {index: token.content for index, token in added.items() if token.special}
-        self._pieces = lru_cache(maxsize=1024)(self._render_pieces)
+            raise UserError(f"{self.name} has no tokenizer that the `tokenizers` library can run.")
+        text = self._given_text()
+        self._control = ControlTokens(self.source.backend_tokenizer, text)
+        self._encode_tail = lru_cache(maxsize=64)(lambda tail: self._control.encode(Written(tail)).ids)
 
-        self._apply(_PROBE[1:])  # a template that fails on this is refused in its own words
-        self._takes_system = self._accepts([SYSTEM, USER])
-        if not self._accepts([USER, ASSISTANT, USER]):
-            raise UserError(f"{name}'s chat template leaves out some of a conversation's turns. {_WAY_OUT}")
-        self._takes_any_order = self._accepts([ASSISTANT, ASSISTANT, USER, USER])
-        self._opening, self._closing, end = self._around_a_response()
-        markers = Markers(start=end, separator=end, end=end, unknown=None)
-        # This one reads all text as text.
-        self.tokenizer = ChatTokenizer(name, tokenizers.Tokenizer.from_str(stored), markers)
-        # At least what the template adds to the texts of a prompt: once, and for each turn.
-        self.tokens_per_prompt = max(len(self.prompt(_PROBE[start:2])) for start in (0, 1))
-        self.tokens_per_turn = len(self.prompt(_PROBE[:4])) - len(self.prompt(_PROBE[:2]))
+        self._apply(text, [_QUERY, _REPLY, _QUERY])  # a template that fails on this is refused in its own words
+        text = template_text.with_arguments(text, self._switches(text) | dict(self.options.arguments))
+        if not writes(partial(self._apply, text), [_QUERY, _REPLY, Message(USER, "How many?")]):
+            raise UserError(f"{self.name}'s chat template leaves out some of a conversation's turns. {_WAY_OUT}")
+        opening, self._closing, end = self._around_a_reply(text)
+        # Spaces belong to the reply's first token. Markup belongs to the prompt, so it is neither learned nor said.
+        self._space = "" if opening.strip() else opening
+        self._text = template_text.with_opening(text, opening.removeprefix(self._space))
+        if not self.source.chat_template or self._text != self.source.get_chat_template():
+            self.source.chat_template = self._text
+        self.dialect = Dialect.of(partial(self._apply, self._text))
+        self.tokenizer = self._control.tokenizer(self.name, end)
 
-    def prompt(self, messages: Sequence[Message]) -> Ids:
-        """The ids after which the model replies."""
-        return self._encode(self._render(messages))[0]
+        # At least what the template adds to the texts of a prompt: once, and for each message.
+        self._tokens_per_prompt = max(self.prompt_length([_QUERY]), self.prompt_length([_SYSTEM, _QUERY]))
+        self._tokens_per_exchange = self.prompt_length([_QUERY, _REPLY, _QUERY]) - self.prompt_length([_QUERY])
 
-    def transcript(self, messages: Sequence[Message], response_cap: int) -> Transcript:
-        """The last message is a response. Of each scored one, at most `response_cap` tokens are scored."""
-        *earlier, last = messages
-        text, spans, responses = self._render(earlier)
-        start = len(text) + len(self._opening)
-        span = (start, start + len(last.text))
-        text = f"{text}{self._opening}{last.text}{self._closing}"
-        ids, offsets = self._encode(_Rendered(text, [*spans, span], []))
+    def transcripts(self, messages: Sequence[Message], response_cap: int) -> list[Transcript]:
+        """The sequences that hold the learned messages. Of each of those, at most `response_cap` tokens are scored."""
+        marked = list(map(self._marked, messages))
+        groups: list[list[_Reply]] = []
+        for place, message in enumerate(marked):
+            if message.learned:
+                reply = self._reply(marked[:place], message)
+                if groups and reply.written.text[: reply.prompt_length].startswith(groups[-1][-1].written.text):
+                    groups[-1].append(reply)
+                else:
+                    groups.append([reply])
+        return [transcript for group in groups for transcript in self._tokenized(group, response_cap)]
 
-        scored = np.zeros(len(ids), bool)
-        is_cut = False
-        for start, stop in [*responses, span]:
-            inside = (offsets[:, 1] > start - len(self._opening)) & (offsets[:, 0] < stop + len(self._closing))
-            places = np.flatnonzero(inside)
-            scored[places[:response_cap]] = True
-            is_cut |= len(places) > response_cap
-        length = np.flatnonzero(scored)[-1] + 1
-        return Transcript(messages, ids[:length], scored[:length], is_cut)
+    def prompt_length(self, messages: Sequence[Message], reply: Message = _REPLY) -> int:
+        """In tokens. Of the reply, only its name matters."""
+        prompt = self._prompt(list(map(self._marked, messages)), self._marked(reply))
+        return self._control.count(Written.of(prompt))
 
-    def check_splits_by_turn(self) -> None:
-        """One pass can score all of a conversation's responses only if later turns do not change the earlier ones."""
-        for messages in (_PROBE, _PROBE[1:]):
-            whole = self._render(messages).text
-            cause = None
-            if whole != self._apply(self._acceptable(messages)):
-                cause = "it rewrites the messages' text"
-            for index, (role, text, _) in enumerate(messages):
-                if role == ASSISTANT:
-                    so_far = f"{self._render(messages[:index]).text}{self._opening}{text}{self._closing}"
-                    cause = cause if whole.startswith(so_far) else "it writes a turn differently once others follow it"
-            if cause:
-                raise UserError(f"{self.name}'s chat template cannot be split by turn: {cause}. {_WAY_OUT}")
+    def reply_length(self, text: str) -> int:
+        """In tokens, with its end."""
+        return self._control.count(Written.of(self._space + self._control.marked(text) + self._closing))
 
-    def _plain_template(self) -> str:
+    def most_tokens(self, messages: Sequence[Message]) -> float:
+        """A bound on `prompt_length` that takes no tokenizing: no token is shorter than a byte."""
+        if any(message.tool_fields for message in messages):
+            return math.inf
+        texts = sum(len(message.text.encode()) + len(message.name.encode()) for message in messages)
+        return self._tokens_per_prompt + len(messages) * self._tokens_per_exchange + texts
+
+    def most_reply_tokens(self, text: str) -> int:
+        """The same for `reply_length`."""
+        return 1 + len(f"{self._space}{text}{self._closing}".encode())
+
+    def _marked(self, message: Message) -> Message:
+        marked = self._control.marked
+        text = marked(message.text.strip())
+        if message.name or message.tool_fields:
+            return message._replace(text=text, name=marked(message.name), tool_fields=marked(message.tool_fields))
+        return message if text == message.text else message._replace(text=text)
+
+    def _prompt(self, earlier: Sequence[Message], reply: Message) -> str:
+        prompt = self._apply(self._text, self.dialect.acceptable(earlier))
+        label = self.dialect.label(reply)
+        return f"{prompt}{self._space}{label}" if label else prompt
+
+    def _reply(self, earlier: Sequence[Message], reply: Message) -> _Reply:
+        prompt = self._prompt(earlier, reply)
+        space = " " if self.dialect.label(reply) else self._space
+        written = Written.of(f"{prompt}{space}{reply.text}{self._closing}")
+        return _Reply(written, len(Written.of(prompt).text))
+
+    def _tokenized(self, replies: Sequence[_Reply], response_cap: int) -> list[Transcript]:
+        """One sequence, unless a reply changes how the end of its prompt is split into tokens."""
+        tokens = self._control.encode(replies[-1].written)
+        if all(self._keeps_prompt(tokens, reply) for reply in replies):
+            return [_transcript(tokens, replies, response_cap)]
+        return [_transcript(self._encode_apart(reply), [reply], response_cap) for reply in replies]
+
+    def _keeps_prompt(self, tokens: Tokens, reply: _Reply) -> bool:
+        """What stands before a control token is split without regard to what follows, so the rest is compared."""
+        stop = _tokens_before(tokens, reply.prompt_length)
+        start = stop - 1
+        while start > 0 and tokens.ids[start] not in self._control.names:
+            start -= 1
+        first = int(tokens.spans[start, 0]) if start > 0 else 0
+        marks = [mark - first for mark in reply.written.marks if first < mark <= reply.prompt_length]
+        tail = reply.written.text[first : reply.prompt_length]
+        alone = self._control.encode(Written(tail, marks)).ids if marks else self._encode_tail(tail)
+        return np.array_equal(alone, tokens.ids[start:stop])
+
+    def _encode_apart(self, reply: _Reply) -> Tokens:
+        text, marks = reply.written
+        edge = reply.prompt_length
+        prompt = self._control.encode(Written(text[:edge], marks))
+        # After a control token, since some tokenizers put a space before the start of a text.
+        lead = self._control.names[self.tokenizer.markers.end]
+        shift = edge - len(lead)
+        rest = self._control.encode(Written(lead + text[edge:], [mark - shift for mark in marks if mark > edge]))
+        ids = np.concatenate([prompt.ids, rest.ids[1:]])
+        return Tokens(ids, np.concatenate([prompt.spans, rest.spans[1:] + shift]))
+
+    def _given_text(self) -> str:
+        if self.options.text:
+            return template_text.without_opening(template_text.chosen(self.options.text))
+        if self.source.chat_template:
+            return template_text.without_opening(self.source.get_chat_template())
         if self.source.eos_token is None:
             raise UserError(f"{self.name} has no chat template, and no end token for a plain one. Use another model.")
         opens_with_bos = self.source.encode("a")[0] == self.source.bos_token_id
-        return "{{ bos_token }}" + PLAIN_TEMPLATE if opens_with_bos else PLAIN_TEMPLATE
+        return "{{ bos_token }}" + template_text.PLAIN if opens_with_bos else template_text.PLAIN
 
-    def _apply(self, messages: Sequence[Message]) -> str:
-        conversation: list[dict[str, Any]] = [{"role": role, "content": text} for role, text, _ in messages]
+    def _switches(self, text: str) -> dict[str, Any]:
+        """Those that turn reasoning off. An export's template has its own already."""
+        if self.options.version == 1 or template_text.has_arguments(text):
+            return {}
+        usual = self._apply(text, [_QUERY])
+        switches = template_text.REASONING_OFF.items()
+        return {name: off for name, off in switches if self._apply(text, [_QUERY], **{name: off}) != usual}
+
+    def _around_a_reply(self, text: str) -> tuple[str, str, int]:
+        """What stands between the prompt and a reply; what follows the reply, up to its end token; and that token."""
+        prompt = self._apply(text, [_QUERY])
+        in_history = self._apply(text, [_QUERY, _REPLY, _QUERY])
+        as_last = self._apply(text, [_QUERY, _REPLY], add_generation_prompt=False)
+        forms = [each.partition(_REPLY.text) for each in (as_last, in_history) if _REPLY.text in each]
+        forms = forms[-1:] if self.options.version == 1 else forms
+
+        before = forms[0][0] if forms else ""
+        opening = before.removeprefix(prompt) if before.startswith(prompt) else ""
+        if self._control.reasoning:
+            opens, closes = self._control.reasoning
+            since_query = (prompt + opening).rpartition(_QUERY.text)[2]
+            if since_query.rfind(opens) > since_query.rfind(closes):  # the template has no switch, and leaves it open
+                opening += f"\n{closes}\n\n" if since_query.endswith("\n") else closes
+
+        for after in [*(after for *_, after in forms), self.source.eos_token or ""]:
+            if (end := self._control.first_in(after)) is not None:
+                name = self._control.names[end]
+                return opening, after.partition(name)[0] + name, end
+        raise UserError(f"no token ends a reply in {self.name}'s chat template. {_WAY_OUT}")
+
+    def _apply(self, text: str, messages: Sequence[Message], **options: Any) -> str:
+        conversation = list(map(_as_dict, messages))
+        options = {"add_generation_prompt": True} | options
+        text = template_text.on_day(text, self.options.today)
         try:
-            return str(self.source.apply_chat_template(conversation, tokenize=False, add_generation_prompt=True))
+            return str(self.source.apply_chat_template(conversation, chat_template=text, tokenize=False, **options))
         except Exception as error:  # a template may raise anything
             raise UserError(f"{self.name}'s chat template fails: {first_line(error)}. {_WAY_OUT}") from error
 
-    def _render_pieces(self, shape: tuple[tuple[str, bool], ...]) -> list[str]:
-        """The template's own text, with a message's index between each two pieces. `shape` says who says anything."""
-        messages = [Message(role, f"\ue000{index}\ue001" * speaks) for index, (role, speaks) in enumerate(shape)]
-        return _PLACEHOLDER.split(self._apply(messages))
 
-    def _accepts(self, roles: Sequence[str]) -> bool:
-        try:
-            pieces = self._pieces(tuple((role, True) for role in roles))
-        except UserError:
-            return False
-        return len(set(pieces[1::2])) == len(roles)
-
-    def _around_a_response(self) -> tuple[str, str, int]:
-        """What stands between the prompt and a response; what follows it, up to its end token; and that token."""
-        prompt = "".join(self._pieces(((USER, True),))[::2])
-        pieces = self._pieces(((USER, True), (ASSISTANT, True), (USER, True)))
-        place = pieces[1::2].index("1") * 2 + 1
-        before, after = "".join(pieces[:place:2]), pieces[place + 1]
-        opening = before.removeprefix(prompt) if before.startswith(prompt) else ""
-        for index in self._with_control.encode(after, add_special_tokens=False).ids:
-            if index in self._control:
-                space = after.partition(self._control[index])[0]
-                if not space.strip():
-                    return opening, space + self._control[index], index
-        raise UserError(f"{self.name}'s chat template cannot be split by turn: no token ends a response. {_WAY_OUT}")
-
-    def _acceptable(self, messages: Sequence[Message]) -> list[Message]:
-        """The messages themselves, unless the template insists on turns that alternate, or has no system role."""
-        turns = [message for message in messages if message.role != SYSTEM]
-        system = list(messages[: len(messages) - len(turns)])
-        if not self._takes_any_order:
-            turns = _alternating(turns)
-        if system and not self._takes_system:
-            opener = turns.pop(0).text if turns and turns[0].role == USER else ""
-            return [Message(USER, f"{system[0].text}\n\n{opener}".strip()), *turns]
-        return [*system, *turns] or [Message(USER, "")]
-
-    def _render(self, messages: Sequence[Message]) -> _Rendered:
-        messages = self._acceptable(messages)
-        first, *rest = self._pieces(tuple((message.role, bool(message.text)) for message in messages))
-        parts = [first]
-        length = len(first)
-        spans, responses = [], []
-        for index, piece in zip(rest[::2], rest[1::2], strict=True):
-            message = messages[int(index)]
-            spans.append((length, length + len(message.text)))
-            if message.scored:
-                responses.append(spans[-1])
-            parts += [message.text, piece]
-            length += len(message.text) + len(piece)
-        return _Rendered("".join(parts), spans, responses)
-
-    def _encode(self, rendered: _Rendered) -> tuple[Ids, Ids]:
-        """The ids, and each token's span of characters."""
-        text = rendered.text
-        encoding = self._with_control.encode(text, add_special_tokens=False)
-        tokens = list(zip(encoding.ids, encoding.offsets, strict=True))
-        control = [(index, span) for index, span in tokens if self._is_spelt_out(index, text[span[0] : span[1]])]
-        is_users = np.zeros(len(text), bool)
-        for start, stop in rendered.spans:
-            is_users[start:stop] = True
-        own = [(index, (start, stop)) for index, (start, stop) in control if not is_users[start:stop].any()]
-        if len(own) < len(control):
-            tokens = self._encode_between(text, own)
-        ids, offsets = zip(*tokens, strict=True)
-        return np.array(ids, np.int64), np.array(offsets, np.int64)
-
-    def _is_spelt_out(self, index: int, text: str) -> bool:
-        """Whether this is a control token that the text names, unlike an unknown token that stands for other text."""
-        return index in self._control and self._control[index] in text
-
-    def _encode_between(self, text: str, control: Sequence[tuple[int, Span]]) -> list[tuple[int, Span]]:
-        """Keeps these control tokens, and reads all the rest as text."""
-        tokens: list[tuple[int, Span]] = []
-
-        def add_text(start: int, stop: int) -> None:
-            encoding = self.tokenizer.backend.encode(text[start:stop], add_special_tokens=False)
-            spans = [(start + first, start + last) for first, last in encoding.offsets]
-            tokens.extend(zip(encoding.ids, spans, strict=True))
-
-        position = 0
-        for index, (start, stop) in control:
-            add_text(position, start)
-            tokens.append((index, (start, stop)))
-            position = stop
-        add_text(position, len(text))
-        return tokens
+def _as_dict(message: Message) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": message.text}
+    if message.name:
+        written["name"] = message.name
+    if message.tool_fields:
+        written |= message.tool_fields
+    return written
 
 
-def _alternating(turns: Sequence[Message]) -> list[Message]:
-    """Begins and ends with the user. Where one side speaks twice, the other says nothing in between."""
-    result: list[Message] = []
-    for turn in turns:
-        expected = ASSISTANT if len(result) % 2 else USER
-        if turn.role != expected:
-            result.append(Message(expected, ""))
-        result.append(turn)
-    return result if len(result) % 2 else [*result, Message(USER, "")]
+def _tokens_before(tokens: Tokens, character: int) -> int:
+    return int(np.count_nonzero(tokens.spans[:, 1] <= character))
+
+
+def _transcript(tokens: Tokens, replies: Sequence[_Reply], response_cap: int) -> Transcript:
+    scored = np.zeros(len(tokens.ids), bool)
+    is_cut = False
+    for reply in replies:
+        start = _tokens_before(tokens, reply.prompt_length)
+        stop = int(np.count_nonzero(tokens.spans[:, 0] < len(reply.written.text)))
+        is_cut |= stop - start > response_cap
+        stop = min(stop, start + response_cap)
+        scored[start:stop] = True
+    text = replies[-1].written.text[: tokens.spans[stop - 1, 1]]
+    return Transcript(text, tokens.ids[:stop], tokens.spans[:stop], scored[:stop], start, is_cut)

@@ -126,6 +126,15 @@ class Tokenizer:
             return None
         return lru_cache(1 << 16)(lambda piece: backend.encode(piece, add_special_tokens=False).ids)
 
+    @cached_property
+    def loses_spacing(self) -> bool:
+        """Whether ids do not say where spaces stood. Such tokenizers often lower the case too."""
+        return isinstance(self.backend.decoder, tokenizers.decoders.WordPiece | tokenizers.decoders.BPEDecoder)
+
+    def decode_stored(self, ids: Sequence[int]) -> str:
+        """The text that gave these ids, as nearly as they tell."""
+        return self.decode(ids) if self.loses_spacing else str(self.backend.decode(list(ids)).strip())
+
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self.backend.decode(list(ids), skip_special_tokens=True).strip()
         if self.byte_level:

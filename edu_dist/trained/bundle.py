@@ -22,7 +22,7 @@ from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
 from edu_dist.models import Model, Spec, build
 from edu_dist.models.chat.model import Chat
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import chat_folder, checksums
 from edu_dist.trained.checksums import TOKENIZER, WEIGHTS
@@ -51,7 +51,7 @@ class Bundle:
     tokenizer: Tokenizer
     provenance: Provenance
 
-    def rows(self, examples: Sequence[Example]) -> list[Row]:
+    def rows(self, examples: Sequence[Example]) -> list[AnyRow]:
         return self.model.framing.rows(self.tokenizer, examples)
 
     def count_cut(self, examples: Iterable[Example]) -> int:
@@ -73,11 +73,19 @@ def write(
     if isinstance(model, Chat):
         chat_folder.write(folder, model, trained, dict(fixed), metadata)
         return
+    write_descriptions(folder, model, tokenizer)
+    shapes = {name: parameter.shape for name, parameter in model.named_parameters()}
+    tensorfile.write_sealed(folder / WEIGHTS, shapes, trained, metadata | checksums.of_tokenizer(folder))
+
+
+def write_descriptions(folder: Path, model: Model, tokenizer: Tokenizer) -> None:
+    """All but the weights."""
+    if isinstance(model, Chat):
+        chat_folder.write_descriptions(folder, model)
+        return
     config = {"format_version": FORMAT_VERSION, "model": model.spec.to_stored(), "tokenizer": tokenizer.settings()}
     write_text(folder / CONFIG, json.dumps(config, indent=2, ensure_ascii=False))
     write_text(folder / TOKENIZER, tokenizer.backend.to_str())
-    shapes = {name: parameter.shape for name, parameter in model.named_parameters()}
-    tensorfile.write_sealed(folder / WEIGHTS, shapes, trained, metadata | checksums.of_tokenizer(folder))
 
 
 def read_provenance(folder: Path) -> Provenance:
@@ -87,6 +95,14 @@ def read_provenance(folder: Path) -> Provenance:
 
 def load(name: str) -> Bundle:
     """A folder or a Hub name, on the GPU if there is one."""
+    loaded = _load(name)
+    for weight_name, weight in loaded.model.named_parameters():
+        if weight.numel() and not torch.stack(weight.detach().aminmax()).isfinite().all():
+            raise UserError(f"{name} is damaged: its weight {weight_name} is not finite.")
+    return loaded
+
+
+def _load(name: str) -> Bundle:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     folder = locate(name, [CONFIG, chat_folder.SETTINGS])
     if is_transformers(folder):
@@ -157,10 +173,15 @@ def _check_files(folder: Path) -> None:
 
 def read_spec(folder: Path) -> tuple[Spec, Tokenizer]:
     _check_files(folder)
+    described = read_descriptions(folder)
+    _check_sums(folder)
+    return described
+
+
+def read_descriptions(folder: Path) -> tuple[Spec, Tokenizer]:
     with _reading(folder / CONFIG):
         config = parse_versioned((folder / CONFIG).read_bytes(), folder / CONFIG, FORMAT_VERSION, dict)
         spec = Spec.from_stored(config["model"])
-    _check_sums(folder)
     with _reading(folder / TOKENIZER):
         return spec, Tokenizer.restore(config["tokenizer"], (folder / TOKENIZER).read_text(encoding="utf-8"))
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable, Mapping
+from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,16 @@ from edu_dist.common.files import publish, write_text
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.models import Spec
 from edu_dist.models.chat import backbone
+from edu_dist.models.chat.caps import Caps, within
 from edu_dist.models.chat.model import PREFIX, Chat
 from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.nn.basic import Linear
 from edu_dist.nn.dropout import Dropouts
+from edu_dist.tokens.template import TemplateOptions
 from edu_dist.trained import checksums
 from edu_dist.trained.checksums import WEIGHTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it is also the version of the model's template; see `TemplateOptions`
 SETTINGS, ADAPTER = "edu_dist.json", "adapter"
 
 
@@ -40,7 +43,7 @@ def write(
     folder: Path, model: Chat, trained: Iterable[Tensor], fixed: Mapping[str, Tensor], metadata: Mapping[str, str]
 ) -> None:
     assert model.spec.chat
-    _write_descriptions(folder, model)
+    write_descriptions(folder, model)
     metadata = {**metadata, **checksums.of_tokenizer(folder)}
     shapes = {name.removeprefix(PREFIX): parameter.shape for name, parameter in model.trained_parameters().items()}
     fixed = {backbone.published_name(name.removeprefix(PREFIX)): tensor for name, tensor in fixed.items()}
@@ -56,7 +59,7 @@ def write(
         tensorfile.write_sealed(folder / WEIGHTS, shapes | fixed_shapes, chain(trained, fixed.values()), metadata)
 
 
-def _write_descriptions(folder: Path, model: Chat) -> None:
+def write_descriptions(folder: Path, model: Chat) -> None:
     """All but the weights. These files are the same at every export of a run."""
     chat, framing = model.spec.chat, model.framing
     assert chat
@@ -79,6 +82,7 @@ def _write_descriptions(folder: Path, model: Chat) -> None:
         "suppress_tokens": sorted(chat.template.tokenizer.special_ids - set(chat.end_tokens)) or None,
     }
     settings = Settings(
+        format_version=chat.template.options.version,
         max_persona_tokens=framing.persona_cap,
         max_context_tokens=framing.context_cap,
         max_response_tokens=framing.response_cap,
@@ -97,13 +101,26 @@ def _write_adapter(folder: Path, config: Any, base: str, adapters: Mapping[str, 
     tensorfile.write(folder / "adapter_model.safetensors", shapes, adapters.values(), {"format": "pt"})
 
 
+def read_spec(folder: Path, name: str, lora_rank: int | None, today: date) -> Spec:
+    """From what `write_descriptions` wrote, for the weights of the named model."""
+    settings = _read_settings(folder / SETTINGS)
+    options = TemplateOptions(today=today, version=settings.format_version)
+    return _spec(ChatSpec.from_pretrained(name, options, lora_rank, str(folder)), settings)
+
+
+def _read_settings(path: Path) -> Settings:
+    return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, Settings.model_validate)
+
+
+def _spec(chat: ChatSpec, settings: Settings) -> Spec:
+    caps = Caps(settings.max_persona_tokens, settings.max_context_tokens, settings.max_response_tokens)
+    return Spec.of_chat(chat, within(chat.architecture().positions, caps))
+
+
 def read(name: str, settings_file: Path | None, device: torch.device) -> Chat:
     """Any decoder-only model of transformers: a folder or a Hub name."""
-    caps = Settings()
-    if settings_file:
-        caps = parse_versioned(settings_file.read_bytes(), settings_file, FORMAT_VERSION, Settings.model_validate)
-    chat = ChatSpec.from_pretrained(name)
-    spec = Spec.of_chat(chat, caps.max_persona_tokens, caps.max_context_tokens, caps.max_response_tokens)
+    settings = _read_settings(settings_file) if settings_file else Settings()
+    spec = _spec(ChatSpec.from_pretrained(name, TemplateOptions(version=settings.format_version)), settings)
     # Most CPUs only emulate half precision.
     loaded = backbone.load(name, torch.float32 if device.type == "cpu" else "auto")
     for module in loaded.modules():

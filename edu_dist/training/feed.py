@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edu_dist.corpora.records import QUESTIONS
 from edu_dist.models import DIALOGUES, Phase, RowsBySplit
-from edu_dist.tokens.batch import NO_IDS, Row, map_tensors
+from edu_dist.tokens.batch import AnyRow, map_tensors
 from edu_dist.training.plan import Plan
 
 
@@ -79,17 +79,17 @@ class Feed:
         for own_rows in self._all_micro_batches(rows)[self._rank :: plan.ranks]:
             needs_filler = not own_rows[DIALOGUES]
             if needs_filler:
-                own_rows[DIALOGUES] = [filler_from(rows[DIALOGUES][0])]
+                own_rows[DIALOGUES] = [model.framing.filler(rows[DIALOGUES][0])]
             inputs = model.collate(own_rows, phase.decoders)
             if self._pin_memory:
                 inputs = map_tensors(inputs, Tensor.pin_memory)
             micro_batches.append(MicroBatch(inputs, needs_filler))
         return LocalBatch(phase, micro_batches, counts)
 
-    def _all_micro_batches(self, rows: RowsBySplit) -> list[dict[str, list[Row]]]:
+    def _all_micro_batches(self, rows: RowsBySplit) -> list[dict[str, list[AnyRow]]]:
         """Those of every rank, with about equally many tokens in each."""
         plan = self._plan
-        micro_batches: list[dict[str, list[Row]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
+        micro_batches: list[dict[str, list[AnyRow]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
         for split, split_rows in rows.items():
             lengths = [plan.meta_model.framing.length(row) for row in split_rows]
             parts = balanced_parts(lengths, len(micro_batches))
@@ -98,15 +98,6 @@ class Feed:
             for micro_batch, indices in zip(micro_batches, parts, strict=True):
                 micro_batch[split] = [split_rows[index] for index in indices]
         return micro_batches
-
-
-def filler_from(row: Row) -> Row:
-    """The shortest row that any model accepts. A rank without a dialogue runs it, and its losses are not counted.
-
-    Under ZeRO every rank must run every module, or the others would wait for it. One response token is kept, since a
-    referee's label lies there.
-    """
-    return Row(persona=NO_IDS, history=[], response=row.response[-1:])
 
 
 def balanced_parts(lengths: Sequence[int], count: int) -> list[list[int]]:

@@ -13,6 +13,7 @@ from edu_dist.training.exporting import export
 from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.monitor import Monitor
 from edu_dist.training.reporting.profiling import traced
+from edu_dist.training.save_clock import SaveClock
 from edu_dist.training.step import Stepper
 from edu_dist.training.validation import Interrupted, Validator
 
@@ -39,6 +40,7 @@ class Loop:
         self._take_step = Stepper(plan, ranks, engine, stop_requested)
         self._score = Validator(plan, ranks, engine, stop_requested)
         self._saved = state.step, state.validated_step  # how far the last checkpoint had come
+        self._clock = SaveClock(plan.config.checkpoint.every_minutes)
 
     def run(self) -> bool:
         """Train until the run is finished, which returns True, or until a rank is told to stop."""
@@ -53,6 +55,11 @@ class Loop:
     def _train(self) -> bool:
         plan, state = self._plan, self._state
         stop = False
+        if state.step == 0:
+            try:
+                self._validate_before_training()
+            except Interrupted:
+                return False
         while True:
             # Validation comes first, since a run may have been stopped in the middle of one.
             if state.step > state.validated_step and plan.validates_at(state.step) and not stop:
@@ -62,7 +69,7 @@ class Loop:
                     stop = True
             finished = state.validated_step >= plan.steps or self._out_of_patience()
 
-            if finished or stop or state.step % plan.config.checkpoint.every_steps == 0:
+            if finished or stop or self._checkpoint_is_due():
                 self._save()
             if finished or stop:
                 return finished
@@ -73,13 +80,29 @@ class Loop:
             self._monitor.step(state.step, report)
             stop = report.stop
 
+    def _checkpoint_is_due(self) -> bool:
+        if self._state.step % self._plan.config.checkpoint.every_steps == 0:
+            return True
+        (ranks_that_think_so,) = self._ranks.sum([self._clock.is_due()])  # clocks differ, and all must save together
+        return ranks_that_think_so > 0
+
     def _save(self) -> None:
         state = self._state
         if self._saved != (state.step, state.validated_step):
             state.counters = self._engine.counters()
             state.log_sizes = self._monitor.log_sizes()
-            self._save_checkpoint()
+            with self._clock.saving():
+                self._save_checkpoint()
             self._saved = state.step, state.validated_step
+
+    def _validate_before_training(self) -> None:
+        """As the run's last validation will, so that the two can be compared."""
+        metrics = self._score(self._plan.phase(self._plan.steps))
+        if not math.isfinite(metrics["valid_ppl"]):
+            raise UserError(
+                f"before any training, valid_ppl is {metrics['valid_ppl']}: the weights are damaged, or overflow."
+            )
+        self._monitor.validation(0, metrics, best=False, samples=[])
 
     def _validate(self) -> None:
         state = self._state

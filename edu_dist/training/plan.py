@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ import torch
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import cached_revision
 from edu_dist.config import Config, zero_settings
+from edu_dist.config.kinds import FROM_SCRATCH
+from edu_dist.config.loading import Choices
 from edu_dist.corpora.records import QUESTIONS
-from edu_dist.models import DIALOGUES, Model, Phase, build, tokenizer_for
-from edu_dist.models.spec import FROM_SCRATCH
+from edu_dist.models import DIALOGUES, Model, Phase, build
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.shards.mixture import Mixture
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import bundle
 from edu_dist.training import start
@@ -40,20 +42,26 @@ class Plan:
     steps_per_epoch: int
     steps: int
     phases: list[Phase]
+    began: date
+    choices: Choices | None  # what `config` came from, for the run's record
 
     @classmethod
-    def make(cls, config: Config, ranks: int) -> "Plan":
+    def make(cls, config: Config, ranks: int, choices: Choices | None = None) -> "Plan":
         zero = zero_settings(config.deepspeed, ranks)
         shards = open_shards(config)
-        tokenizer = tokenizer_for(config, shards.tokenizer())
-        spec = start.spec_for(config, tokenizer)
-        if (earlier := begun(Path(str(config.run.dir)))) and earlier.format_version == 1:
-            spec = spec.as_in_run_format_1()
-        tokenizer = spec.framing.tokenizer_for(tokenizer)
+        earlier = begun(Path(str(config.run.dir)))
+        began = (earlier and earlier.began) or date.today()
+        spec, tokenizer = start.model_for(config, shards, earlier, began)
+        shards.lend(tokenizer)
         with torch.device("meta"):
             meta_model = build(spec)
+        for split in (DIALOGUES, "valid"):
+            if not all(_set_stream(config, meta_model, each, split).examples for each in shards.sets):
+                raise UserError(
+                    f"{config.data.shards}: every response of the {split} split rests on a tool's result, which this "
+                    "model does not read. Only a chat model whose template takes tools can learn those."
+                )
         dialogues = _stream(config, meta_model, shards, DIALOGUES)
-        _stream(config, meta_model, shards, "valid")  # so that it too is refused now, if at all
         steps_per_epoch = dialogues.steps_per_epoch(config.train.batch_size)
         steps = config.train.max_steps or config.train.epochs * steps_per_epoch
         phases = [phase.within(shards.splits) for phase in meta_model.phases(config, steps_per_epoch)]
@@ -70,7 +78,21 @@ class Plan:
                 "--negatives google-bert/bert-base-uncased --out DIR`."
             )
         rows, unit = dialogues.examples, dialogues.unit
-        return cls(config, ranks, zero, shards, tokenizer, meta_model, rows, unit, steps_per_epoch, steps, phases)
+        return cls(
+            config,
+            ranks,
+            zero,
+            shards,
+            tokenizer,
+            meta_model,
+            rows,
+            unit,
+            steps_per_epoch,
+            steps,
+            phases,
+            began,
+            choices,
+        )
 
     def stream(self, split: str) -> Batches:
         return _stream(self.config, self.meta_model, self.shards, split)
@@ -160,7 +182,7 @@ class Plan:
     def initial_weights(self) -> Iterator[torch.Tensor]:
         config = self.config
 
-        def sample() -> Iterator[Row]:
+        def sample() -> Iterator[AnyRow]:
             yield from self.stream(DIALOGUES).epoch_batch(1, _SAMPLE_ROWS)
 
         if folder := start.export_folder(config):
@@ -170,8 +192,15 @@ class Plan:
     def fixed_weights(self) -> Iterator[tuple[str, torch.Tensor]]:
         return self.meta_model.fixed_weights(self.config.train.seed, self.config.model.pretrained)
 
+    def cuts(self) -> list[str]:
+        """What the caps take from the training dialogues."""
+        shards, limit = self.shards, self.config.data.max_dialogues
+        names = [f"{name}: " for name in shards.names] if len(shards.sets) > 1 else [""]
+        found = (self.meta_model.describe_cuts(each, DIALOGUES, limit) for each in shards.sets)
+        return [name + line for name, lines in zip(names, found, strict=True) for line in lines]
+
     def warnings(self) -> list[str]:
-        found = [each.manifest.tokenizer_warning() for each in self.shards.sets]
+        found = [] if self.meta_model.spec.chat else [each.tokenizer_warning() for each in self.shards.sets]
         if (last := self.phases[-1]).first_step > self.steps:
             found.append(
                 f"the run ends at step {self.steps:,}, before the {last.name} phase starts at step "
@@ -187,11 +216,12 @@ def open_shards(config: Config) -> Mixture:
 
 
 def _stream(config: Config, model: Model, shards: Mixture, split: str) -> Batches:
-    def stream_of(one_set: ShardSet) -> Stream:
-        max_dialogues = config.data.max_dialogues if split in (DIALOGUES, QUESTIONS) else None
-        if max_dialogues and split == QUESTIONS:  # they are stored in the order of the dialogues that they came from
-            splits = one_set.manifest.splits
-            max_dialogues = math.ceil(max_dialogues * splits[QUESTIONS].dialogues / splits[DIALOGUES].dialogues)
-        return model.stream(one_set, split, config.train.seed, max_dialogues)
+    return shards.stream(split, lambda one_set: _set_stream(config, model, one_set, split))
 
-    return shards.stream(split, stream_of)
+
+def _set_stream(config: Config, model: Model, shards: ShardSet, split: str) -> Stream:
+    max_dialogues = config.data.max_dialogues if split in (DIALOGUES, QUESTIONS) else None
+    if max_dialogues and split == QUESTIONS:  # they are stored in the order of the dialogues that they came from
+        splits = shards.manifest.splits
+        max_dialogues = math.ceil(max_dialogues * splits[QUESTIONS].dialogues / splits[DIALOGUES].dialogues)
+    return model.stream(shards, split, config.train.seed, max_dialogues)

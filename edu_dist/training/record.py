@@ -1,25 +1,46 @@
 """What a run folder holds, and its record of how the run began."""
 
 import json
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import Field
 
 from edu_dist.common.versioned import parse_versioned
+from edu_dist.config.going_on import Beginning
 
-FORMAT_VERSION = 2  # a run of version 1 keeps that number, and with it its framing and its tied heads
+# A run keeps the number that it began with: under 1, its framing and tied heads, and under 2, its template's version.
+FORMAT_VERSION = 3
 RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
 CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
+START = "start"  # the model as the run found it, without weights
+
+# These change how a run is computed or watched, but not what is computed. Its length is checked apart.
+LENGTH = {"train.epochs", "train.max_steps", "train.patience"}
+MAY_CHANGE = {
+    *(
+        "run.dir",
+        "run.profile_steps",
+        "run.report_to",
+        "data.shards",
+        "deepspeed",
+        "valid.every_steps",
+        "valid.samples",
+    ),
+    *("checkpoint.every_steps", "checkpoint.every_minutes", "checkpoint.keep"),
+    *("train.micro_batch_size", "train.activation_checkpointing", "train.compile"),
+    *LENGTH,
+}
 
 
-class RunRecord(BaseModel):
+class RunRecord(Beginning):
     format_version: int = FORMAT_VERSION
     shards_fingerprint: str
     steps: int
-    settings: dict[str, Any]
-    backbone_revisions: dict[str, str] = {}  # the Hub commits that the run started from
-    tracker_ids: dict[str, str] = {}  # under which wandb and mlflow know the run
+    began: date | None = None  # for a chat template that writes the date
+    backbone_revisions: dict[str, str] = Field(default={})  # the Hub commits that the run started from
+    tracker_ids: dict[str, str] = Field(default={})  # under which wandb and mlflow know the run
     has_saved: bool = False  # whether it has ever written a checkpoint
 
 
@@ -28,8 +49,11 @@ def begun(path: Path) -> RunRecord | None:
     if not (path / RECORD).exists():
         return None
     record = parse_versioned((path / RECORD).read_bytes(), path / RECORD, FORMAT_VERSION, RunRecord.model_validate)
-    logged = (path / METRICS).exists() and (path / METRICS).stat().st_size > 0
-    return record if logged or any((path / name).exists() for name in (CHECKPOINTS, MODEL)) else None
+    if record.given is None:  # it does not say which keys were the user's, and the user may now leave these out
+        record.given = sorted(MAY_CHANGE - LENGTH)
+    if any((path / name).exists() for name in (CHECKPOINTS, MODEL)):
+        return record
+    return record if any(line["step"] > 0 for line in read_metrics(path / METRICS)) else None
 
 
 def logged_lines(content: bytes) -> dict[bytes, dict[str, Any]]:
@@ -45,3 +69,8 @@ def logged_lines(content: bytes) -> dict[bytes, dict[str, Any]]:
 
 def read_metrics(path: Path) -> list[dict[str, Any]]:
     return list(logged_lines(path.read_bytes()).values()) if path.exists() else []
+
+
+def score_before_training(path: Path) -> float | None:
+    """None for a run that began before runs validated at step 0."""
+    return next((line["valid_ppl"] for line in read_metrics(path / METRICS) if line["step"] == 0), None)

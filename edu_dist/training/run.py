@@ -25,7 +25,7 @@ from edu_dist.training.engine import WEIGHTS, Counters, Engine
 from edu_dist.training.loop import Loop
 from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.plan import Plan
-from edu_dist.training.record import CHECKPOINTS, MODEL, TENSORBOARD
+from edu_dist.training.record import CHECKPOINTS, MODEL, TENSORBOARD, score_before_training
 from edu_dist.training.reporting.monitor import monitoring
 from edu_dist.training.run_folder import Result, RunFolder
 
@@ -61,7 +61,8 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
         with monitoring(folder() if ranks.rank == 0 else None, plan, ranks, state) as monitor:
             finished = Loop(plan, ranks, engine, state, save, monitor, path / MODEL, stop_requested).run()
         if not finished:
-            ranks.say(f"Stopped and saved at step {state.step:,}. The same command goes on from there.")
+            stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
+            ranks.say(f"{stopped}. The same command goes on from there.")
             return STOPPED_EXIT_CODE
         ranks.on_first_rank(lambda: _finish(folder(), plan, checkpoints, state.step, state.stale_validations))
         return 0
@@ -132,7 +133,7 @@ def _open(folder: RunFolder, plan: Plan, checkpoints: Checkpoints) -> State | No
         return None
     state = checkpoints.latest_sound()
     folder.begin(resuming=state is not None)
-    for warning in plan.warnings():
+    for warning in (*plan.warnings(), *(f"cut: {cut}." for cut in plan.cuts())):
         warn(warning)
     if state and state.best_score is not None and (fault := exporting.fault(folder.path)):
         state.best_score = exporting.export_again(folder.path, plan, checkpoints, state.validated_step, fault)
@@ -167,5 +168,12 @@ def _record_result(folder: RunFolder, plan: Plan, checkpoints: Checkpoints, step
 
 
 def _print_result(folder: RunFolder, result: Result) -> None:
+    if (before := score_before_training(folder.path)) is not None:
+        print(f"valid_ppl: {before:.5g} before training, {result.valid_ppl:.5g} after")
+        if result.valid_ppl > before:
+            warn(
+                "training made the model worse: no validation was as good as the one before the first step. "
+                "Keep the model that you started from, or try a lower train.lr, fewer steps or more data."
+            )
     print(f"model: {folder.path / MODEL} (step {result.best_step:,}, valid_ppl {result.valid_ppl:.5g})")
     print(f"curves: tensorboard --logdir {shlex.quote(str(folder.path / TENSORBOARD))}", flush=True)

@@ -1,23 +1,26 @@
 """The run folder's own records, and the decision whether a command may go on with the run that it finds there."""
 
+import shutil
 from pathlib import Path
 from threading import Lock
 
 from pydantic import BaseModel
 
-from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
-from edu_dist.common.files import write_text
+from edu_dist.common.files import publish, write_text
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.config import Config, dump, flatten
+from edu_dist.config import dump, flatten
+from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
 from edu_dist.training.record import (
     CHECKPOINTS,
     CONFIG,
+    MAY_CHANGE,
     METRICS,
     MODEL,
     RECORD,
     RESULT,
+    START,
     TENSORBOARD,
     RunRecord,
     begun,
@@ -25,13 +28,6 @@ from edu_dist.training.record import (
 )
 
 _RESULT_VERSION = 1
-
-# These change how a run is computed or watched, but not what is computed. Its length is checked apart.
-MAY_CHANGE = {
-    *("run.dir", "data.shards", "deepspeed", "checkpoint.every_steps", "checkpoint.keep", "valid.every_steps"),
-    *("train.micro_batch_size", "train.activation_checkpointing", "train.patience", "train.epochs", "train.max_steps"),
-    *("run.profile_steps", "run.report_to", "valid.samples", "train.compile"),
-}
 
 
 class Result(BaseModel):
@@ -50,9 +46,15 @@ class RunFolder:
     def __init__(self, path: Path, plan: Plan) -> None:
         self.path, self._plan = path, plan
         self._record = RunRecord(
-            shards_fingerprint=plan.shards.fingerprint(), steps=plan.steps, settings=flatten(plan.config)
+            settings=flatten(plan.config),
+            recipe=plan.choices.recipe if plan.choices else None,
+            given=sorted(plan.choices.given) if plan.choices else None,
+            shards_fingerprint=plan.shards.fingerprint(),
+            steps=plan.steps,
+            began=plan.began,
         )
-        found = [name for name in (CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, TENSORBOARD) if (path / name).exists()]
+        ours = CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, START, TENSORBOARD
+        found = [name for name in ours if (path / name).exists()]
         if found and not (path / RECORD).exists():
             raise UserError(f"{path} holds {found[0]}, but is not a run folder. Set another run.dir.")
         self.earlier = begun(path)
@@ -62,12 +64,9 @@ class RunFolder:
         """Refuse to go on with a run that these settings would not have produced."""
         if not self.earlier:
             return
-        before = flatten(Config()) | self.earlier.settings
-        now = self._record.settings
-        changed = [key for key in now if key not in MAY_CHANGE and before[key] != now[key]]
-        differences = [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
+        differences = self.earlier.differences(self._plan.config, ignored=MAY_CHANGE)
         if self.earlier.shards_fingerprint != self._record.shards_fingerprint:
-            differences.append(f"data.shards ({now['data.shards']}) holds other data than it was trained on")
+            differences.append(f"data.shards ({self._plan.config.data.shards}) holds other data than it was trained on")
         if not differences and self._record.steps < self.earlier.steps:
             lengths = f"from {self.earlier.steps:,} steps to {self._record.steps:,}"
             differences.append(f"train.epochs or train.max_steps would shorten it {lengths}")
@@ -94,11 +93,15 @@ class RunFolder:
             )
         (self.path / RESULT).unlink(missing_ok=True)
         self._record.format_version = (self.earlier or self._record).format_version
-        self._record.backbone_revisions = self._starting_revisions(resuming)
+        self._record.backbone_revisions = (
+            self.earlier.backbone_revisions if resuming and self.earlier else self._plan.backbone_revisions()
+        )
         self._record.has_saved = resuming
         self._record.tracker_ids = dict(self.earlier.tracker_ids) if self.earlier else {}
         self._write_record()
         write_text(self.path / CONFIG, dump(self._plan.config))
+        if not resuming or not (self.path / START).exists():
+            self._store_start()
 
     def note_checkpoint(self) -> None:
         if not self._record.has_saved:
@@ -124,19 +127,17 @@ class RunFolder:
         return self.earlier.has_saved or was_due or (self.path / RESULT).exists()
 
     def _write_record(self) -> None:
-        # Keys that are newer than the run stay out of its record, so that every later resume knows them as such.
-        newer = self._record.settings.keys() - self.earlier.settings.keys() if self.earlier else set()
         with self._writing:
-            write_text(self.path / RECORD, self._record.model_dump_json(indent=2, exclude={"settings": newer}))
+            write_text(self.path / RECORD, self._record.model_dump_json(indent=2))
 
-    def _starting_revisions(self, resuming: bool) -> dict[str, str]:
-        now = self._plan.backbone_revisions()
-        if not (resuming and self.earlier):
-            return now
-        for name, revision in self.earlier.backbone_revisions.items():
-            if now.get(name, revision) != revision:
-                warn(f"this run started from {name} at revision {revision}, and now reads its config at {now[name]}.")
-        return self.earlier.backbone_revisions
+    def _store_start(self) -> None:
+        """A resume builds its model from this, whatever has become of the backbone's files."""
+        staging = self.path / ".partial"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        bundle.write_descriptions(staging, self._plan.meta_model, self._plan.tokenizer)
+        shutil.rmtree(self.path / START, ignore_errors=True)
+        publish(staging, self.path / START)
 
     def finish(self, result: Result) -> None:
         write_text(self.path / RESULT, result.model_dump_json(indent=2))

@@ -1,12 +1,21 @@
-"""`model.init`: starting a run from an exported model, in place of a backbone."""
+"""The model that a run starts from: a backbone, an export under `model.init`, or on a resume what the run stored."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
+from edu_dist.common.console import Progress
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config
-from edu_dist.models import Spec
+from edu_dist.config.kinds import FROM_SCRATCH
+from edu_dist.corpora import Dialogue
+from edu_dist.models import DIALOGUES, Spec, tokenizer_for
+from edu_dist.models.chat.spec import ChatSpec
+from edu_dist.shards.mixture import Mixture
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import bundle, chat_folder
+from edu_dist.training.record import CHECKPOINTS, MAY_CHANGE, MODEL, START, RunRecord
 
 # The export's sizes are taken as they are. These keys choose which modules there are, so a recipe must agree on them.
 _MUST_AGREE = ("kind", "stacks", "u_mask", "u_residual")
@@ -28,7 +37,88 @@ def export_folder(config: Config) -> Path | None:
     return None
 
 
-def spec_for(config: Config, tokenizer: Tokenizer) -> Spec:
+def model_for(config: Config, shards: Mixture, earlier: RunRecord | None, today: date) -> tuple[Spec, Tokenizer]:
+    if config.model.init and not config.model.pretrained:
+        raise UserError("model.init starts from an export's weights, and model.pretrained=false from random ones.")
+    if earlier and (stored := _as_stored(config, earlier, today)):
+        return stored
+    version = earlier.format_version if earlier else None
+    if config.model.kind == "chat":
+        if folder := export_folder(config):
+            kind = bundle.read_spec(folder)[0].kind
+            raise UserError(f"{config.model.init} was trained with model.kind={kind}. To start from it, set that too.")
+        spec = _chat_spec(config, shards, today, version)
+        assert spec.chat
+        return spec, spec.chat.template.tokenizer
+    tokenizer = tokenizer_for(config, shards.stored_tokenizer() or _own_tokenizer(config, shards))
+    spec = _spec_for(config, tokenizer)
+    return spec.as_in_run_format_1() if version == 1 else spec, tokenizer
+
+
+def _as_stored(config: Config, earlier: RunRecord, today: date) -> tuple[Spec, Tokenizer] | None:
+    """None for a run that starts again, and for settings that it will refuse."""
+    run = Path(str(config.run.dir))
+    if not (earlier.has_saved or any(run.glob(f"{CHECKPOINTS}/step-*"))) or earlier.differences(config, MAY_CHANGE):
+        return None
+    if (run / START).exists():
+        return _read_descriptions(run / START, config, today)
+    with suppress(UserError):  # before runs had that folder, their exports said the same
+        bundle.check_whole(run / MODEL)
+        return _read_descriptions(run / MODEL, config, today)
+    return None
+
+
+def _read_descriptions(folder: Path, config: Config, today: date) -> tuple[Spec, Tokenizer]:
+    model = config.model
+    if model.kind != "chat":
+        return bundle.read_descriptions(folder)
+    spec = chat_folder.read_spec(folder, model.init or model.backbone, model.lora_rank, today)
+    assert spec.chat
+    return spec, spec.chat.template.tokenizer
+
+
+def _chat_spec(config: Config, shards: Mixture, today: date, run_version: int | None) -> Spec:
+    is_earlier = run_version is not None and run_version < 3
+    chat = ChatSpec.from_config(config.model, today, version=1 if is_earlier else 2)
+    for each in shards.sets:
+        stored = each.tokenizer if each.manifest.format_version == 1 else None
+        if stored and stored.loses_spacing and not _is_part_of(chat.template.tokenizer, stored):
+            raise UserError(
+                f"{each.storage.location} holds only the ids of {stored.name}, which do not give the text back. "
+                "Run `edu-dist prepare` again: it now stores the text."
+            )
+    return Spec.fitted_chat(chat, config.data, () if is_earlier else _dialogues(config, shards))
+
+
+def _is_part_of(tokenizer: Tokenizer, stored: Tokenizer) -> bool:
+    """`prepare` may have added markers of its own, which no text has."""
+    return bool(tokenizer.backend.get_vocab().items() <= stored.backend.get_vocab().items())
+
+
+def _dialogues(config: Config, shards: Mixture) -> Iterator[Dialogue]:
+    limits = {DIALOGUES: config.data.max_dialogues, "valid": None}
+    dialogues = (dialogue for each in shards.sets for limit in limits.items() for dialogue in each.dialogues(*limit))
+    with Progress("fitting the caps:") as progress:
+        for count, dialogue in enumerate(dialogues, 1):
+            yield dialogue
+            progress.update(count, "dialogues")
+
+
+def _own_tokenizer(config: Config, shards: Mixture) -> Tokenizer:
+    """For shards that hold text alone."""
+    if folder := export_folder(config):
+        return bundle.read_spec(folder)[1]
+    if config.model.kind in FROM_SCRATCH:
+        raise UserError(
+            f"model.kind={config.model.kind} has no backbone to take a tokenizer from, and {config.data.shards} has "
+            "none. Run `edu-dist prepare` again with --tokenizer, such as openai-community/gpt2."
+        )
+    tokenizer = Tokenizer.from_pretrained(config.model.backbone)
+    tokenizer.spaced_punctuation = shards.sets[0].manifest.spaced_punctuation
+    return tokenizer
+
+
+def _spec_for(config: Config, tokenizer: Tokenizer) -> Spec:
     if not (folder := export_folder(config)):
         return Spec.from_config(config, tokenizer)
     name = config.model.init

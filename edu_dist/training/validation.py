@@ -14,9 +14,8 @@ from edu_dist.models import DIALOGUES, Model, Phase
 from edu_dist.models.base import Sums
 from edu_dist.processes.ranks import Ranks
 from edu_dist.shards.store import ShardSet
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow
 from edu_dist.training.engine import Engine
-from edu_dist.training.feed import filler_from
 from edu_dist.training.plan import Plan
 
 _SPLITS = ("valid", "valid_entailment", "valid_contradiction")
@@ -63,16 +62,13 @@ class Validator:
         rows = self._ranks.read_together(lambda: list(islice(plan.stream("valid"), plan.config.valid.samples)))
         if not rows or not plan.meta_model.speaks:
             return []
-        columns = {
-            "persona": [row.persona.tolist() for row in rows],
-            "query": [row.query.tolist() for row in rows],
-            "reference": [row.response.tolist() for row in rows],
-        }
+        samples = [plan.meta_model.framing.shown(row, plan.tokenizer) for row in rows]
         for decoder in phase.decoders:
-            columns[decoder] = self._engine.call(partial(self._replies, rows, decoder))
-        return [{name: plan.tokenizer.decode(ids[row]) for name, ids in columns.items()} for row in range(len(rows))]
+            for sample, reply in zip(samples, self._engine.call(partial(self._replies, rows, decoder)), strict=True):
+                sample[decoder] = plan.tokenizer.decode(reply)
+        return samples
 
-    def _replies(self, rows: Sequence[Row], decoder: str, model: Model) -> list[list[int]]:
+    def _replies(self, rows: Sequence[AnyRow], decoder: str, model: Model) -> list[list[int]]:
         # The first rank's choices hold for all, so that no difference in rounding lets one of them finish early.
         found = generate(model, self._plan.tokenizer, rows, decoder, Search(), agree=self._ranks.broadcast)
         return [best for best, *_ in found]
@@ -86,7 +82,7 @@ class Validator:
         local_sums: Sums = {}
         while global_batch := ranks.read_together(lambda: next(batches, None)):
             own_rows = global_batch[ranks.rank :: ranks.size]
-            inputs = model.collate({DIALOGUES: own_rows or [filler_from(global_batch[0])]}, phase.decoders)
+            inputs = model.collate({DIALOGUES: own_rows or [model.framing.filler(global_batch[0])]}, phase.decoders)
             output = self._engine.evaluate(inputs)
             if own_rows:
                 losses = {term: entries.cpu().double() for term, entries in output.losses.items()}
@@ -100,7 +96,7 @@ class Validator:
         return _added(ranks.gather(local_sums))
 
 
-def _row_perplexity_sums(model: Model, rows: Sequence[Row], token_losses: torch.Tensor) -> Sums:
+def _row_perplexity_sums(model: Model, rows: Sequence[AnyRow], token_losses: torch.Tensor) -> Sums:
     by_row = token_losses.split([model.framing.target_count(row) for row in rows])
     perplexities = torch.stack([losses.mean().exp() for losses in by_row])
     return {"row perplexities": perplexities.sum(), "rows": torch.tensor(float(len(rows)))}

@@ -5,7 +5,6 @@ import math
 import pytest
 
 from edu_dist.corpora import Dialogue
-from edu_dist.corpora.records import Reply
 from tests.support.builders import make_shards
 from tests.support.chat import Reference, conversation, write_language_model
 from tests.support.harness import assert_same_metrics, lines, rewind, steps, train_many
@@ -17,7 +16,7 @@ HYPOTHESES = {"entailment": "i have dogs.", "contradiction": "i have no pets."}
 
 
 def settings_for(folder, backbone):
-    extra = [(label, Dialogue([text], [0], [Reply(0, tuple(PERSONA))])) for label, text in HYPOTHESES.items()]
+    extra = [(label, Dialogue.of_statement(*PERSONA, text)) for label, text in HYPOTHESES.items()]
     extra.append(("questions", conversation(PERSONA, QUESTIONS)))
     shards = make_shards(folder, backbone, [conversation(PERSONA, TALK)], extra=extra)
     sizes = ["train.batch_size=1", "train.nli_batch_size=1", "train.max_steps=4", "valid.samples=0"]

@@ -10,7 +10,7 @@ import pytest
 
 import edu_dist
 from edu_dist.config import load_config
-from edu_dist.tokens.batch import Message
+from edu_dist.corpora.examples import Example
 from edu_dist.tokens.template import Template
 from tests.support.builders import make_shards
 from tests.support.chat import Reference, conversation, messages
@@ -22,11 +22,11 @@ PERSONA, TURNS = ["I keep bees.", "I'm 42, and live in Tromsø."], ["Hi!", "Hell
 
 def test_smollms_ids_are_its_templates():
     template = Template(SMALL)
-    template.check_splits_by_turn()
     for persona in (PERSONA, []):
         chat = messages(persona, TURNS[:3])
         expected = template.source.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
-        assert template.prompt([Message(each["role"], each["content"]) for each in chat]).tolist() == expected
+        (transcript,) = template.transcripts(Example(persona, TURNS[:3], TURNS[3]).conversation(), 99)
+        assert transcript.ids[: transcript.prompt_length].tolist() == expected
 
 
 @pytest.mark.optin

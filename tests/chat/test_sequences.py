@@ -1,6 +1,8 @@
 """From shards to one sequence for each conversation and speaker."""
 
+import json
 import random
+import shutil
 
 import pytest
 
@@ -11,21 +13,22 @@ from edu_dist.corpora.examples import Example
 from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
-from tests.support.builders import make_shards
+from tests.support.builders import make_shards, write_jsonl
 from tests.support.chat import conversation, write_language_model
+from tests.support.harness import ROOT, arguments
 
 ANN, BOB = ["i sail.", "i live in paris."], ["i have two dogs."]
 
 
 def plan_for(folder, backbone, dialogues, *settings):
-    shards = make_shards(folder, backbone, dialogues)
+    shards = make_shards(folder, None, dialogues)
     return Plan.make(load_config("chat-small", [f"data.shards={shards}", f"model.backbone={backbone}", *settings]), 1)
 
 
 def texts(plan):
     """Each sequence, and its responses."""
     decode = plan.meta_model.framing.template.source.decode
-    transcripts = [row.transcript for row in plan.stream("train")]
+    transcripts = [each for row in plan.stream("train") for each in row.transcripts]
     return [(decode(each.ids), decode(each.ids[each.scored]).split("<|im_end|>")[:-1]) for each in transcripts]
 
 
@@ -64,10 +67,52 @@ def test_a_long_chat_keeps_its_persona_and_its_latest_turns(llama):
     assert "turn 500<|im_end|>" in text and 340 < len(prompt) <= 384 and loaded.model.framing.is_cut(row)
 
 
+def chats(path, *personas, reply="hi"):
+    turns = [{"role": "user", "content": "hello"}, {"role": "assistant", "content": reply}]
+    return write_jsonl(path, [{"messages": [{"role": "system", "content": each}, *turns]} for each in personas])
+
+
+@pytest.fixture
+def dry_run(cli, llama, tmp_path):
+    def run(data, *settings):
+        assert cli("prepare", "--train", data, "--valid", data, "--out", tmp_path / "shards", "--overwrite")[0] == 0
+        settings = [f"data.shards={tmp_path / 'shards'}", f"model.backbone={llama}", *settings]
+        return cli("train", "--dry-run", *arguments(settings, "chat-small"))
+
+    return run
+
+
 @pytest.mark.parametrize("key", ["data.max_persona_tokens", "data.max_context_tokens"])
-def test_a_persona_past_a_cap_is_refused_before_training(tmp_path, llama, key):
-    with pytest.raises(UserError, match=f"dialogue 2 .*persona.*{key}"):
-        plan_for(tmp_path, llama, [conversation(BOB, "ab"), conversation(ANN * 9, "ab")], f"{key}=40")
+def test_a_persona_past_a_cap_is_refused_with_its_file_and_line(dry_run, tmp_path, key):
+    code, _, err = dry_run(chats(tmp_path / "chats.jsonl", "i sail.", "i sail. " * 30), f"{key}=40")
+    assert code == 1 and "chats.jsonl:2: a persona" in err and key in err
+
+
+def test_generate_names_the_file_and_line_too(cli, llama, tmp_path):
+    data = chats(tmp_path / "chats.jsonl", "i sail.", "dogs " * 999)
+    assert f"{data}:2: a persona" in cli("generate", llama, "--data", data)[2]
+
+
+def test_caps_that_are_not_set_fit_the_data(tmp_path):
+    backbone = write_language_model(tmp_path / "backbone", max_position_embeddings=8192)
+    reply = " ".join(["dogs"] * 300)
+    plan = plan_for(tmp_path / "shards", backbone, [conversation(["dogs " * 1000], ["hello", reply])])
+    assert texts(plan)[0][1] == [reply] and plan.cuts() == []
+
+
+@pytest.mark.parametrize(("persona", "reply"), [(3, 100), (135, 3)])
+def test_a_backbones_few_positions_go_to_what_needs_them(tmp_path, llama, persona, reply):
+    plan = plan_for(tmp_path, llama, [conversation(["dogs " * persona], ["hello", "dogs " * reply])])
+    framing = plan.meta_model.framing
+    assert plan.cuts() == [] and framing.context_cap + framing.response_cap == 512
+
+
+def test_the_plan_counts_what_is_still_cut(dry_run, tmp_path):
+    assert "cut: nothing\n" in dry_run(chats(tmp_path / "chats.jsonl", "i sail."))[1]
+    out = dry_run(chats(tmp_path / "chats.jsonl", "a", "b", reply="dogs " * 900))[1]
+    assert "cut: 2 of 2 responses cut at" in out and "no end token" in out
+    long_talk = write_jsonl(tmp_path / "long.jsonl", [{"turns": [["hello", "hi"]] * 99}, {"turns": [["hello", "hi"]]}])
+    assert "cut: 1 of 2 conversations longer than 384 tokens" in dry_run(long_talk)[1]
 
 
 def test_a_persona_past_the_cap_is_refused_in_replying(llama):
@@ -75,9 +120,13 @@ def test_a_persona_past_the_cap_is_refused_in_replying(llama):
         edu_dist.load(llama).reply(ANN * 999, ["hello"])
 
 
-def test_shards_from_another_tokenizer_are_refused(shards, llama):
-    with pytest.raises(UserError, match=f"prepare` again with --tokenizer {llama}"):
-        Plan.make(load_config("chat-small", [f"data.shards={shards}", f"model.backbone={llama}"]), 1)
+def test_shards_serve_any_backbone_unless_they_hold_only_ids_that_lose_the_text(shards, llama, tmp_path):
+    def plan(folder):
+        return Plan.make(load_config("chat-small", [f"data.shards={folder}", f"model.backbone={llama}"]), 1)
+
+    assert json.loads((shards / "manifest.json").read_text())["tokenizer"] and plan(shards).rows == 33
+    with pytest.raises(UserError, match="do not give the text back"):
+        plan(shutil.copytree(ROOT / "tests/fixtures/format-3/shards", tmp_path / "old"))
 
 
 def test_a_model_that_is_no_decoder_is_refused(shards, bert):

@@ -174,3 +174,16 @@ def test_a_damaged_export_is_refused_for_use_and_for_further_training(chat, runs
         edu_dist.load(folder)
     with pytest.raises(UserError, match="fails its checksum"):
         chat(tmp_path / "run", f"model.init={folder}")
+
+
+def test_weights_that_are_not_finite_give_an_error_and_no_reply(cli, chat, llama, tmp_path):
+    data = write_records(tmp_path / "valid.jsonl", DIALOGUES[9:])
+    for value, message in [(math.nan, "model.norm.weight is not finite"), (3e38, "logits that are not finite")]:
+        folder = shutil.copytree(llama, tmp_path / str(value))
+        model = transformers.AutoModelForCausalLM.from_pretrained(llama)
+        model.model.norm.weight.data.fill_(value)
+        model.save_pretrained(folder)
+        code, out, err = cli("generate", folder, "--data", data)
+        assert (code, out) == (1, "") and message in err
+    with pytest.raises(UserError, match="before any training, valid_ppl is nan"):
+        chat(tmp_path / "run", f"model.backbone={tmp_path / 'nan'}")

@@ -35,11 +35,10 @@ def test_an_unreachable_hub_gets_one_line(tmp_path):
     assert run.returncode == 1 and line.startswith("error: ") and "lab/bert" in line
 
 
-def test_a_run_records_the_revision_that_it_started_from(train, small, bert, tmp_path, monkeypatch, capsys):
+def test_a_run_records_the_revision_that_it_started_from(train, small, bert, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     for revision, length in [("a" * 40, 1), ("b" * 40, 2)]:
         put_in_hub_cache(bert, tmp_path / "models--lab--bert", revision)
         run = train(tmp_path / "run", *small, "model.backbone=lab/bert", f"train.max_steps={length}")
         assert json.loads((run / "run.json").read_text())["backbone_revisions"] == {"lab/bert": "a" * 40}
-    assert f"started from lab/bert at revision {'a' * 40}" in capsys.readouterr().err

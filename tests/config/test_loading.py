@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
 from edu_dist.common.errors import UserError
-from edu_dist.config import Config, dump, flatten, load_config, recipe_names, zero_settings
+from edu_dist.config import Config, dump, flatten, kinds, load_config, recipe_names, zero_settings
+from edu_dist.config.loading import RECIPES
 from tests.support.harness import ROOT, STAGES
 
 
@@ -75,3 +77,41 @@ def test_a_deepspeed_file_may_not_repeat_a_key(tmp_path):
 def test_the_manual_lists_every_key_and_recipe():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     assert [name for name in [*flatten(Config()), *recipe_names()] if f"| `{name}` |" not in manual] == []
+
+
+def test_the_manual_says_which_kinds_take_each_key():
+    rows = re.findall(r"^\| `([\w.]+)` \| [^|]* \|([^|]*)\|", (ROOT / "docs" / "configuration.md").read_text(), re.M)
+    listed = {key: takers.strip() for key, takers in rows if key in flatten(Config())}
+    assert listed == {key: kinds.describe_takers(key) for key in flatten(Config())}
+
+
+def test_a_users_own_chat_recipe_gets_a_chat_models_defaults(tmp_path):
+    (tmp_path / "mine.yaml").write_text("model:\n  kind: Chat\n  template_args:\n    enable_thinking: true\n")
+    config = load_config(str(tmp_path / "mine.yaml"))
+    assert (config.data.max_response_tokens, config.train.epochs, config.model.dropout) == (None, 1, 0)
+    assert json.loads(config.model.template_args) == {"enable_thinking": True}
+    (tmp_path / "copy.yaml").write_text(dump(config))
+    assert load_config(str(tmp_path / "copy.yaml")) == config and "warmup_epochs" not in dump(config)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "setting"),
+    [
+        ("chat-small", "train.warmup_epochs=1"),
+        ("chat-small", "data.max_query_tokens=9"),
+        ("chat-small", "loss.beta=0.5"),
+        ("bob-tiny", "loss.nli_until=0.5"),
+        ("bob-tiny", "model.template_args={a: 1}"),
+        ("transformer", "model.latent_size=4"),
+        ("cvae-t", "model.backbone=gpt2"),
+        ("gpt2", "loss.alpha=1"),
+    ],
+)
+def test_a_key_that_does_nothing_is_refused(recipe, setting):
+    with pytest.raises(UserError, match=f"{setting.partition('=')[0]} has no effect on model.kind="):
+        load_config(recipe, [setting])
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_a_shipped_recipe_sets_only_keys_that_its_kind_takes(name):
+    assert load_config(str(RECIPES / f"{name}.yaml")) == load_config(name)

@@ -177,7 +177,7 @@ def test_quotes_that_no_program_added_to_a_tsv_are_text(show):
 def test_who_speaks_and_who_responds(tmp_path, row, responder, speakers, replies):
     (tmp_path / "file").write_text(jsonl(row))
     (dialogue,) = read(Source(tmp_path / "file", Options(responder=responder)))
-    assert (dialogue.speakers, [reply.turn for reply in dialogue.replies]) == (speakers, replies)
+    assert ([each.speaker for each in dialogue.spoken], [pair.turn for pair in dialogue.pairs]) == (speakers, replies)
 
 
 def test_one_persona_is_the_chosen_responders(show):
@@ -190,6 +190,7 @@ TOOLS = [
     {"role": "assistant", "content": [{"type": "tool_use", "name": "sky"}]},
     {"role": "user", "content": [{"type": "tool_result", "content": "dry"}]},
 ]
+AFTER_TOOL = "1 response after a tool's result, except for a chat model that reads the result"
 SECOND = [example([], Q, A, Q2, A2)]
 
 
@@ -203,7 +204,13 @@ SECOND = [example([], Q, A, Q2, A2)]
             SECOND,
             "1 response labelled false",
         ),
-        ([{"messages": [CHAT[0], *TOOLS, CHAT[1]]}], BARE, "4 tool messages (calls and results)"),
+        ([{"messages": [CHAT[0], *TOOLS, CHAT[1]]}], [], AFTER_TOOL),
+        ([{"messages": [CHAT[0], *TOOLS, *LONG_CHAT[1:]]}], SECOND, AFTER_TOOL),
+        (
+            [{"messages": said(("user", Q), ("assistant", f"<think>\nbees?\n</think>\n\n{A}"))}],
+            BARE,
+            "1 block of reasoning",
+        ),
         ([{"messages": CHAT + said(("user", Q), ("bot", "")) * 2}], BARE, "2 rows without a response"),
         (
             [{"prompt": Q}, {"prompt": Q, "completion": None}, {"prompt": Q, "completion": A}],

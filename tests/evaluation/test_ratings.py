@@ -12,7 +12,7 @@ DIALOGUES = list(synthetic.dialogues(10, seed=0))
 @pytest.fixture
 def export(cli, tmp_path):
     def run(*flags):
-        count = sum(len(dialogue.replies) for dialogue in DIALOGUES)
+        count = sum(len(dialogue.pairs) for dialogue in DIALOGUES)
         systems = [
             write_jsonl(tmp_path / name, [{"reply": text}] * count) for name, text in [("good", "好"), ("bad", "=1+1")]
         ]

@@ -5,7 +5,7 @@ import torch
 
 import edu_dist
 from edu_dist.corpora import synthetic
-from tests.support.builders import OTHER_KINDS, make_shards
+from tests.support.builders import OTHER_KINDS, make_shards, taken
 from tests.support.chat import Reference
 from tests.support.harness import EDU_DIST, STAGES, arguments, assert_same_metrics, rewind, started, steps
 
@@ -46,7 +46,7 @@ def test_half_precision_training_follows_the_cpus(train, small, on_cpu, tmp_path
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
 def test_every_other_model_trains_as_on_the_cpu(train, small, kinds, tmp_path, kind):
-    settings = [*small, *kinds[kind], *SHORT]
+    settings = [*taken([*small, *kinds[kind]]), *SHORT]
     expected = train_on_cpu(tmp_path, settings)
     assert_same_metrics(train(tmp_path / "fp32", *settings), expected, tolerance=5e-3)  # cuDNN's LSTM rounds to TF32
     assert_follows(train(tmp_path / "bf16", *settings, "train.precision=bf16"), expected)

@@ -6,7 +6,6 @@ from benchmark.padded import PaddedEDU
 from edu_dist.models import build
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.stack import Stack
-from edu_dist.training.feed import filler_from
 from tests.support.builders import FAMILIES, make_model, random_batch, random_rows, write_backbone
 
 TERMS = {"nll_d": 1.0, "nll_u": 0.8, "nll_entailed": 1.0, "unlikelihood": 0.01}
@@ -33,7 +32,7 @@ def edu(bert):
 @torch.no_grad()
 def token_losses(model, rows):
     """As in the trainer, NLI rows alone get a filler dialogue, whose losses are left out."""
-    filler = {"train": [filler_from(random_rows(1, seed=0)[0])]}
+    filler = {"train": [model.framing.filler(random_rows(1, seed=0)[0])]}
     losses = model(model.collate(filler | rows, list(model.decoders)), {}).losses
     left_out = [] if "train" in rows else ["nll_d", "nll_u"]
     return {term: entries for term, entries in losses.items() if len(entries) and term not in left_out}

@@ -6,11 +6,12 @@ import pytest
 import torch
 
 from edu_dist.config import load_config
+from edu_dist.config.kinds import WRAPPED
 from edu_dist.config.search import Search
 from edu_dist.corpora.examples import Example
 from edu_dist.decoding.rules import Rules
 from edu_dist.models import Spec, build
-from edu_dist.models.spec import WRAPPED
+from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.nn import flash
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.tokens.batch import to_device
@@ -85,12 +86,12 @@ def test_a_planted_host_tensor_is_caught(bert):
 def test_a_chat_model_trains_and_decodes_on_its_device(llama, recipe, lora, monkeypatch):
     monkeypatch.setattr(flash, "_passed", {("meta", torch.bfloat16, 8)})
     config = load_config(recipe, [f"model.backbone={llama}", *lora])
-    model = build(Spec.from_config(config, Tokenizer.from_pretrained(str(llama))))
+    model = build(Spec.fitted_chat(ChatSpec.from_config(config.model), config.data))
     for parameter in model.parameters():
         parameter.data.normal_(0, 0.2)
     assert model.choose_kernels(torch.clone) is None
     model.to(META, torch.bfloat16)
-    examples = [Example(["i sail."], ["hello"] * turns, "hi") for turns in (1, 2, 3)]
+    examples = [Example(["i sail."] * 9, [query], "hi") for query in ("hello", "any pets?", "where do you live?")]
     rows, contexts = model.framing.rows(model.framing.template.tokenizer, examples), torch.tensor([0, 2]).to(META)
     with OneDevice() as seen:
         model(to_device(model.collate({"train": rows}, ["D"]), META), {"nll": 1.0}).total.backward()
@@ -99,6 +100,7 @@ def test_a_chat_model_trains_and_decodes_on_its_device(llama, recipe, lora, monk
             decoding.step(contexts[:1].repeat(3))
             decoding.reorder(contexts.repeat_interleave(2), contexts)
             assert decoding.step(contexts.repeat(2)).shape == (4, model.spec.vocabulary)
+    assert model.collate({"train": rows}, ["D"]).text.sources is not None  # the persona is shared
     assert "_flash_attention_backward" in seen.operators
     assert {name for name, parameter in model.lm.model.named_parameters() if parameter.grad is not None} == {
         name for name, _ in model.lm.model.named_parameters() if not lora or ".lora_" in name

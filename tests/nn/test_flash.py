@@ -16,16 +16,20 @@ def without_the_causal_mask(q, k, v, queries, keys, causal, rate):
     return padded.attend(q, k, v, queries, keys, False, rate)
 
 
+def with_queries_aligned_to_the_start(q, k, v, queries, keys, causal, rate):
+    return padded.attend(q, k, v, queries, keys, causal, rate)
+
+
 def without_a_key_gradient(q, k, v, queries, keys, causal, rate):
     return padded.attend(q, k.detach() + 0 * k, v, queries, keys, causal, rate)
 
 
 def without_dropout(q, k, v, queries, keys, causal, rate):
-    return padded.attend(q, k, v, queries, keys, causal, 0.0) / (1 - rate)
+    return flash.reference(q, k, v, queries, keys, causal, 0.0) / (1 - rate)
 
 
 def with_another_mask_in_the_backward_pass(*tensors, **options):
-    forward, backward = padded.attend(*tensors, **options), padded.attend(*tensors, **options)
+    forward, backward = flash.reference(*tensors, **options), flash.reference(*tensors, **options)
     return forward.detach() + (backward - backward.detach())
 
 
@@ -36,7 +40,7 @@ def with_nans(*tensors, **options):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("head_width", [8, 64])
 def test_a_sound_half_precision_kernel_is_enabled_for_what_was_checked(dtype, head_width, monkeypatch, capsys):
-    monkeypatch.setattr(flash, "attend", padded.attend)
+    monkeypatch.setattr(flash, "attend", flash.reference)
     monkeypatch.setattr(flash, "_passed", set())
     flash.enable(CPU, dtype, head_width)
     q = torch.zeros(3, 2, head_width, dtype=dtype)
@@ -48,6 +52,7 @@ def test_a_sound_half_precision_kernel_is_enabled_for_what_was_checked(dtype, he
     ("kernel", "message"),
     [
         (without_the_causal_mask, "in causal attention, its output"),
+        (with_queries_aligned_to_the_start, "in attention after a prefix, its output"),
         (without_a_key_gradient, "its key gradient"),
         (without_dropout, "it drops 0%"),
         (with_another_mask_in_the_backward_pass, "with dropout, its query gradient"),

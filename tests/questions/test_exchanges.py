@@ -10,7 +10,7 @@ from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.training.feed import Feed
 from edu_dist.training.plan import Plan
-from tests.support.builders import TINY_BERT, make_shards, write_records
+from tests.support.builders import TINY_BERT, make_shards, taken, write_records
 from tests.support.chat import conversation
 from tests.support.harness import steps
 
@@ -19,7 +19,7 @@ DIALOGUES = [conversation(PERSONA, [f"hi , {number} !", "hello .", "nice day .",
 
 
 def exchanges(dialogues):
-    pairs = [tuple(each.turns[reply.turn - 1 : reply.turn + 1]) for each in dialogues for reply in each.replies]
+    pairs = [tuple(each.turns[reply.turn - 1 : reply.turn + 1]) for each in dialogues for reply in each.pairs]
     return [(question, answer) for question, answer in pairs if answer not in ("hello .", "it is .", "hi")]
 
 
@@ -53,7 +53,7 @@ def test_questions_lie_among_real_turns_and_follow_from_their_conversation_alone
     made = list(QuestionWriter("unused")(DIALOGUES))
     for each, source in zip(made, DIALOGUES, strict=True):
         assert [turn for turn in each.turns if turn in source.turns] == source.turns
-        assert [reply.turn for reply in each.replies] == list(range(1, len(each.turns), 2))
+        assert [reply.turn for reply in each.pairs] == list(range(1, len(each.turns), 2))
     assert list(QuestionWriter("unused")(DIALOGUES[7:8])) == made[7:8]
 
 
@@ -71,7 +71,7 @@ def test_prepare_asks_about_training_personas_only_and_reports(cli, llama, tmp_p
     assert code == 0, err
     assert "question: " in out and "from 4 persona sentences; 1 skipped" in out and f"{train}: 6 pairs" in out
     shards = ShardSet(str(tmp_path / "out"))
-    personas = {shards.tokenizer().decode(row.persona.tolist()) for row in Stream(shards, "questions")}
+    personas = {shards.tokenizer.decode(row.persona.tolist()) for row in Stream(shards, "questions")}
     assert len(personas) == 1 and "plumber" in personas.pop()
 
 
@@ -97,7 +97,7 @@ def settings(bert, tmp_path_factory):
     made = [("questions", each) for each in QuestionWriter("unused")(DIALOGUES[:4])]
     shards = make_shards(tmp_path_factory.mktemp("shards"), bert, synthetic.dialogues(4, seed=0), extra=made)
     sizes = ["train.batch_size=6", "train.max_steps=2", "train.warmup_epochs=0", "valid.samples=0"]
-    return [f"data.shards={shards}", f"model.backbone={bert}", "loss.nli=false", "loss.l_d=false", *sizes]
+    return [f"data.shards={shards}", f"model.backbone={bert}", "loss.nli=false", *sizes]
 
 
 @pytest.mark.parametrize(("share", "count"), [(0, 0), (0.01, 1), (0.25, 2), (0.5, 6)])
@@ -109,6 +109,6 @@ def test_a_key_sets_their_share_of_a_step(settings, share, count):
 
 @pytest.mark.parametrize("kind", ["edu", "cvae-t", "gpt2"])
 def test_other_kinds_of_model_train_on_them(train, settings, kinds, tmp_path, kind):
-    own = [*settings, *kinds.get(kind, [])]
+    own = taken([*settings, *kinds.get(kind, []), "loss.l_d=false"])
     first, second = (steps(train(tmp_path / share, *own, f"data.question_share={share}")) for share in ("0", "0.5"))
     assert first[0]["loss"] != second[0]["loss"]

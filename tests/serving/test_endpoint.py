@@ -111,7 +111,7 @@ def test_without_a_seed_it_samples_afresh_and_a_request_may_name_the_decoder(ask
         ({"response_format": {"type": "json_object"}}, "does not support response_format"),
         ({"messages": []}, "messages: List should have at least 1"),
         ({"messages": [{"role": "user", "content": "a" * 100_001}]}, "100,000 characters"),
-        ({"messages": [{"role": "system", "content": "i sail. " * 2000}], "stream": True}, "a persona has"),
+        ({"messages": [{"role": "system", "content": "i sail. " * 2000}], "stream": True}, "a persona leaves no room"),
         ({"temperature": 3}, "temperature: "),
         ({"n": 17}, "n: "),
         ({"max_tokens": 0}, "max_tokens: "),

@@ -13,6 +13,7 @@ from edu_dist.shards import jobs, prepare, write
 from edu_dist.shards.block import Draft
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
+from tests.support.chat import conversation
 from tests.support.harness import EDU_DIST, flip_byte, started
 
 
@@ -39,7 +40,10 @@ def write_chats(path, dialogues):
         for dialogue in dialogues:
             texts = [*dialogue.turns, "and?", ""]
             turns = [{"role": ("user", "assistant")[index % 2], "content": text} for index, text in enumerate(texts)]
-            print(json.dumps({"persona": dialogue.replies[0].persona, "messages": turns, "mood": "calm"}), file=stream)
+            print(
+                json.dumps({"persona": dialogue.pairs[0].message.persona, "messages": turns, "mood": "calm"}),
+                file=stream,
+            )
     return path
 
 
@@ -73,7 +77,7 @@ def out(cli, command, tmp_path):
 
 def test_every_example_comes_back_whole(out):
     shards = ShardSet(str(out))
-    decode = shards.tokenizer().decode
+    decode = shards.tokenizer.decode
     found = [(decode(r.persona), list(map(decode, r.history)), decode(r.response)) for r in Stream(shards, "train")]
     examples = [example for dialogue in synthetic.dialogues(40, 0) for example in dialogue.examples()]
     assert found == [(" ".join(e["persona"]), e["history"], e["response"]) for e in examples]
@@ -93,7 +97,7 @@ def test_equal_input_gives_equal_bytes(cli, command, out, tmp_path):
 
 def test_an_epochs_batches_are_the_data_set_and_the_last_is_short(out):
     stream = Stream(ShardSet(str(out)), "train", max_dialogues=11)
-    assert stream.examples == sum(len(dialogue.replies) for dialogue in synthetic.dialogues(11, 0))
+    assert stream.examples == sum(len(dialogue.pairs) for dialogue in synthetic.dialogues(11, 0))
 
     def keys(rows):
         return [np.concatenate([row.persona, *row.history, row.response]).tolist() for row in rows]
@@ -106,11 +110,32 @@ def test_an_epochs_batches_are_the_data_set_and_the_last_is_short(out):
     assert len(batches[steps - 1]) == stream.examples % 8
 
 
-def test_holdout_moves_whole_dialogues_to_validation(cli, command, out, tmp_path):
-    assert cli(*command[:3], "--holdout", 20, *command[5:], "--out", tmp_path / "held")[0] == 0
-    whole, splits = ShardSet(str(out)).manifest.splits["train"], ShardSet(str(tmp_path / "held")).manifest.splits
-    assert 20 <= splits["valid"].examples == whole.examples - splits["train"].examples
-    assert splits["valid"].dialogues == whole.dialogues - splits["train"].dialogues
+@pytest.mark.parametrize(("flags", "pairs"), [(["--holdout", 20], 20), ([], 12)])
+def test_holdout_moves_whole_dialogues_to_validation(cli, tmp_path, flags, pairs):
+    dialogues = [conversation(["i sail."], [f"turn {turn} of {talk}" for turn in range(8)]) for talk in range(30)]
+    data = write_lines(tmp_path / "data.jsonl", dialogues)
+    assert cli("prepare", "--train", data, *flags, "--out", tmp_path / "held")[0] == 0
+    shards = ShardSet(str(tmp_path / "held"))
+    train, valid = (list(shards.dialogues(split)) for split in ("train", "valid"))
+    assert sum(len(each.pairs) for each in valid) == pairs
+    assert sorted(each.turns for each in train + valid) == sorted(each.turns for each in dialogues)
+
+
+def test_text_alone_gives_the_pairs_that_stored_ids_give(cli, command, out, tmp_path):
+    assert cli(*command[:7], "--out", tmp_path / "text")[0] == 0
+    with_ids, text = ShardSet(str(out)), ShardSet(str(tmp_path / "text"))
+    text.lent_tokenizer = with_ids.tokenizer
+    assert text.tokenizer is None
+    for split in with_ids.manifest.splits:
+        found, expected = ([each.pairs(at).to_sample() for at in each.addresses(split)] for each in (text, with_ids))
+        assert found == expected
+
+
+def test_show_prints_from_shards_what_it_prints_from_their_files(cli, out, tmp_path):
+    train, nli = (cli("show", tmp_path / name)[1] for name in ("train.jsonl", "nli.jsonl"))
+    assert cli("show", f"{out}:train") == (0, train, "")
+    assert sorted(cli("show", out)[1].splitlines()) == sorted((2 * train + nli).splitlines())
+    assert "has no split test, only" in cli("show", f"{out}:test")[2]
 
 
 def test_shards_are_replaced_only_on_request_and_only_by_finished_ones(cli, command, out, tmp_path):
@@ -173,14 +198,13 @@ def test_blocks_are_what_one_draft_of_their_dialogues_gives(cli, command, in_par
     assert cli(*command)[0] == 0
     shards = ShardSet(str(tmp_path / "out"))
     dialogues = enumerate(synthetic.dialogues(40, 0))
-    for shard in shards.manifest.splits["train"].shards:
-        for entry in shard.blocks:
-            draft = Draft()
-            for index, dialogue in dialogues:
-                draft.add(dialogue, index)
-                if len(draft.examples) >= write.BLOCK_EXAMPLES:
-                    break
-            assert shards.block(shard, entry).to_sample() == draft.tokenize(shards.tokenizer(), "uint16").to_sample()
+    for address in shards.addresses("train"):
+        draft = Draft()
+        for index, dialogue in dialogues:
+            draft.add(dialogue, index)
+            if len(draft.examples) >= write.BLOCK_EXAMPLES:
+                break
+        assert shards.pairs(address).to_sample() == draft.tokenize(shards.tokenizer).to_sample()
     assert next(dialogues, None) is None
 
 
@@ -189,7 +213,7 @@ def test_workers_change_no_byte_and_no_count(cli, command, in_parallel, tmp_path
     words = [*command[:3], chats, "--holdout", 20, *command[5:], "--overwrite"]
     code, out, err = alone = cli(*words)
     written = contents(tmp_path / "out")
-    pairs = sum(len(dialogue.replies) for dialogue in synthetic.dialogues(30, 1))
+    pairs = sum(len(dialogue.pairs) for dialogue in synthetic.dialogues(30, 1))
     assert code == 0 and f"chats.jsonl: {pairs} pairs in 30 dialogues; 30 skipped" in out and "nli.jsonl: " in out
     assert "skipped 30 rows without a response" in err and err.count("'mood'") == 1
     assert "defaults of the papers' models" in out

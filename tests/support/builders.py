@@ -7,9 +7,8 @@ import numpy as np
 import torch
 import transformers
 
-from edu_dist.config import Config, load_config
+from edu_dist.config import Config, kinds, load_config
 from edu_dist.corpora import Dialogue, synthetic
-from edu_dist.corpora.records import Reply
 from edu_dist.models import Spec, build, tokenizer_for
 from edu_dist.shards.prepare import write_shards
 from edu_dist.tokens.batch import Row
@@ -98,24 +97,37 @@ def write_records(path, records):
 
 
 def pair(persona, query, response, negatives=()):
-    return Dialogue([query, response], [0, 1], [Reply(1, tuple(persona), negatives=tuple(negatives))])
+    return with_negatives(Dialogue.of_exchanges([query, response], tuple(persona)), negatives)
+
+
+def with_negatives(dialogue, negatives):
+    """For its first response."""
+    _, place, message = dialogue.pairs[0]
+    dialogue.messages[place] = message._replace(negatives=tuple(negatives))
+    return dialogue
+
+
+def taken(settings):
+    """Without those that the kind of model among them does not take."""
+    kind = dict(setting.split("=", 1) for setting in settings).get("model.kind", "edu")
+    return [setting for setting in settings if kinds.takes(kind, setting.partition("=")[0])]
 
 
 def nli_rows(count, prefix=""):
     for row in synthetic.inferences(count, seed=len(prefix)):
-        yield prefix + row.label, Dialogue([row.hypothesis], [0], [Reply(0, (row.premise,))])
+        yield prefix + row.label, Dialogue.of_statement(row.premise, row.hypothesis)
 
 
 def make_shards(folder, tokenizer, train, valid=None, extra=()):
     train = list(train)
     splits = [("train", d) for d in train] + [("valid", d) for d in valid or train] + list(extra)
-    write_shards(splits, Tokenizer.from_pretrained(str(tokenizer)), folder)
+    write_shards(splits, tokenizer and Tokenizer.from_pretrained(str(tokenizer)), folder)
     return folder
 
 
 def make_model(backbone, *settings, tokenizer=None, spread=0.0):
     """`spread` adds noise, so that the blocks that start near zero have an effect."""
-    config = load_config("bob-tiny", [f"model.backbone={backbone}", "model.u_residual=false", *settings])
+    config = load_config("bob-tiny", taken([f"model.backbone={backbone}", "model.u_residual=false", *settings]))
     tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(str(tokenizer or backbone)))
     model = build(Spec.from_config(config, tokenizer))
     torch.manual_seed(0)

@@ -7,7 +7,6 @@ import torch
 import transformers
 
 from edu_dist.corpora import Dialogue, synthetic
-from edu_dist.corpora.records import Reply
 
 CONTROL = ["<|pad|>", "<|im_start|>", "<|im_end|>", "<|endoftext|>"]
 CHATML = (
@@ -49,7 +48,7 @@ def _backend():
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence([words, as_bytes])
     backend.decoder = tokenizers.decoders.ByteLevel()
     dialogues = list(synthetic.dialogues(50, seed=0))
-    texts = ["\n".join([*each.replies[0].persona, *each.turns, "system user assistant"]) for each in dialogues]
+    texts = ["\n".join([*each.pairs[0].message.persona, *each.turns, "system user assistant"]) for each in dialogues]
     trainer = tokenizers.trainers.BpeTrainer(
         vocab_size=420, special_tokens=CONTROL, initial_alphabet=as_bytes.alphabet(), show_progress=False
     )
@@ -87,8 +86,8 @@ def messages(persona, history):
 def conversation(persona, turns, other_persona=None):
     """The second speaker responds, and with `other_persona` the first does too."""
     personas = [other_persona, persona]
-    replies = [Reply(turn, tuple(personas[turn % 2])) for turn in range(1, len(turns)) if personas[turn % 2]]
-    return Dialogue(list(turns), [turn % 2 for turn in range(len(turns))], replies)
+    learned = {turn: tuple(personas[turn % 2]) for turn in range(1, len(turns)) if personas[turn % 2]}
+    return Dialogue.of_turns(turns, learned)
 
 
 class Reference:

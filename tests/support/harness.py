@@ -102,7 +102,8 @@ def steps(run):
 
 
 def validations(run):
-    return [line for line in lines(run) if "valid_ppl" in line]
+    """After the first step."""
+    return [line for line in lines(run) if "valid_ppl" in line and line["step"] > 0]
 
 
 def assert_same_metrics(run, reference, tolerance=1e-3):

@@ -53,11 +53,12 @@ def test_sides_that_differ_in_any_token_are_refused(tokens):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", [[], ["--lora"]], ids=["trl", "lora"])
+@pytest.mark.parametrize("mode", [["--trl-accumulation=2"], ["--lora"]], ids=["trl", "lora"])
 def test_a_chat_recipes_ratios_are_those_of_its_measurements(llama, tmp_path, mode):
     data = write_records(tmp_path / "data.jsonl", synthetic.dialogues(30, seed=0))
     command = [sys.executable, ROOT / "tools/bench.py", "--recipe=chat-small", f"model.backbone={llama}", "--steps=1"]
     report = json.loads(subprocess.check_output([*command, *mode, "--json", "--data", data], env=environment()))
-    ours, theirs = (report[side] for side in (("lora", "full") if mode else ("edu_dist", "trl")))
+    lora = "--lora" in mode
+    ours, theirs = (report[side] for side in (("lora", "full") if lora else ("edu_dist", "trl")))
     ratio = theirs["step_seconds"]["median"] / ours["step_seconds"]["median"]
-    assert (report["speedup"]["median"] if mode else report["speedup_vs_trl"]) == pytest.approx(ratio, rel=1e-2)
+    assert (report["speedup"]["median"] if lora else report["speedup_vs_trl"]) == pytest.approx(ratio, rel=1e-2)

@@ -43,7 +43,7 @@ def test_a_reply_stays_if_it_passes_and_else_gives_way_to_the_best_offer(own, of
     assert calls == [[example]] * asked
 
 
-def rejecting_half(folder, personas, replies):
+def rejecting_some(folder, personas, replies):
     write_referee(folder, LABELS)
     doubts = (
         torch.stack(Referee(str(folder))(personas, replies))[:, :, CONTRADICTION_COLUMN]
@@ -53,7 +53,9 @@ def rejecting_half(folder, personas, replies):
         .sort()[0]
     )
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    middle = doubts[len(doubts) // 2 :][:2].mean()
+    # Equal replies have equal doubts. With the threshold on one of those, rounding would decide whether they fail.
+    widest_gap = int(doubts.diff().argmax())
+    middle = doubts[widest_gap : widest_gap + 2].mean()
     model.classifier.bias.data[CONTRADICTION_COLUMN] += torch.tensor(DOUBT).logit() - middle
     model.save_pretrained(folder)
     return folder
@@ -77,7 +79,7 @@ def test_a_checker_lowers_its_own_doubts_the_same_way_at_any_batch_size_and_from
     found = generated(*FLAGS, "--checker", folder)
     assert found == plain  # every candidate fails alike, so nothing is gained by a change
 
-    folder = rejecting_half(tmp_path / "other", personas, plain)
+    folder = rejecting_some(tmp_path / "other", personas, plain)
     found = generated(*FLAGS, "--checker", folder)
     before, after = (
         [bool(each[:, CONTRADICTION_COLUMN].max() >= DOUBT) for each in Referee(str(folder))(personas, replies)]

@@ -15,7 +15,7 @@ from tests.support.harness import validations
 
 def test_exported_scores_give_the_best_validation_perplexity(reference, shards):
     model, shard_set = edu_dist.load(reference / "model"), ShardSet(str(shards))
-    decode = shard_set.tokenizer().decode
+    decode = shard_set.tokenizer.decode
     scores = [
         model.score([decode(r.persona)], [decode(r.query)], decode(r.response)) for r in Stream(shard_set, "valid")
     ]

@@ -6,6 +6,7 @@ from torch._dynamo.utils import counters
 
 from edu_dist.nn.compiling import compiled
 from edu_dist.nn.dropout import dropout
+from tests.support.builders import taken
 from tests.support.harness import arguments, assert_same_metrics, rewind, steps, train_many
 
 COMPILE = "train.compile=true"
@@ -52,7 +53,7 @@ def test_compiled_dropout_has_its_rate_and_independent_masks():
 
 @pytest.mark.parametrize("kind", ["bart", "lstm-cvae"])
 def test_a_model_without_our_layers_refuses_it(cli, small, kinds, kind):
-    code, _, error = cli("train", "--dry-run", *arguments([*small, *kinds[kind], COMPILE]))
+    code, _, error = cli("train", "--dry-run", *arguments([*taken([*small, *kinds[kind]]), COMPILE]))
     assert code == 1 and f"train.compile has no effect on model.kind={kind}" in error
 
 
@@ -68,7 +69,7 @@ def test_two_ranks_of_which_one_may_have_no_row(small, reference, tmp_path):
 @pytest.mark.optin
 @pytest.mark.parametrize("name", ["edu-gpt2", "cvae-t", "transformer", "gpt2"])
 def test_other_models(train, small, models, tmp_path, name):
-    settings = [*small, *models[name], "loss.l_d=false"] if name == "cvae-t" else [*small, *models[name]]
+    settings = taken([*small, *models[name], "loss.l_d=false"])
     assert_same_metrics(train(tmp_path / "compiled", *settings, COMPILE), train(tmp_path / "eager", *settings))
 
 

@@ -5,7 +5,6 @@ import torch
 
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
-from edu_dist.corpora.records import Reply
 from edu_dist.nn.stack import Layer
 from edu_dist.shards import write
 from edu_dist.shards.store import ShardSet
@@ -24,7 +23,7 @@ PAPERS_U = "model.u_residual=false"
 def uneven(bert, tmp_path_factory):
     """Settings for shards of 50, 7 and 1 pairs. An epoch's last batch has one row, and so has the validation set."""
     dialogues = [
-        Dialogue([f"{t} dogs" for t in range(n + 1)], [0] * (n + 1), [Reply(t + 1, ("i am",)) for t in range(n)])
+        Dialogue.of_turns([f"{t} dogs" for t in range(n + 1)], {t + 1: ("i am",) for t in range(n)}, [0] * (n + 1))
         for n in (50, 7, 1)
     ]
     with pytest.MonkeyPatch.context() as patch:

@@ -8,7 +8,7 @@ import pytest
 import edu_dist
 from edu_dist.config import load_config
 from edu_dist.corpora import synthetic
-from tests.support.builders import OTHER_KINDS, make_shards, pair
+from tests.support.builders import OTHER_KINDS, make_shards, pair, taken
 from tests.support.harness import arguments, assert_same_metrics, lines, rewind, steps, train_many, validations
 
 SHORT = [
@@ -23,7 +23,7 @@ GREEDY = {"num_beams": 1, "no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_si
 
 @pytest.fixture(scope="module")
 def alone(train, small, kinds, tmp_path_factory):
-    return {kind: train(tmp_path_factory.mktemp(kind), *small, *SHORT, *kinds[kind]) for kind in kinds}
+    return {kind: train(tmp_path_factory.mktemp(kind), *taken([*small, *SHORT, *kinds[kind]])) for kind in kinds}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def spread(small, kinds, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spread")
     variants = {"zero2": ["train.micro_batch_size=2"], "zero3": []}
     runs = [
-        [*small, *SHORT, *kinds[kind], *extra, f"deepspeed={stage}", f"run.dir={folder / kind / stage}"]
+        [*taken([*small, *SHORT, *kinds[kind]]), *extra, f"deepspeed={stage}", f"run.dir={folder / kind / stage}"]
         for kind in kinds
         for stage, extra in variants.items()
     ]
@@ -54,7 +54,7 @@ def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert,
     length = 500 if kind == "lstm-cvae" else 200  # there the persona passes through three LSTMs
     settings = [f"data.shards={shards}", f"train.max_steps={length}", "train.lr=5e-3", "train.optimizer=adamw"]
     settings += ["loss.l_d=false", "loss.nli=false", "checkpoint.every_steps=999", "valid.every_steps=999"]
-    model = edu_dist.load(train(tmp_path / "run", *small, *kinds[kind], *settings) / "model")
+    model = edu_dist.load(train(tmp_path / "run", *taken([*small, *kinds[kind]]), *settings) / "model")
     assert [model.reply(persona, [query], **GREEDY) for persona, query, _ in cases] == [case[2] for case in cases]
 
 
@@ -63,13 +63,17 @@ def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert,
 @pytest.mark.slow
 def test_bf16_stays_close_to_fp32(train, small, kinds, alone, tmp_path, kind, stage):
     run = train(
-        tmp_path, *small, *SHORT, *kinds[kind], "train.precision=bf16", f"deepspeed={stage}", "train.max_steps=1"
+        tmp_path,
+        *taken([*small, *SHORT, *kinds[kind]]),
+        "train.precision=bf16",
+        f"deepspeed={stage}",
+        "train.max_steps=1",
     )
     assert steps(run)[0]["loss"] == pytest.approx(steps(alone[kind])[0]["loss"], rel=0.02)
 
 
 def test_a_cvae_under_adamax_resumes_bit_for_bit(train, small, kinds, alone, tmp_path):
-    run = train(rewind(alone["cvae-t"], tmp_path / "run", 3), *small, *SHORT, *kinds["cvae-t"])
+    run = train(rewind(alone["cvae-t"], tmp_path / "run", 3), *taken([*small, *SHORT, *kinds["cvae-t"]]))
     assert lines(run) == lines(alone["cvae-t"])
 
 
@@ -81,7 +85,9 @@ def test_a_cvae_logs_its_terms_and_anneals_its_kl(train, small, kinds, alone, tm
     shards = make_shards(
         tmp_path / "shards", load_config("bob-tiny", small).model.backbone, [pair([], "hello", "two dogs")]
     )
-    run = train(tmp_path / "run", *small, *SHORT, *kinds["lstm-cvae"], f"data.shards={shards}", "loss.l_d=false")
+    run = train(
+        tmp_path / "run", *taken([*small, *SHORT, *kinds["lstm-cvae"]]), f"data.shards={shards}", "loss.l_d=false"
+    )
     for line in steps(run):
         assert not {"kl_neg", "l_d"} & line.keys()
         kl_for_each_token = min(line["step"] / 4, 1) * line["kl_pos"] / 3
@@ -92,7 +98,7 @@ def test_a_cvae_logs_its_terms_and_anneals_its_kl(train, small, kinds, alone, tm
 def test_the_bag_of_words_starts_at_the_frequencies_of_the_responses(train, small, kinds, bert, tmp_path, kind):
     shards = make_shards(tmp_path / "shards", bert, [pair([], "hello", "two dogs")] * 99)
     settings = [f"data.shards={shards}", "loss.l_d=false", "train.max_steps=1"]
-    first = steps(train(tmp_path / "run", *small, *SHORT, *kinds[kind], *settings))[0]
+    first = steps(train(tmp_path / "run", *taken([*small, *SHORT, *kinds[kind]]), *settings))[0]
     assert first["bow"] == pytest.approx(math.log(3), abs=1) and first["nll"] > 4
 
 

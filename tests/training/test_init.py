@@ -4,10 +4,10 @@ import pytest
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import synthetic
-from tests.support.builders import make_shards
+from tests.support.builders import make_shards, taken
 from tests.support.harness import slow, validations
 
-STANDING_STILL = ["train.lr=0", "train.max_steps=1", "train.warmup_epochs=0"]
+STANDING_STILL = ["train.lr=0", "train.max_steps=1"]
 
 
 def best(run):
@@ -15,14 +15,23 @@ def best(run):
 
 
 def test_edu_starts_where_its_export_ended_and_needs_no_backbone(train, small, reference, tmp_path):
-    run = train(tmp_path, *small, *STANDING_STILL, f"model.init={reference / 'model'}", "model.backbone=gone")
+    run = train(
+        tmp_path,
+        *small,
+        *STANDING_STILL,
+        "train.warmup_epochs=0",
+        f"model.init={reference / 'model'}",
+        "model.backbone=gone",
+    )
     assert best(run) == pytest.approx(best(reference), rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["transformer", *slow("bart", "gpt2", "lstm-seq2seq", "cvae-t")])
 def test_other_kinds_do_too(train, small, kinds, tmp_path, kind):
-    first = train(tmp_path / "first", *small, *kinds[kind], "train.max_steps=2")
-    second = train(tmp_path / "second", *small, *kinds[kind], *STANDING_STILL, f"model.init={first / 'model'}")
+    first = train(tmp_path / "first", *taken([*small, *kinds[kind]]), "train.max_steps=2")
+    second = train(
+        tmp_path / "second", *taken([*small, *kinds[kind]]), *STANDING_STILL, f"model.init={first / 'model'}"
+    )
     assert best(second) == pytest.approx(best(first), rel=1e-5)
 
 

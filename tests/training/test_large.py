@@ -9,7 +9,6 @@ import pytest
 
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
-from edu_dist.corpora.records import Reply
 from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.dry_run import estimate_memory
 from tests.support.builders import CHINESE_BERT, make_shards, pair
@@ -26,7 +25,7 @@ def test_a_large_recipe_trains_validates_saves_exports_and_replies(recipe, tmp_p
     chinese = recipe.startswith("personaldialog")
     persona, query, entailed, contradicted = CHINESE if chinese else ENGLISH
     answers = {"entailment": entailed, "contradiction": contradicted}
-    nli = [(label, Dialogue([answer], [0], [Reply(0, (persona,))])) for label, answer in answers.items()]
+    nli = [(label, Dialogue.of_statement(persona, answer)) for label, answer in answers.items()]
     tokenizer = CHINESE_BERT if chinese else load_config(recipe).model.backbone
     shards = make_shards(tmp_path / "shards", tokenizer, [pair([persona], query, entailed)] * 2, extra=nli)
 

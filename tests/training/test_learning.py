@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 import edu_dist
 from edu_dist.corpora import Dialogue, synthetic
 from edu_dist.corpora.chinese import CJK
-from edu_dist.corpora.records import Reply
 from tests.support.builders import CHINESE_BERT, TINY_BERT, make_shards, pair
 from tests.support.harness import lines, slow, steps, train_many, validations
 
@@ -57,7 +56,7 @@ def test_bf16_zero3_on_chinese_with_an_english_backbone_leaves_u_alone_until_it_
     cities = ["北京", "昆明", "成都", "杭州"]
     dialogues = [pair([f"地点：{city}"], "你住在哪里？", f"我住在{city}。") for city in cities * 2]
     nli = [
-        (label, Dialogue([f"我在{said}"], [0], [Reply(0, ("地点：北京",))]))
+        (label, Dialogue.of_statement("地点：北京", f"我在{said}"))
         for label, said in [("entailment", "北京"), ("contradiction", "成都")]
     ]
     shards = make_shards(tmp_path / "shards", CHINESE_BERT, dialogues, extra=nli)

@@ -52,10 +52,17 @@ def test_a_data_error_saves_the_last_good_step(again, reference, tmp_path, monke
     assert lines(again(tmp_path / "run")) == lines(reference)
 
 
-def test_damaged_validation_shards_save_the_step_before_the_validation(again, shards, reference, tmp_path):
+def test_damaged_validation_shards_save_the_step_before_the_validation(again, shards, reference, tmp_path, monkeypatch):
     copy = shutil.copytree(shards, tmp_path / "shards")
-    flip_byte(next(copy.glob("valid-*.tar")), 2000)
-    with pytest.raises(UserError, match=r"valid-.* is damaged.* saved at step 5"):
+    draw = Feed.global_batch
+
+    def damages_at_2(feed, step):
+        if step == 2:
+            flip_byte(next(copy.glob("valid-*.tar")), 2000)
+        return draw(feed, step)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r"valid-.* is damaged.* saved at step 5"):
+        patch.setattr(Feed, "global_batch", damages_at_2)
         again(tmp_path / "run", f"data.shards={copy}", "checkpoint.every_steps=1000")
     assert lines(again(tmp_path / "run")) == lines(reference)
 

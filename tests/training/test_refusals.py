@@ -51,3 +51,8 @@ def test_a_missing_or_cut_shard(refusal, shards, tmp_path, damage):
     shard = next(shutil.copytree(shards, tmp_path / "shards").glob("valid-*"))
     damage(shard)
     assert shard.name in refusal(f"data.shards={shard.parent}")
+
+
+def test_text_alone_needs_a_backbone_to_take_a_tokenizer_from(cli, tmp_path):
+    shards = make_shards(tmp_path / "shards", None, [pair([], "a", "b")])
+    assert "again with --tokenizer" in cli("train", "--dry-run", "--recipe=transformer", f"data.shards={shards}")[2]

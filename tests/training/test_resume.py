@@ -1,15 +1,18 @@
+import faulthandler
 import json
 import pickle
 import resource
 import shutil
 import signal
+import sys
 
 import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.locks import locked
-from edu_dist.processes.stopping import stop_signals
+from edu_dist.processes.placement import Placement
+from edu_dist.processes.stopping import stop_requests, stop_signals
 from edu_dist.training.engine import Engine
 from tests.support.builders import make_shards, nli_rows, pair
 from tests.support.harness import flip_byte, lines, rewind, slow, steps
@@ -56,21 +59,40 @@ def signal_handlers_restored():
         signal.signal(number, handler)
 
 
+@pytest.mark.parametrize("logged", [0, 6], ids=["before training", "after step 5"])
 def test_a_run_that_is_stopped_while_validating_validates_when_it_goes_on(
-    train, small, reference, tmp_path, monkeypatch, signal_handlers_restored
+    train, small, reference, tmp_path, monkeypatch, signal_handlers_restored, logged
 ):
     evaluate, batches = Engine.evaluate, []
 
     def evaluate_and_signal(engine, batch):
-        batches.append(batch)
-        signal.raise_signal(signal.SIGUSR1)
+        if len(lines(tmp_path)) == logged:
+            batches.append(batch)
+            signal.raise_signal(signal.SIGUSR1)
         return evaluate(engine, batch)
 
     with monkeypatch.context() as patch:
         patch.setattr(Engine, "evaluate", evaluate_and_signal)
         train(tmp_path, *small, exit_code=75)
-    assert len(batches) == 1 and lines(tmp_path) == steps(reference)[:5]
+    assert len(batches) == 1 and lines(tmp_path) == lines(reference)[:logged]
     assert_identical(train(tmp_path, *small), reference)
+
+
+def test_a_second_signal_in_the_middle_of_the_first_ones_handler_blocks_nothing(signal_handlers_restored):
+    def signal_again(frame, event, _):
+        """At every call that the handler makes, so also while it holds any lock."""
+        if event == "call":
+            signal.raise_signal(signal.SIGTERM)
+
+    with stop_requests(Placement()) as requested:
+        faulthandler.dump_traceback_later(60, exit=True)
+        sys.settrace(signal_again)
+        try:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
+        finally:
+            sys.settrace(None)
+            faulthandler.cancel_dump_traceback_later()
+        assert requested()
 
 
 def test_tensorboard_has_each_step_once_after_a_resume(again, run):
@@ -184,4 +206,4 @@ def test_a_folder_with_other_files_is_not_overwritten(train, small, tmp_path):
 def test_a_non_finite_loss_stops_the_run_and_is_never_exported(train, small, tmp_path, stage):
     with pytest.raises(UserError, match="diverged at step 2: the loss term nll_d is"):
         train(tmp_path, *small, f"deepspeed={stage}", "train.lr=1e30")
-    assert len(lines(tmp_path)) == 1 and not (tmp_path / "model").exists()
+    assert len(steps(tmp_path)) == 1 and not (tmp_path / "model").exists()

@@ -8,7 +8,7 @@ import yaml
 from edu_dist.config import load_config
 from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.model_card import model_card
-from tests.support.builders import put_in_hub_cache
+from tests.support.builders import put_in_hub_cache, taken
 
 
 def plan_of(*settings):
@@ -48,7 +48,7 @@ def test_a_card_names_a_base_model_of_the_hub_and_no_folder(small, bert, tmp_pat
 )
 def test_a_card_has_only_the_settings_that_apply(small, kinds, kind, expected):
     keys = {"loss.alpha", "model.backbone", "model.u_mask", "model.width", "model.latent_size", "data.question_share"}
-    assert card_of(*small, *kinds.get(kind, []))[2].keys() & {*keys, "checkpoint.keep"} == expected
+    assert card_of(*taken([*small, *kinds.get(kind, [])]))[2].keys() & {*keys, "checkpoint.keep"} == expected
 
 
 def test_a_card_has_the_terms_of_its_own_corpora_alone(cli, small, bert, tmp_path):

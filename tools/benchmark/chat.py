@@ -1,7 +1,7 @@
 """The chat recipes: a step beside trl's, LoRA beside full fine-tuning, and replies beside transformers'."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -17,12 +17,11 @@ from benchmark.sft import SFT
 from benchmark.sides import Trainer
 from edu_dist.config import Config
 from edu_dist.config.search import Search
-from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.records import Dialogue
 from edu_dist.decoding.search import TokenIds, generate
 from edu_dist.models.chat import backbone
+from edu_dist.models.chat.row import ChatRow
 from edu_dist.shards.prepare import write_shards
-from edu_dist.tokens.batch import Row
-from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import chat_folder
 from edu_dist.training.plan import Plan
 
@@ -30,40 +29,71 @@ from edu_dist.training.plan import Plan
 SHAPES = {"chat-small": (30, 576, 9, 3, 1536), "chat-medium": (32, 960, 15, 5, 2560)}
 VOCABULARY = 49_152
 LORA_RANK = 16
-_CONVERSATIONS = 2048
+PERSONA_TOKENS = 400
+_ROLE_PLAY_TURNS = (10, 10, 10, 10, 20, 25)  # with the template's 15 tokens, a conversation has 100
+_SPLITS = ["train"] * 2048 + ["valid"]
 _EXCHANGES = (6, 8)  # in one of ConvAI2's conversations
 
 
-def write_synthetic_workload(recipe: str, backbone_folder: Path, shards: Path) -> None:
-    """A Llama config without weights, a tokenizer of numbers, and conversations as long as ConvAI2's."""
+def write_backbone(recipe: str, folder: Path) -> None:
+    """A Llama config without weights, and a tokenizer of numbers."""
     from transformers import PreTrainedTokenizerFast
 
     words = ["</s>", "?", *map(str, range(2, VOCABULARY))]
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "?"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>").save_pretrained(backbone_folder)
+    PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>").save_pretrained(folder)
     keys = "num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads", "intermediate_size"
     config = {"model_type": "llama", "vocab_size": VOCABULARY, "tie_word_embeddings": True, "eos_token_id": 0}
     config |= {"max_position_embeddings": 8192, **dict(zip(keys, SHAPES[recipe], strict=True))}
-    (backbone_folder / "config.json").write_text(json.dumps(config))
-    write_shards(_conversations(), Tokenizer.from_pretrained(str(backbone_folder)), shards)
+    (folder / "config.json").write_text(json.dumps(config))
 
 
-def _conversations() -> Iterator[tuple[str, Dialogue]]:
+def write_conversations(shards: Path) -> None:
+    """As long as ConvAI2's."""
     draw = np.random.RandomState(0)
     text = partial(workload.random_text, draw, VOCABULARY, workload.LENGTHS)
-    for split in ["train"] * _CONVERSATIONS + ["valid"]:
+
+    def conversation() -> Dialogue:
         turns = [text("response") for _ in range(2 * draw.randint(_EXCHANGES[0], _EXCHANGES[1] + 1))]
-        persona = (text("persona"),)
-        replies = [Reply(turn, persona) for turn in range(1, len(turns), 2)]
-        yield split, Dialogue(turns, [turn % 2 for turn in range(len(turns))], replies)
+        return Dialogue.of_exchanges(turns, (text("persona"),))
+
+    write_shards(((split, conversation()) for split in _SPLITS), None, shards)
 
 
-def against_trl(config: Config, steps: int, profile: bool) -> Report:
+def write_role_play(shards: Path, one_persona: bool) -> None:
+    """Short conversations after a long persona. The turns are the same either way."""
+    draw = np.random.RandomState(0)
+
+    def text(tokens: int) -> str:
+        return " ".join(map(str, draw.randint(2, VOCABULARY, tokens)))
+
+    first = text(PERSONA_TOKENS)
+
+    def conversation() -> Dialogue:
+        own = text(PERSONA_TOKENS)
+        return Dialogue.of_exchanges([text(tokens) for tokens in _ROLE_PLAY_TURNS], (first if one_persona else own,))
+
+    write_shards(((split, conversation()) for split in _SPLITS), None, shards)
+
+
+def one_persona_against_many(one: Config, many: Config, steps: int) -> Report:
+    with running(partial(Trainer.start, one)) as shared, running(partial(Trainer.start, many)) as apart:
+        sides = {"one_persona": shared, "different_personas": apart}
+        pairs = comparisons.in_turn(sides, comparisons.WARM_UP_STEPS[shared("describe")["device"]], steps)
+        report = {
+            name: comparisons.summary(timings, side) | {"tokens": median(timing.tokens for timing in timings)}
+            for (name, side), timings in zip(sides.items(), zip(*pairs, strict=True), strict=True)
+        }
+    return report | {"speedup_vs_different_personas": comparisons.speedup(pairs)["speedup"]}
+
+
+def against_trl(config: Config, steps: int, accumulation: int, profile: bool) -> Report:
+    """trl takes each step in `accumulation` micro-batches."""
     with running(partial(Trainer.start, config)) as ours:
         report: Report = {"edu_dist": ours("describe")}
         warm_up = comparisons.WARM_UP_STEPS[report["edu_dist"]["device"]]
-        with running(partial(SFT.start, config, warm_up + steps)) as theirs:
+        with running(partial(SFT.start, config, warm_up + steps, accumulation)) as theirs:
             report["trl"] = theirs("describe")
             tolerance = comparisons.TOLERANCE[report["trl"]["precision"]]
             difference = comparisons.check_same_loss(ours("losses")._replace(tokens=[]), theirs("losses"), tolerance)
@@ -104,7 +134,7 @@ def against_generate(config: Config, batches: int) -> Report:
 def _ours(plan: Plan, device: torch.device) -> decoding.Replier:
     model = chat_folder.read(plan.config.model.backbone, None, device)
 
-    def reply(rows: Sequence[Row], beams: int) -> list[TokenIds]:
+    def reply(rows: Sequence[ChatRow], beams: int) -> list[TokenIds]:
         search = Search(num_beams=beams, min_new_tokens=decoding.TOKENS, max_new_tokens=decoding.TOKENS)
         return [best for best, *_ in generate(model, plan.tokenizer, rows, "D", search)]
 
@@ -119,7 +149,7 @@ def _theirs(plan: Plan, device: torch.device) -> decoding.Replier:
     unspeakable = sorted(plan.tokenizer.special_ids - set(chat.end_tokens))
     pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left")
 
-    def reply(rows: Sequence[Row], beams: int) -> list[TokenIds]:
+    def reply(rows: Sequence[ChatRow], beams: int) -> list[TokenIds]:
         prompts = [torch.from_numpy(plan.meta_model.framing.context_ids(row)) for row in rows]
         inputs = {"input_ids": pad(prompts), "attention_mask": pad(list(map(torch.ones_like, prompts)))}
         inputs = {name: tensor.to(device) for name, tensor in inputs.items()}

@@ -27,7 +27,7 @@ from edu_dist.decoding.search import TokenIds, generate
 from edu_dist.models import DIALOGUES
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
-from edu_dist.tokens.batch import Row
+from edu_dist.tokens.batch import AnyRow, Row
 from edu_dist.training.feed import Feed
 from edu_dist.training.plan import Plan
 
@@ -45,7 +45,7 @@ _RENAMES = [
     (r"attention\.0", "attention"),
     (r"attention\.1", "crossattention"),
 ]
-Replier = Callable[[Sequence[Row], int], list[TokenIds]]
+Replier = Callable[[Sequence[AnyRow], int], list[TokenIds]]
 Make = Callable[[Plan, torch.device], Replier]
 
 

@@ -51,9 +51,8 @@ def _requests(feed: Feed, number: int) -> list[Messages]:
     """Each from another conversation, at its first response, its second, and so on, as a server meets them."""
     requests = []
     for index, row in enumerate(feed.global_batch(number)[DIALOGUES]):
-        assert row.transcript
-        messages = row.transcript.messages
-        responses = [place for place, message in enumerate(messages) if message.scored]
+        messages = row.messages
+        responses = [place for place, message in enumerate(messages) if message.learned]
         prompt = messages[: responses[index % len(responses)]]
         requests.append([{"role": message.role, "content": message.text} for message in prompt])
     return requests

@@ -25,15 +25,17 @@ _NOT_SCORED = -100
 class SFT(Side):
     @classmethod
     @contextmanager
-    def start(cls, config: Config, steps: int, placement: Placement) -> Iterator["SFT"]:
+    def start(cls, config: Config, steps: int, accumulation: int, placement: Placement) -> Iterator["SFT"]:
         with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
-            side = cls(Plan.make(config, 1), hardware.device_for(placement), steps, folder, thread)
+            side = cls(Plan.make(config, 1), hardware.device_for(placement), steps, accumulation, folder, thread)
             try:
                 yield side
             finally:
                 side._go_on.put(False)
 
-    def __init__(self, plan: Plan, device: torch.device, steps: int, folder: str, thread: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, plan: Plan, device: torch.device, steps: int, accumulation: int, folder: str, thread: ThreadPoolExecutor
+    ) -> None:
         from datasets import Dataset
         from transformers import PrinterCallback
         from trl import SFTConfig, SFTTrainer
@@ -48,7 +50,8 @@ class SFT(Side):
         self._batches = [self._rows(step) for step in range(1, steps + 1)]
         settings = SFTConfig(
             output_dir=folder,
-            per_device_train_batch_size=train.batch_size,
+            per_device_train_batch_size=train.batch_size // accumulation,
+            gradient_accumulation_steps=accumulation,
             train_sampling_strategy="sequential",
             num_train_epochs=1,
             max_length=None,
@@ -77,7 +80,7 @@ class SFT(Side):
         hardware.tune_allocator(plan.parameters, device)
 
     def _rows(self, step: int) -> list[dict[str, list[int]]]:
-        transcripts = [row.transcript for row in self.feed.global_batch(step)[DIALOGUES] if row.transcript]
+        transcripts = [each for row in self.feed.global_batch(step)[DIALOGUES] for each in row.transcripts]
         return [
             {"input_ids": each.ids.tolist(), "labels": np.where(each.scored, each.ids, _NOT_SCORED).tolist()}
             for each in transcripts

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tokenizers
 
-from edu_dist.corpora.records import Dialogue, Reply
+from edu_dist.corpora.records import Dialogue
 from edu_dist.corpora.source import Source
 from edu_dist.shards.prepare import Inputs, prepare, write_shards
 from edu_dist.tokens.tokenizer import Markers, Tokenizer
@@ -35,7 +35,7 @@ def write_backbone(layers: int, width: int, folder: Path) -> Path:
     return folder
 
 
-def write_real_shards(data: Sequence[Path], nli: Sequence[Path], tokenizer: str, folder: Path) -> None:
+def write_real_shards(data: Sequence[Path], nli: Sequence[Path], tokenizer: str | None, folder: Path) -> None:
     prepare(Inputs(list(map(Source, data)), nli=list(map(Source, nli)), holdout_pairs=1), tokenizer, folder)
 
 
@@ -58,6 +58,6 @@ def random_text(draw: np.random.RandomState, vocabulary: int, lengths: Lengths, 
 def _rows(vocabulary: int, lengths: Lengths) -> Iterator[tuple[str, Dialogue]]:
     text = partial(random_text, np.random.RandomState(0), vocabulary, lengths)
     for split in ["train"] * _ROWS + ["valid"] * 16:
-        yield split, Dialogue([text("query"), text("response")], [0, 1], [Reply(1, (text("persona"),))])
+        yield split, Dialogue.of_exchanges([text("query"), text("response")], (text("persona"),))
     for split in ["entailment", "contradiction"] * _ROWS:
-        yield split, Dialogue([text("hypothesis")], [0], [Reply(0, (text("premise"),))])
+        yield split, Dialogue.of_statement(hypothesis=text("hypothesis"), premise=text("premise"))

@@ -11,8 +11,10 @@ from edu_dist.cli.study.commands import Command, filled
 from edu_dist.cli.study.design import Study, placeholders
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
+from edu_dist.config import Config
 from edu_dist.evaluation.report import Report
 from edu_dist.models import Spec, build, tokenizer_for
+from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
 from edu_dist.sweep.launch import ResourceRequest, run_on_ray
@@ -58,8 +60,7 @@ class Runner:
                 size = f"{plan.parameters:,} parameters, {plan.steps:,} steps"
             else:
                 with torch.device("meta"):
-                    tokenizer = tokenizer_for(config, Tokenizer.from_pretrained(shards.parsed().tokenizer))
-                    meta_model = build(Spec.from_config(config, tokenizer))
+                    meta_model = build(_spec_without_shards(config, shards.parsed().tokenizer))
                 size = f"{sum(parameter.numel() for parameter in meta_model.parameters()):,} parameters"
             yield f"{name}: {base.recipe}, {size}; seeds {', '.join(map(str, self._study.seeds_of(name)))}"
         runs = sum(len(self._study.seeds_of(name)) for name in self._bases)
@@ -114,7 +115,7 @@ class Runner:
             raise UserError(f"variant {name}: the study chooses {taken[0]}. Leave it out.")
         base = Base(variant.recipe, [*settings, f"data.shards={self._shards[variant.shards].out}"])
         try:
-            base.config({})
+            base.unchecked({})
         except UserError as error:
             raise UserError(f"variant {name}: {error}") from None
         return base
@@ -128,6 +129,14 @@ class Runner:
         except UserError as error:
             raise UserError(f"variant {name}: {error}") from None
         return folder
+
+
+def _spec_without_shards(config: Config, tokenizer: str | None) -> Spec:
+    if config.model.kind == "chat":
+        return Spec.fitted_chat(ChatSpec.from_config(config.model), config.data)
+    return Spec.from_config(
+        config, tokenizer_for(config, Tokenizer.from_pretrained(tokenizer or config.model.backbone))
+    )
 
 
 def _side_by_side(commands: Sequence[Command]) -> None:

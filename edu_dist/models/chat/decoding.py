@@ -10,20 +10,22 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from edu_dist.models.base import Decoding
-from edu_dist.models.chat.packed import PackedHead, packed_states, share_prefixes
+from edu_dist.models.chat.packed import PackedHead, packed_states
 from edu_dist.nn.packed_lm import Packing, PromptCache
 from edu_dist.tokens.batch import Ids, to_device
+from edu_dist.tokens.prefixes import pack
 
 # Families and releases of transformers have several names for it.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 def packed(lm: Any, head: PackedHead, prompts: Sequence[Ids], device: torch.device) -> Decoding:
-    """Prompts that begin one another, such as one conversation's or one prompt's samples, are read once."""
-    text, owners = share_prefixes(prompts)
+    """What prompts begin with alike, such as a persona or a conversation's earlier turns, is read once."""
+    shared = pack(prompts)
+    owners = np.array(shared.rows)
     lengths = np.array([len(prompt) for prompt in prompts])
-    ends = text.layout.offsets.numpy()[owners] + lengths - 1
-    text = to_device(text, device)
+    ends = np.array([places[-1] for places in shared.places])
+    text = to_device(shared.branches, device)
     sequences, prompt_lengths, last_places = (torch.from_numpy(x).to(device) for x in (owners, lengths, ends))
     cache = PromptCache(sequences, prompt_lengths, int(lengths.max()))
     prefilled = False
@@ -32,7 +34,7 @@ def packed(lm: Any, head: PackedHead, prompts: Sequence[Ids], device: torch.devi
         nonlocal prefilled
         if not prefilled:  # a prompt needs no start marker
             prefilled = True
-            return head(packed_states(lm, text.ids, text.positions, Packing(text.layout, cache))[last_places])
+            return head(packed_states(lm, text.ids, text.positions, Packing(text, cache))[last_places])
         cache.advance()
         return head(packed_states(lm, ids, cache.positions, Packing(None, cache)))
 

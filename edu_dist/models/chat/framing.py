@@ -1,7 +1,8 @@
-"""From conversations to transcripts that fit the caps. Old turns go, and the persona stays."""
+"""From conversations to rows that fit the caps. Old turns go, and the persona stays."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,34 +10,19 @@ import numpy as np
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
+from edu_dist.corpora.personas import lines
+from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, Message
+from edu_dist.models.chat.caps import Caps
+from edu_dist.models.chat.conversation import Conversation
+from edu_dist.models.chat.row import ChatRow
 from edu_dist.models.framing import Framing
-from edu_dist.tokens.batch import ASSISTANT, SYSTEM, USER, Ids, Message, Row, Transcript
-from edu_dist.tokens.template import Template
+from edu_dist.tokens.batch import Ids
+from edu_dist.tokens.template import Template, Transcript
 from edu_dist.tokens.tokenizer import Tokenizer
 
-# Where a conversation is split, this share of each later sequence is kept for the turns before its first response.
+# Where a conversation is split, this share of each later row is kept for the turns before its first response.
 _OVERLAP = 0.25
-_FIRST_TRY = 32
-
-
-@dataclass(frozen=True)
-class Conversation:
-    """As one speaker sees it: the persona is that speaker's, and so are the assistant's turns."""
-
-    persona: Sequence[str]
-    turns: Sequence[str]
-    speakers: Sequence[int]
-    responses: Sequence[int]  # the turns that are scored, in order
-
-    def messages(self, start: int, stop: int) -> list[Message]:
-        """The persona, one sentence to a line, and these turns."""
-        responder = self.speakers[self.responses[0]]
-        scored = set(self.responses)
-        messages = [Message(SYSTEM, "\n".join(self.persona))] if self.persona else []
-        for turn in range(start, stop):
-            role = ASSISTANT if self.speakers[turn] == responder else USER
-            messages.append(Message(role, self.turns[turn], turn in scored))
-        return messages
+_FIRST_GUESS = 32
 
 
 @dataclass(frozen=True)
@@ -48,123 +34,192 @@ class ChatFraming(Framing):
     positions: int = field(kw_only=True)  # the most tokens that the model can read
 
     @classmethod
-    def within(cls, positions: int, template: Template, persona: int, context: int, response: int) -> "ChatFraming":
-        """The caps shrink if the model has too few positions for them."""
-        if context + response > positions:
-            context = min(context, positions - positions // 4)
-            response = min(response, positions - context)
-        caps = {"persona_cap": persona, "query_cap": context, "response_cap": response, "context_cap": context}
-        return cls(template.tokenizer.markers, **caps, template=template, positions=positions)
+    def of(cls, template: Template, caps: Caps, positions: int) -> "ChatFraming":
+        return cls(
+            template.tokenizer.markers,
+            persona_cap=caps.persona,
+            query_cap=caps.context,
+            response_cap=caps.response,
+            context_cap=caps.context,
+            template=template,
+            positions=positions,
+        )
 
-    def tokenizer_for(self, stored: Tokenizer) -> Tokenizer:
-        return self.template.tokenizer
-
-    def rows(self, tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Row]:
+    def rows(self, tokenizer: Tokenizer, examples: Sequence[Example]) -> list[ChatRow]:
         rows = []
-        for row, example in zip(super().rows(tokenizer, examples), examples, strict=True):
-            self.check_persona(len(row.persona))
-            turns = [turn.strip() for turn in (*example.history, example.response)]
-            speakers = example.speakers or [turn % 2 for turn in range(len(turns))]
-            persona = [sentence for sentence in map(str.strip, example.persona) if sentence]
-            conversation = Conversation(persona, turns, speakers, responses=[len(turns) - 1])
-            rows.append(row._replace(transcript=self.transcript(conversation)))
+        for example in examples:
+            with naming_origin(example.origin):
+                whole = Conversation.of(self.template.dialect.with_tools_it_takes(example.conversation()))
+                conversation = whole.with_replies(len(whole.replies) - 1, len(whole.replies))
+                self._check_persona(conversation)
+                rows.append(self.row(conversation))
         return rows
 
-    def check_persona(self, tokens: int) -> None:
+    def split(self, conversation: Conversation) -> list[tuple[int, int]]:
+        """Runs of the replies, each of which fits one row. Refuses a persona that leaves no room."""
+        replies = conversation.replies
+        if not replies:
+            return []
+        self._check_persona(conversation)
+        if self.is_whole(conversation):
+            return [(0, len(replies))]
+        self._check_room(conversation.with_replies(0, 1))
+
+        runs = []
+        done = 0
+        count = _FIRST_GUESS
+        while done < len(replies):
+            start = conversation.query_start(replies[done])
+            room = self.context_cap if done == 0 else int(self.context_cap * (1 - _OVERLAP))
+            fits = partial(self._replies_fit, conversation, start, done, room)
+            count = max(1, _most(len(replies) - done, fits, guess=count))
+            runs.append((done, done + count))
+            done += count
+        return runs
+
+    def is_whole(self, conversation: Conversation) -> bool:
+        """Whether its last reply has all the turns before it."""
+        last = conversation.replies[-1]
+        prompt = conversation.prompt(0, last)
+        if self.template.most_tokens(prompt) <= self.context_cap:
+            return True
+        return last < self.context_cap and self._fits(prompt, conversation.turns[last])
+
+    def row(self, conversation: Conversation) -> ChatRow:
+        """With as many of the turns before the first reply as fit. The replies are one run of `split`."""
+        is_whole = self.is_whole(conversation)
+        messages = conversation.window(0) if is_whole else self._latest_turns(conversation)
+        transcripts = self.template.transcripts(messages, self.response_cap)
+        return ChatRow(messages, transcripts, is_cut=not is_whole or any(each.is_cut for each in transcripts))
+
+    def _latest_turns(self, conversation: Conversation) -> list[Message]:
+        turns, last = conversation.turns, conversation.replies[-1]
+        query = conversation.query_start(conversation.replies[0])
+
+        def whole_start(start: int) -> int:
+            """Not in the middle of a call of a tool."""
+            while start < query and (turns[start].role == TOOL or turns[start].tool_fields):
+                start += 1
+            return start
+
+        def fits(count: int) -> bool:
+            return self._fits(conversation.prompt(whole_start(query - count), last), turns[last])
+
+        if not fits(0):
+            return self._with_end_of_query(conversation)
+        start = whole_start(query - _most(query, fits, guess=_FIRST_GUESS))
+        if 0 < start < query and turns[start].role == ASSISTANT:
+            start += 1  # so that the user still speaks first
+        return conversation.window(start)
+
+    def _with_end_of_query(self, conversation: Conversation) -> list[Message]:
+        """For a first reply whose query is too long to be read whole."""
+        self._check_room(conversation)
+        first = conversation.replies[0]
+        longest = max(
+            (len(each.text) for each in conversation.turns[conversation.query_start(first) : first]), default=0
+        )
+
+        def fits(characters: int) -> bool:
+            *prompt, reply = _shortened(conversation, characters)
+            return self._fits(prompt, reply)
+
+        return _shortened(conversation, _most(longest, fits, guess=_FIRST_GUESS))
+
+    def _check_persona(self, conversation: Conversation) -> None:
+        # A cap that is no lower than the context's adds nothing to it.
+        if self.persona_cap >= self.context_cap or self.template.most_tokens(conversation.persona) <= self.persona_cap:
+            return
+        sentences = [line for message in conversation.persona for line in lines(message.text)]
+        tokens = sum(map(len, self.template.tokenizer.encode(sentences)))
         if tokens > self.persona_cap:
             raise UserError(
                 f"a persona has {tokens:,} tokens, and the cap is {self.persona_cap:,}. "
                 "Shorten it, or train with a higher data.max_persona_tokens."
             )
 
-    def split(self, conversation: Conversation) -> Iterator[slice]:
-        """Runs of the responses, each of which fits one sequence."""
-        responses = conversation.responses
-        done = 0
-        while done < len(responses):
-            start = max(responses[done] - 1, 0)
-            room = self.context_cap if done == 0 else int(self.context_cap * (1 - _OVERLAP))
-            fits = partial(self._responses_fit, conversation, start, responses[done:], room)
-            count = max(1, _most(len(responses) - done, fits))
-            yield slice(done, done + count)
-            done += count
-
-    def _responses_fit(
-        self, conversation: Conversation, start: int, turns: Sequence[int], room: int, count: int
-    ) -> bool:
-        return len(self.template.prompt(conversation.messages(start, turns[count - 1]))) <= room
-
-    def transcript(self, conversation: Conversation) -> Transcript:
-        """With as many of the turns before the first response as fit. The responses are one run of `split`."""
-        first, last = conversation.responses[0], conversation.responses[-1]
-        if last < _FIRST_TRY:  # the usual case, which this spares a second tokenizing
-            whole = self.template.transcript(conversation.messages(0, last + 1), self.response_cap)
-            if len(whole.ids) <= self.context_cap:
-                return whole
-
-        kept = _most(first, lambda count: self._fits(conversation.messages(first - count, last)))
-        start = first - kept
-        if start > 0 and kept > 1 and conversation.speakers[start] == conversation.speakers[last]:
-            start += 1  # so that the user still speaks first
-        messages = conversation.messages(start, last + 1)
-        if kept == 0:
-            messages = self._with_end_of_query(conversation)
-        transcript = self.template.transcript(messages, self.response_cap)
-        return transcript._replace(is_cut=transcript.is_cut or start > 0)
-
-    def _with_end_of_query(self, conversation: Conversation) -> list[Message]:
-        """For a first response that has no query, or one that is too long to be read whole."""
-        first, last = conversation.responses[0], conversation.responses[-1]
-        persona = conversation.messages(0, 0)
-        rest = conversation.messages(first, last + 1)[len(persona) :]
-        query = conversation.messages(max(first - 1, 0), first)[len(persona) :]
-
-        def shortened(characters: int) -> list[Message]:
-            ends = [message._replace(text=message.text[len(message.text) - characters :].strip()) for message in query]
-            return [*persona, *ends, *rest]
-
-        if not self._fits(shortened(0)[:-1]):
+    def _check_room(self, conversation: Conversation) -> None:
+        *prompt, reply = _shortened(conversation, 0)
+        if not self._fits(prompt, reply):
+            is_all = self.context_cap >= self.positions - self.positions // 4
+            way_out = "use a backbone with more positions" if is_all else "train with a higher data.max_context_tokens"
             raise UserError(
                 f"a persona leaves no room for a turn in a context of {self.context_cap:,} tokens. "
-                "Shorten it, or train with a higher data.max_context_tokens."
+                f"Shorten it, or {way_out}."
             )
-        length = sum(len(message.text) for message in query)
-        return shortened(_most(length, lambda characters: self._fits(shortened(characters)[:-1])))
 
-    def _fits(self, messages: Sequence[Message]) -> bool:
-        return len(self.template.prompt(messages)) <= self.context_cap
+    def _replies_fit(self, conversation: Conversation, start: int, done: int, room: int, count: int) -> bool:
+        last = conversation.replies[done + count - 1]
+        return self.template.prompt_length(conversation.prompt(start, last), conversation.turns[last]) <= room
 
-    def transcript_of(self, row: Row) -> Transcript:
-        """A row without one is the trainer's filler, and stands for the shortest sequence that has a target."""
-        end = self.markers.end
-        return row.transcript or Transcript([], np.array([end, end]), np.array([False, True]), is_cut=False)
+    def _fits(self, prompt: Sequence[Message], reply: Message) -> bool:
+        return self.template.prompt_length(prompt, reply) <= self.context_cap
 
-    def context_ids(self, row: Row) -> Ids:
-        return self.template.prompt(self.transcript_of(row).messages[:-1])
+    def filler(self, row: ChatRow) -> ChatRow:
+        ids = np.array([self.markers.end] * 2)
+        return ChatRow([], [Transcript("", ids, np.zeros((2, 2), np.int64), np.array([False, True]), 1, False)])
 
-    def targets(self, row: Row) -> Ids:
-        transcript = self.transcript_of(row)
-        return transcript.ids[transcript.scored]
+    def shown(self, row: ChatRow, tokenizer: Tokenizer) -> dict[str, str]:
+        *earlier, reply = row.messages
+        persona = " ".join(message.text for message in earlier if message.role == SYSTEM)
+        query = next((message.text for message in reversed(earlier) if message.is_turn), "")
+        return {"persona": persona, "query": query, "reference": reply.text}
 
-    def target_count(self, row: Row) -> int:
-        return int(self.transcript_of(row).scored.sum())
+    def context_ids(self, row: ChatRow) -> Ids:
+        return row.prompt
 
-    def length(self, row: Row) -> int:
-        return len(self.transcript_of(row).ids)
+    def targets(self, row: ChatRow) -> Ids:
+        return np.concatenate([transcript.ids[transcript.scored] for transcript in row.transcripts])
 
-    def is_cut(self, row: Row) -> bool:
-        return self.transcript_of(row).is_cut
+    def target_count(self, row: ChatRow) -> int:
+        return sum(int(transcript.scored.sum()) for transcript in row.transcripts)
+
+    def scores_whole_response(self, row: ChatRow) -> bool:
+        return not row.transcripts[-1].is_cut
+
+    def length(self, row: ChatRow) -> int:
+        """About: sequences before the last add little but their replies."""
+        *others, last = row.transcripts
+        return len(last.ids) + sum(int(transcript.scored.sum()) for transcript in others)
+
+    def is_cut(self, row: ChatRow) -> bool:
+        return row.is_cut
 
     @property
     def longest_reply(self) -> int:
         return self.positions - self.context_cap
 
 
-def _most(limit: int, fits: Callable[[int], bool]) -> int:
-    """The highest count up to `limit` that fits, or 0. No count far above the answer is tried: trying costs time."""
-    known = 0
-    tried = min(_FIRST_TRY, limit)
-    while known < limit and fits(tried):
-        known = tried
-        tried = min(2 * tried, limit)
-    return known + bisect_left(range(known + 1, tried), True, key=lambda count: not fits(count))
+@contextmanager
+def naming_origin(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        if not origin:
+            raise
+        raise UserError(f"{origin}: {error}") from None
+
+
+def _shortened(conversation: Conversation, characters: int) -> list[Message]:
+    """From the first reply's query on, with only the end of each message before that reply."""
+    first = conversation.replies[0]
+    query = conversation.turns[conversation.query_start(first) : first]
+    ends = [
+        message._replace(text=message.text[max(len(message.text) - characters, 0) :], learned=False)
+        for message in query
+    ]
+    return [*conversation.persona, *ends, *conversation.window(first)[len(conversation.persona) :]]
+
+
+def _most(limit: int, fits: Callable[[int], bool], guess: int) -> int:
+    """The highest count up to `limit` that fits, or 0. The search starts at the guess, since each try costs time."""
+    fitting, too_many = 0, limit + 1
+    tried = min(guess, limit)
+    step = 1
+    while fitting < tried < too_many:
+        if fits(tried):
+            fitting, tried = tried, tried + step
+        else:
+            too_many, tried = tried, tried - step
+        step *= 2
+    return fitting + bisect_left(range(fitting + 1, too_many), True, key=lambda count: not fits(count))

@@ -16,7 +16,8 @@ from edu_dist.models.chat import backbone, decoding, objective, parity
 from edu_dist.models.chat.framing import ChatFraming
 from edu_dist.models.chat.objective import Batch
 from edu_dist.models.chat.packed import PackedHead, packed_states
-from edu_dist.models.chat.stream import ConversationStream
+from edu_dist.models.chat.row import ChatRow
+from edu_dist.models.chat.stream import ConversationStream, survey
 from edu_dist.models.spec import Spec
 from edu_dist.nn import packed_lm
 from edu_dist.nn.dropout import Dropouts
@@ -24,7 +25,7 @@ from edu_dist.nn.losses import Targets, losses_from_logits
 from edu_dist.nn.packed_lm import Packing
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
-from edu_dist.tokens.batch import Row, to_grid
+from edu_dist.tokens.batch import to_grid
 from edu_dist.tokens.tokenizer import Tokenizer
 
 PREFIX = "lm."  # of this module's names, over transformers' own
@@ -57,26 +58,29 @@ class Chat(Model):
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:
         return ConversationStream(shards, split, seed, max_dialogues, self.framing)
 
+    def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
+        return list(survey(shards, split, max_dialogues, self.framing).losses(self.framing))
+
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
-        return [objective.phase(config, self.framing)]
+        return [objective.phase(config)]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        return objective.collate(rows, self.framing)
+        return objective.collate(rows)
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         text = batch.text
         targets = Targets(batch.targets, objective.parts(batch, weights))
         if self.packs:
-            states = packed_states(self.lm, text.ids, text.positions, Packing(text.layout))
+            states = packed_states(self.lm, text.ids, text.positions, Packing(text))
             total, losses = self.head(states[batch.scored], targets)
         else:
             # Padding follows a row's tokens, so no causal model lets them see it.
-            logits = self.lm(input_ids=to_grid(text.ids, text.layout), use_cache=False).logits
-            total, losses = losses_from_logits(logits.flatten(0, 1)[text.layout.slots[batch.scored]], targets)
+            logits = self.lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False).logits
+            total, losses = losses_from_logits(logits.flatten(0, 1)[text.own_places()[batch.scored]], targets)
         return Output(total, dict(zip(objective.TERMS, losses.split(batch.tokens), strict=True)))
 
-    def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
-        prompts = [self.framing.context_ids(row) for row in rows]
+    def start_decoding(self, rows: Sequence[ChatRow], decoder: str) -> Decoding:
+        prompts = [row.prompt for row in rows]
         if self.packs:
             found = decoding.packed(self.lm, self.head, prompts, self.device)
         else:
@@ -84,9 +88,11 @@ class Chat(Model):
         return decoding.with_one_end(found, self._chat.end_tokens, self.device)
 
     def work(self, batch: Batch) -> Work:
-        architecture, lengths = self.spec.backbone, batch.text.layout.lengths
+        architecture = self.spec.backbone
         tables = (self.lm.get_input_embeddings().weight, self.head.weight)
-        products = 3 * 2 * architecture.layers * architecture.width * int(lengths @ lengths)
+        products = (
+            3 * 2 * architecture.layers * architecture.width * int(batch.text.own.lengths @ batch.text.whole.lengths)
+        )
         for weight in self.parameters():
             if weight.dim() > 1 and not any(weight is table for table in tables):
                 products += _passes(weight) * weight.numel() * len(batch.text)
@@ -102,7 +108,7 @@ class Chat(Model):
         backbone.checkpoint_activations(self.lm)
 
     def initial_weights(
-        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[Row] = ()
+        self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[ChatRow] = ()
     ) -> Iterator[Tensor]:
         source = {} if self._chat.lora_rank else self._backbone_weights(seed, pretrained)
         for name, parameter in self.trained_parameters().items():

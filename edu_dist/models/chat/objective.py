@@ -17,25 +17,26 @@ from torch import Tensor
 from edu_dist.config import Config
 from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT
 from edu_dist.models.base import DIALOGUES, Phase, RowsBySplit, Term
-from edu_dist.models.chat.framing import ChatFraming
-from edu_dist.models.chat.packed import share_prefixes
+from edu_dist.models.chat.row import ChatRow
 from edu_dist.nn.losses import Part
-from edu_dist.tokens.batch import NO_IDS, Ids, Row, Sequences, join
+from edu_dist.tokens.batch import NO_IDS, Ids, join
+from edu_dist.tokens.prefixes import Branches, pack
+from edu_dist.tokens.template import Transcript
 
 TERMS = {"nll": DIALOGUES, "nll_answer": DIALOGUES, "nll_entailed": ENTAILMENT, "unlikelihood": CONTRADICTION}
 
 
 @dataclass(frozen=True)
 class Batch:
-    text: Sequences
+    text: Branches
     scored: Tensor  # the places in `text` that predict `targets`
     targets: Tensor
     tokens: Sequence[int]  # how many of the targets belong to each of `TERMS`
 
 
-def phase(config: Config, framing: ChatFraming) -> Phase:
-    def answers(row: Row) -> int:
-        return len(_targets("nll_answer", row, framing))
+def phase(config: Config) -> Phase:
+    def answers(row: ChatRow) -> int:
+        return sum(len(_targets("nll_answer", row, transcript)) for transcript in row.transcripts)
 
     terms = {"nll": Term(DIALOGUES), "nll_answer": Term(DIALOGUES, config.loss.answer_weight, answers)}
     nli_rows = {}
@@ -51,21 +52,21 @@ def phase(config: Config, framing: ChatFraming) -> Phase:
     )
 
 
-def collate(rows: RowsBySplit, framing: ChatFraming) -> Batch:
-    uses = [(term, row) for term, split in TERMS.items() for row in rows.get(split, ())]
-    sequences = [framing.transcript_of(row).ids for _, row in uses]
-    # A row that two terms score is computed once, and so are the examples of one conversation, as `evaluate` gives
-    # them. The last token predicts nothing.
-    text, owners = share_prefixes([ids[:-1] for ids in sequences])
-    starts = text.layout.offsets.numpy()[owners]
+def collate(rows: RowsBySplit) -> Batch:
+    uses = [
+        (term, row, each) for term, split in TERMS.items() for row in rows.get(split, ()) for each in row.transcripts
+    ]
+    # A row that two terms score is computed once, like anything else that sequences begin with. The last token
+    # predicts nothing.
+    packed = pack([transcript.ids[:-1] for *_, transcript in uses])
     scored, targets = [], []
     tokens = dict.fromkeys(TERMS, 0)
-    for (term, row), ids, start in zip(uses, sequences, starts, strict=True):
-        places = _targets(term, row, framing)
-        scored.append(start + places - 1)
-        targets.append(ids[places])
-        tokens[term] += len(places)
-    return Batch(text, join(scored), join(targets), list(tokens.values()))
+    for (term, row, transcript), places in zip(uses, packed.places, strict=True):
+        positions = _targets(term, row, transcript)
+        scored.append(places[positions - 1])
+        targets.append(transcript.ids[positions])
+        tokens[term] += len(positions)
+    return Batch(packed.branches, join(scored), join(targets), list(tokens.values()))
 
 
 def parts(batch: Batch, weights: Mapping[str, float]) -> list[Part]:
@@ -73,9 +74,9 @@ def parts(batch: Batch, weights: Mapping[str, float]) -> list[Part]:
     return [Part(tokens, weights.get(term, 0.0), unlikely=term == "unlikelihood") for term, tokens in runs]
 
 
-def _targets(term: str, row: Row, framing: ChatFraming) -> Ids:
-    """Their places in the row's transcript."""
-    scored = framing.transcript_of(row).scored
+def _targets(term: str, row: ChatRow, transcript: Transcript) -> Ids:
+    """Their positions in one of the row's transcripts."""
+    scored = transcript.scored
     if term != "nll_answer":
         return np.flatnonzero(scored)
     return np.flatnonzero(scored[1:] & ~scored[:-1]) + 1 if row.is_question else NO_IDS

@@ -3,19 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from edu_dist.corpora.records import Dialogue
 from edu_dist.models.chat.framing import ChatFraming
 from edu_dist.models.chat.packed import PackedHead, packed_states
 from edu_dist.nn import packed_lm
 from edu_dist.nn.packed_lm import Packing
-from edu_dist.tokens.batch import ASSISTANT, SYSTEM, USER, Message, Sequences, from_grid, to_device, to_grid
+from edu_dist.tokens.batch import to_device, to_grid
+from edu_dist.tokens.prefixes import pack
 
-_CONVERSATIONS = [
-    [Message(SYSTEM, "I keep bees."), Message(USER, "Any pets?"), Message(ASSISTANT, "Only bees, in three hives.")],
-    [Message(USER, "Where is Oslo?"), Message(ASSISTANT, "In Norway.")],
+# Two of them share a prefix.
+_PERSONA = ("I keep bees, in three hives behind the old boat shed, and I live in Oslo.",)
+_DIALOGUES = [
+    Dialogue.of_exchanges(["Any pets?", "Only bees."], _PERSONA),
+    Dialogue.of_exchanges(["Where is home?", "In Oslo."], _PERSONA),
+    Dialogue.of_exchanges(["Where is Oslo?", "In Norway."], ()),
 ]
 # Of the error's norm, relative to the logits' own spread. Half precision alone gives a few hundredths.
 _TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1, torch.float16: 0.1}
@@ -32,12 +36,15 @@ def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Calla
     if not layer_types <= _ATTENTION_LAYERS:
         return "it has layers other than attention that carry a state from token to token"
 
-    rows = [framing.template.transcript(messages, framing.response_cap).ids for messages in _CONVERSATIONS]
-    text = to_device(Sequences.pack([np.array(ids[: framing.positions]) for ids in rows]), head.weight.device)
-    expected = from_grid(lm(input_ids=to_grid(text.ids, text.layout), use_cache=False).logits, text.layout)
+    transcripts = [
+        framing.template.transcripts(each.views()[0].messages, framing.response_cap)[0] for each in _DIALOGUES
+    ]
+    text = to_device(pack([each.ids[: framing.positions] for each in transcripts]).branches, head.weight.device)
+    logits = lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False).logits
+    expected = logits.flatten(0, 1)[text.own_places()]
     packed_lm.register()
     lm.set_attn_implementation(packed_lm.ATTENTION)
-    packing = Packing(text.layout)
+    packing = Packing(text)
     found = head(packed_states(lm, text.ids, text.positions, packing))
 
     if packing.unsupported:

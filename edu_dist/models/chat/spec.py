@@ -1,35 +1,46 @@
 """What a chat model takes from its backbone's folder, short of the weights."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
+from edu_dist.config.schema import Model
 from edu_dist.models.chat.backbone import read_config
 from edu_dist.nn.architecture import Architecture
-from edu_dist.tokens.template import Template
-from edu_dist.tokens.tokenizer import Tokenizer
+from edu_dist.tokens.template import Template, TemplateOptions
 
-DEFAULT_CONTEXT_TOKENS = 2048
 _POSITIONS_IF_UNLIMITED = 1 << 17
 
 
 @dataclass(frozen=True)
 class ChatSpec:
-    name: str
+    name: str  # of the model whose weights it has
     config: Any  # transformers'
     template: Template
     end_tokens: list[int]  # the template's, and then any other at which transformers' `generate` stops
     lora_rank: int | None = None
 
     @classmethod
-    def from_pretrained(cls, name: str, lora_rank: int | None = None) -> "ChatSpec":
-        config = read_config(name)
-        template = Template(name)
+    def from_config(cls, model: Model, today: date | None = None, version: int = 2) -> "ChatSpec":
+        arguments = json.loads(model.template_args or "{}")
+        options = TemplateOptions(model.chat_template, arguments, today or date.today(), version)
+        return cls.from_pretrained(model.init or model.backbone, options, model.lora_rank)
+
+    @classmethod
+    def from_pretrained(
+        cls, name: str, options: TemplateOptions | None = None, lora_rank: int | None = None, folder: str | None = None
+    ) -> "ChatSpec":
+        """`folder` holds the config and the tokenizer, if they are not to be the named model's."""
+        location = folder or name
+        config = read_config(location)
+        template = Template(location, options, name)
         others = getattr(config.get_text_config(), "eos_token_id", None)
         with suppress(UserError):  # a model need not have this file
-            others = from_pretrained("GenerationConfig", name).eos_token_id
+            others = from_pretrained("GenerationConfig", location).eos_token_id
         others = others if isinstance(others, list) else [others]
         special = [token for token in others if token in template.tokenizer.special_ids]
         return cls(name, config, template, list(dict.fromkeys([template.tokenizer.markers.end, *special])), lora_rank)
@@ -50,11 +61,3 @@ class ChatSpec:
             activation="",
             norm_eps=0,
         )
-
-    def check_shards(self, stored: Tokenizer) -> None:
-        """`prepare` may have added markers of its own to the tokenizer, which no text has."""
-        if not self.template.tokenizer.backend.get_vocab().items() <= stored.backend.get_vocab().items():
-            raise UserError(
-                f"the shards were prepared with the tokenizer of {stored.name}, and a chat model needs its own. "
-                f"Run `edu-dist prepare` again with --tokenizer {self.name}."
-            )

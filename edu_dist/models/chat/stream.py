@@ -1,22 +1,80 @@
-"""Shards as a chat model reads them: a row for each conversation and speaker, in place of one for each response.
+"""Shards as a chat model reads them: a row for each conversation and responder, in place of one for each response."""
 
-Shards hold each text's ids apart, and a template's ids cannot be pieced together from those: a token may span a text's
-edge. So a row's texts are decoded, and written through the template, when the row is drawn.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 
-from edu_dist.common.errors import UserError
-from edu_dist.models.chat.framing import ChatFraming, Conversation
-from edu_dist.shards.block import Block
+import numpy as np
+from numpy.typing import NDArray
+
+from edu_dist.common.console import Progress
+from edu_dist.common.wording import counted
+from edu_dist.corpora.records import Dialogue
+from edu_dist.models.chat.conversation import Conversation
+from edu_dist.models.chat.framing import ChatFraming, naming_origin
+from edu_dist.models.chat.row import ChatRow
+from edu_dist.shards.conversations import from_line
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
-from edu_dist.tokens.batch import Row
 
-# What a text may gain from being tokenized anew, without the space that shards put before it.
-_SLACK_TOKENS = 16
+
+@dataclass
+class Survey:
+    """A split's rows depend on the caps and the template, so no manifest can list them, and it is read through once."""
+
+    # For each block, (rows, 4): the dialogue, which of its conversations, and the start and stop of their replies.
+    blocks: list[NDArray[np.int32]] = field(default_factory=list)
+    conversations: int = 0
+    too_long: int = 0  # conversations
+    responses: int = 0
+    cut_responses: int = 0
+    after_tools: int = 0  # responses that are left out
+
+    def add(self, dialogue: Dialogue, framing: ChatFraming) -> list[tuple[tuple[int, int, int], Conversation]]:
+        """Counts it, and returns what each of its rows holds, with where that lies in the dialogue."""
+        template, cap = framing.template, framing.response_cap
+        rows = []
+        self.after_tools += sum(message.learned for message in dialogue.messages)
+        for number, conversation in enumerate(Conversation.all_of(dialogue, template)):
+            with naming_origin(dialogue.origin):
+                runs = framing.split(conversation)
+            rows += [((number, *run), conversation.with_replies(*run)) for run in runs]
+            texts = [conversation.turns[reply].text for reply in conversation.replies]
+            self.conversations += 1
+            self.too_long += len(runs) > 1 or (len(runs) == 1 and not framing.is_whole(conversation))
+            self.responses += len(texts)
+            self.after_tools -= len(texts)
+            long_texts = [text for text in texts if template.most_reply_tokens(text) > cap]
+            self.cut_responses += sum(template.reply_length(text) > cap for text in long_texts)
+        return rows
+
+    def losses(self, framing: ChatFraming) -> Iterator[str]:
+        if self.cut_responses:
+            yield (
+                f"{self.cut_responses:,} of {counted(self.responses, 'response')} cut at {framing.response_cap:,} "
+                "tokens, with no end token learned"
+            )
+        if self.too_long:
+            yield (
+                f"{self.too_long:,} of {counted(self.conversations, 'conversation')} longer than "
+                f"{framing.context_cap:,} tokens, where later responses lose the earliest turns"
+            )
+        if self.after_tools:
+            yield f"{counted(self.after_tools, 'response')} not learned: the template takes no tool results"
+
+
+@lru_cache(maxsize=16)
+def survey(shards: ShardSet, split: str, max_dialogues: int | None, framing: ChatFraming) -> Survey:
+    found = Survey()
+    with Progress(f"reading {split}:") as progress:
+        for address in shards.addresses(split, max_dialogues):
+            lines = shards.lines(address)[: max_dialogues and max_dialogues - address.first_dialogue]
+            rows = []
+            for index, dialogue in enumerate(map(from_line, lines)):
+                rows += [(index, *place) for place, _ in found.add(dialogue, framing)]
+                progress.update(address.first_dialogue + index + 1, "dialogues")
+            found.blocks.append(np.array(rows, np.int32))
+    return found
 
 
 class ConversationStream(Stream):
@@ -26,76 +84,21 @@ class ConversationStream(Stream):
         self, shards: ShardSet, split: str, seed: int, max_dialogues: int | None, framing: ChatFraming
     ) -> None:
         self._framing = framing
-        self._split = split
+        self._survey = survey(shards, split, max_dialogues, framing)
         super().__init__(shards, split, seed, max_dialogues)
 
-    def _block_sizes(self) -> list[int]:
-        return _sequence_counts(self._shards, self._split, self._max_dialogues, self._framing)
+    def _block_size(self, index: int) -> int:
+        return len(self._survey.blocks[index])
 
-    def _rows_of(self, block: Block) -> Callable[[int], Row]:
-        return _Sequences(block, self._framing, self._max_dialogues).row
+    def _read(self, index: int) -> Callable[[int], ChatRow]:
+        lines = self._shards.lines(self._addresses[index])
 
+        @lru_cache(maxsize=1)  # a long dialogue gives many rows
+        def conversations(dialogue: int) -> list[Conversation]:
+            return Conversation.all_of(from_line(lines[dialogue]), self._framing.template)
 
-@lru_cache(maxsize=8)
-def _sequence_counts(shards: ShardSet, split: str, max_dialogues: int | None, framing: ChatFraming) -> list[int]:
-    """Of each block. They depend on the caps, so the manifest cannot hold them, and the split is read once."""
-    return [
-        len(_Sequences(block, framing, max_dialogues)) for block in Stream(shards, split, 0, max_dialogues).blocks()
-    ]
+        def row(place: int) -> ChatRow:
+            dialogue, number, start, stop = self._survey.blocks[index][place].tolist()
+            return self._framing.row(conversations(dialogue)[number].with_replies(start, stop))
 
-
-class _Sequences:
-    """One block's examples, grouped into sequences."""
-
-    def __init__(self, block: Block, framing: ChatFraming, max_dialogues: int | None) -> None:
-        self._block = block
-        self._framing = framing
-        self._offsets = block.offsets.tolist()
-        self._examples = block.examples.tolist()
-
-        groups = defaultdict(list)
-        for index, (dialogue, persona, persona_stop, _, response, *_) in enumerate(self._examples):
-            if max_dialogues is None or dialogue < max_dialogues:
-                groups[dialogue, persona, persona_stop, block.roles[response]].append(index)
-        self._sequences: list[Sequence[int]] = []
-        for (dialogue, *_), examples in groups.items():
-            try:
-                self._sequences += self._split(examples)
-            except UserError as error:
-                raise UserError(f"in dialogue {dialogue + 1:,} of the shards, {error}") from None
-
-    def __len__(self) -> int:
-        return len(self._sequences)
-
-    def row(self, index: int) -> Row:
-        """The last response's row, with the transcript of them all."""
-        examples = self._sequences[index]
-        transcript = self._framing.transcript(self._conversation(examples))
-        return self._block.row(examples[-1])._replace(transcript=transcript)
-
-    def _split(self, examples: Sequence[int]) -> list[Sequence[int]]:
-        framing, offsets = self._framing, self._offsets
-        _, persona, persona_stop, history, response, *_ = self._examples[examples[-1]]
-        persona_tokens = offsets[persona_stop] - offsets[persona]
-        framing.check_persona(persona_tokens)
-
-        texts = persona_stop - persona + response - history
-        added = framing.template.tokens_per_prompt + texts * (framing.template.tokens_per_turn + _SLACK_TOKENS)
-        if persona_tokens + offsets[response] - offsets[history] + added <= framing.context_cap:
-            return [examples]  # it is sure to fit, and need not be tokenized to be counted
-        framing.transcript(self._conversation(examples[:1]))  # refuses a persona that leaves no room
-        return [examples[run] for run in framing.split(self._conversation(examples))]
-
-    def _conversation(self, examples: Sequence[int]) -> Conversation:
-        _, persona, persona_stop, history, response, *_ = self._examples[examples[-1]]
-        return Conversation(
-            persona=self._texts(persona, persona_stop),
-            turns=self._texts(history, response + 1),
-            speakers=self._block.roles[history : response + 1].tolist(),
-            responses=[self._examples[example][4] - history for example in examples],
-        )
-
-    def _texts(self, start: int, stop: int) -> list[str]:
-        tokens, offsets = self._block.tokens, self._offsets
-        decode = self._framing.template.tokenizer.decode
-        return [decode(tokens[offsets[text] : offsets[text + 1]].tolist()) for text in range(start, stop)]
+        return row

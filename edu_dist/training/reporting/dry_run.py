@@ -71,6 +71,8 @@ def print_plan(plan: Plan) -> None:
         "parameters": f"{plan.parameters:,}",
         "trained parameters": f"{plan.trained_parameters:,}",
         f"training {plan.unit}": f"{plan.rows:,}",
+        "caps": plan.meta_model.framing.describe_caps(),
+        "cut": "; ".join(plan.cuts()) or "nothing",
         "steps per epoch": f"{plan.steps_per_epoch:,}",
         "steps": f"{plan.steps:,}",
         "phases": ", ".join(f"{phase.name} from step {phase.first_step:,}" for phase in plan.phases),

@@ -10,7 +10,7 @@ from edu_dist.training.reporting.effective_settings import effective_settings
 _TRANSFORMERS_USE = """from transformers import pipeline
 
 messages = [{"role": "system", "content": "i have two dogs."}, {"role": "user", "content": "any pets?"}]
-pipeline("text-generation", FOLDER_OR_HUB_NAME)(messages)  # the persona is the system message, a sentence to a line"""
+pipeline("text-generation", FOLDER_OR_HUB_NAME)(messages)  # the persona is the system message"""
 
 
 def model_card(plan: Plan, step: int, metrics: Mapping[str, float]) -> str:

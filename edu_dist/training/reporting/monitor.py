@@ -9,6 +9,7 @@ from edu_dist.processes.hardware import peak_memory
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.checkpoints import State
 from edu_dist.training.plan import Plan
+from edu_dist.training.record import score_before_training
 from edu_dist.training.reporting import summaries
 from edu_dist.training.reporting.logs import Logs, open_logs
 from edu_dist.training.reporting.trackers import Track, TrackedRun, tracking
@@ -31,13 +32,16 @@ class Monitor:
 
 
 class _FirstMonitor(Monitor):
-    def __init__(self, plan: Plan, ranks: Ranks, logs: Logs, track: Track, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, ranks: Ranks, logs: Logs, track: Track, progress: Progress, start: float | None
+    ) -> None:
         self._plan = plan
         self._ranks = ranks
         self._logs = logs
         self._track = track
         self._progress = progress
         self._tokens = self._seconds = 0.0
+        self._score_before = start
 
     def step(self, step: int, report: StepReport) -> None:
         timings = {
@@ -59,7 +63,13 @@ class _FirstMonitor(Monitor):
             blocks = ("\n".join(f"{name:>9}: {text}" for name, text in sample.items()) for sample in samples)
             self._logs.show(step, summaries.text("samples", "\n\n".join(blocks)))
         figures = "  ".join(f"{name} {value:.5g}" for name, value in metrics.items())
-        say(f"step {step:,}: {figures}{'  (best so far)' if best else ''}")
+        remark = "  (best so far)" if best else ""
+        if step == 0:
+            self._score_before = metrics["valid_ppl"]
+            remark = "  (before training)"
+        elif self._score_before is not None and metrics["valid_ppl"] > self._score_before:
+            remark = "  (worse than before training)"
+        say(f"step {step:,}: {figures}{remark}")
 
     def log_sizes(self) -> dict[str, int]:
         return self._logs.sizes()
@@ -88,4 +98,4 @@ def monitoring(folder: RunFolder | None, plan: Plan, ranks: Ranks, state: State)
         if state.step == 0:
             logs.show(0, summaries.hyperparameters(plan.config))
         logs.show(state.step, summaries.text("config", dump(plan.config)))
-        yield _FirstMonitor(plan, ranks, logs, track, progress)
+        yield _FirstMonitor(plan, ranks, logs, track, progress, score_before_training(folder.path))
