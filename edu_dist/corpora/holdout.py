@@ -5,6 +5,7 @@ for each exchange. Dialogues that overlap so are held out together. Those that o
 greeting, are different conversations; the replies that they share with training are not scored.
 """
 
+import string
 import zlib
 from array import array
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,7 @@ from edu_dist.corpora.records import Dialogue
 
 DEFAULT_PAIRS = 1000
 DEFAULT_SHARE = 0.1
+_IGNORED = (string.whitespace + string.punctuation).encode()  # ConvAI2 has "can't" on one side, and "cant" on the other
 _MOST_TOO_LARGE = 50  # conversations that are passed over, before the smallest of them is taken
 _MOST_FRUITLESS = 10_000  # dialogues in a row
 
@@ -37,7 +39,7 @@ class Held:
 
 def outline(dialogue: Dialogue) -> Outline:
     said = [dialogue.messages[place] for place in _said(dialogue)]
-    hashes = array("I", [zlib.crc32(message.text.lower().replace(" ", "").encode()) or 1 for message in said])
+    hashes = array("I", [zlib.crc32(each.text.lower().encode().translate(None, _IGNORED)) or 1 for each in said])
     return Outline(hashes.tobytes(), bytes([message.learned for message in said]))
 
 

@@ -29,6 +29,7 @@ COPIES = {
     "growing rows": lambda turns: [turns[:stop] for stop in (2, 4, 6, 8)],
     "a crop from the middle": lambda turns: [turns, turns[2:6]],
     "a row for each exchange": lambda turns: [turns[start : start + 2] for start in range(7)],
+    "with other punctuation": lambda turns: [turns, [turn.replace("2 of", "2, o'f") for turn in turns]],
     "twice, in another case": lambda turns: [turns, [turn.upper() for turn in turns]],
 }
 
