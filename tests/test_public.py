@@ -8,7 +8,7 @@ import sys
 import edu_dist
 from edu_dist.cli import VERBS, verb_parser
 from edu_dist.config import Config, flatten, recipe_names
-from edu_dist.trained.dialogue_model import DialogueModel
+from edu_dist.speaking.dialogue_model import DialogueModel
 from tests.support.harness import ROOT
 
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from edu_dist import __version__
 from edu_dist.cli import (
+    audit,
     chat,
     compare,
     demo,
@@ -29,7 +30,7 @@ from edu_dist.common.console import checked_output, discard_output
 from edu_dist.common.errors import UserError
 
 _MODULES = [demo, show, prepare, verify, recipes, train, sweep, generate, chat, serve]
-_MODULES += [evaluate, compare, referee, ratings, study]
+_MODULES += [audit, evaluate, compare, referee, ratings, study]
 VERBS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _SECONDS_FOR_FIRST_RANK = 10
 

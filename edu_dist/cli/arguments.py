@@ -1,11 +1,10 @@
 """Arguments that several verbs take."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import LABELS, Options, Source, locate
 from edu_dist.corpora.names import FIELDS, PURPOSES
@@ -14,6 +13,7 @@ from edu_dist.corpora.nli import MEANINGS
 if TYPE_CHECKING:
     from edu_dist.sweep.launch import ResourceRequest
     from edu_dist.trained.bundle import Bundle
+    from edu_dist.trained.judge import Judge
     from edu_dist.trained.replier import Replier
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
@@ -129,13 +129,27 @@ def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
     add = parser.add_argument_group("decoding").add_argument
     choices = ["D", "U", "BOTH"] if both else ["D", "U"]
     add("--decoder", type=str.upper, choices=choices, help="which decoder replies (default: a trained, causal U)")
-    add("--rerank", metavar="NLI_MODEL", help="order the best 20 of 32 beams by their entailment by the persona")
-    add("--consistent", action="store_true", help="a beam search, which checks nothing without --checker")
-    add("--checker", metavar="NLI_MODEL", help="replace the replies that this referee rejects; implies --consistent")
+    add("--rerank", metavar="JUDGE", help="order the best 20 of 32 beams by their entailment by the persona")
+    add_checking(add)
     for name, field in Search.model_fields.items():
         value = {"action": "store_true"} if field.annotation is bool else {"metavar": "X", "type": _number}
         flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         add(*flags, dest=name, default=None, help=field.description, **value)
+
+
+def add_checking(add: Callable[..., object]) -> None:
+    add(
+        "--consistent",
+        action="store_true",
+        help="replace the replies that contradict the persona, by the default judge",
+    )
+    add("--checker", metavar="JUDGE", help="the same, by this judge")
+
+
+def checking_judge(args: argparse.Namespace) -> "Judge | None":
+    from edu_dist.speaking.judge import open_judge
+
+    return open_judge(args.checker) if args.consistent or args.checker else None
 
 
 def _number(text: str) -> float:
@@ -148,15 +162,14 @@ def _number(text: str) -> float:
 def repliers(args: argparse.Namespace, loaded: "Bundle", **defaults: Any) -> dict[str, "Replier"]:
     """Under their decoders' names. The last one's replies are the model's. `defaults` are for flags not given."""
     from edu_dist.config.search import Search
-    from edu_dist.trained.referee import Referee
+    from edu_dist.speaking.judge import open_judge
     from edu_dist.trained.replier import Replier
 
     options = defaults | {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
     if args.rerank and (args.consistent or args.checker):
-        raise UserError("choose either --rerank or --consistent. The NLI model for --consistent goes under --checker.")
-    if args.consistent and not args.checker:
-        warn("--consistent alone is only a beam search, and checks nothing. To do more, it needs --checker.")
-    rerank_with, check_with = (Referee(name) if name else None for name in (args.rerank, args.checker))
+        raise UserError("choose either --rerank or --consistent. The judge for --consistent goes under --checker.")
+    rerank_with = open_judge(args.rerank) if args.rerank else None
+    check_with = checking_judge(args)
     own = loaded.provenance.replier
     names = sorted("DU", key=lambda name: name == own) if args.decoder == "BOTH" else [args.decoder or own]
-    return {name: Replier(loaded, options, name, rerank_with, args.consistent, check_with) for name in names}
+    return {name: Replier(loaded, options, name, rerank_with, check_with) for name in names}

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from edu_dist.corpora.examples import Example
-    from edu_dist.trained.dialogue_model import load_speaker
+    from edu_dist.trained.bundle import load_speaker
 
     loaded = load_speaker(args.model)
     speakers = repliers(args, loaded, seed=None)
@@ -47,9 +47,13 @@ def run(args: argparse.Namespace) -> int:
                 warn(f"{loaded.model.framing.describe_caps()}, as in training.")
             history.append(line)
             for name, speaker in speakers.items():
-                reply = speaker([Example(persona, history)])[0][0]
-                print(f"{name}: {reply}" if len(speakers) > 1 else reply, flush=True)
-            history.append(reply)
+                reply = speaker.with_verdicts([Example(persona, history)])[0][0]
+                print(f"{name}: {reply.text}" if len(speakers) > 1 else reply.text, flush=True)
+                if reply.replaced:
+                    say("(This replaces a reply that contradicted the persona.)")
+                if reply.contradicts:
+                    warn(f"no reply passed the judge. This one contradicts: {' | '.join(reply.contradicts)}")
+            history.append(reply.text)
     return 0
 
 

@@ -1,7 +1,8 @@
-"""Put evaluations in one table, with paired tests of each against the first.
+"""Put evaluations or audits in one table, with paired tests of each against the first.
 
 example: edu-dist compare baseline.json edu.json --format markdown
          edu-dist compare baseline.json edu.json --metrics ppl,f1 --format latex
+         edu-dist compare audits/mira audits/other
 """
 
 import argparse
@@ -9,10 +10,16 @@ from pathlib import Path
 
 from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reports", nargs="+", type=Path, metavar="FILE", help="what `edu-dist evaluate --out` stored")
+    parser.add_argument(
+        "reports", nargs="+", type=Path, metavar="FILE", help="what `evaluate --out` stored, or audits' folders"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="the page for audits (default: comparison.html in the last)"
+    )
     parser.add_argument(
         "--format", type=str.lower, default="terminal", choices=["terminal", "markdown", "latex", "csv"]
     )
@@ -32,7 +39,11 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.evaluation.report import Report
 
     if len(args.reports) < 2:
-        raise UserError("give at least two evaluations.")
+        raise UserError("give at least two evaluations, or two audits.")
+    if any(path.is_dir() for path in args.reports):
+        return _compare_audits(args)
+    if args.out:
+        raise UserError("--out is the page that shows audits side by side. Evaluations are only printed.")
     reports = {name: Report.read(path) for name, path in system_names(args.reports).items()}
     if not args.metrics:
         print(render(compare(reports), args.format))
@@ -41,4 +52,21 @@ def run(args: argparse.Namespace) -> int:
     print(render(paper_table(reports, metrics, args.format), args.format, labels=1))
     if args.format != "csv":
         say(legend(reports, args.format))
+    return 0
+
+
+def _compare_audits(args: argparse.Namespace) -> int:
+    from edu_dist.audit.comparison import compare
+    from edu_dist.audit.records import read_finished
+    from edu_dist.audit.report import page
+    from edu_dist.evaluation.comparison import render
+    from edu_dist.evaluation.replies import system_names
+
+    if args.metrics:
+        raise UserError("--metrics is for evaluations.")
+    audits = {name: read_finished(path) for name, path in system_names(args.reports).items()}
+    out = args.out or args.reports[-1] / "comparison.html"
+    write_text(out, page(audits))
+    print(render(compare(audits), args.format))
+    say(f"side by side: {out}")
     return 0

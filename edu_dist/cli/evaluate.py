@@ -32,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--replies", type=Path, metavar="FILE", help="in place of MODEL: JSON lines with `reply`, one for each example")
     add("--data", help="dialogues, or shards for their validation split", **FILES)
     add("--nli", help="entailed and contradicted rows, for ΔP and the AUCs", **FILES)
-    add("--referee", metavar="NAME", help="an NLI model, for c_score and contradiction_rate")
+    add("--referee", metavar="JUDGE", help="a judge, for c_score and contradiction_rate")
     add("--questions", action="store_true", help="ask about the personas of --data, for question_accuracy")
+    add("--judge", metavar="JUDGE", help="marks the answers to --questions (default: by language)")
     add("--skip", action="append", default=[], choices=["replies", "hits"], help="leave out a slow part")
     add("--precision", type=str.lower, default="fp32", choices=["fp32", "bf16"], help="the model's (default: fp32)")
     add("--json", action="store_true", help="print one JSON object")
@@ -54,9 +55,10 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.evaluation.questions import questions_for, score_openers
     from edu_dist.evaluation.replies import read_replies
     from edu_dist.evaluation.report import Report
-    from edu_dist.trained.dialogue_model import load_speaker
+    from edu_dist.speaking.judge import open_judge
+    from edu_dist.trained.bundle import load_speaker
+    from edu_dist.trained.nli_judge import default_judge
     from edu_dist.trained.precision import computing_in
-    from edu_dist.trained.referee import Referee
 
     examples = read_examples(data, args.max_examples) if data else []
     inferences = evaluate.read_inferences(nli) if nli else []
@@ -65,9 +67,14 @@ def run(args: argparse.Namespace) -> int:
         say(line)
     report = Report(system=str(args.model or args.replies), settings={"referee": args.referee})
     loaded = load_speaker(args.model) if args.model else None
-    referee = Referee(args.referee) if args.referee else None
+    referee = open_judge(args.referee) if args.referee else None
     if args.referee:
-        report.instruments["referee"] = fingerprints.of_referee(args.referee)
+        report.instruments["referee"] = fingerprints.of_judge(args.referee)
+    judge = None
+    if questions:
+        judge = open_judge(args.judge or default_judge(" ".join(each.fact.statement for each in questions)))
+        report.settings["judge"] = judge.name
+        report.instruments["judge"] = fingerprints.of_judge(judge.name)
     if loaded:
         ((decoder, replier),) = repliers(args, loaded).items()
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
@@ -77,7 +84,8 @@ def run(args: argparse.Namespace) -> int:
         with computing_in(args.precision, loaded.model):
             job.score(examples, args.persona, hits="hits" not in args.skip)
             job.score_inferences(inferences)
-            job.ask(questions, args.persona, replier)
+            if judge:
+                job.ask(questions, args.persona, replier, judge)
             replies = job.reply(examples, args.persona, replier) if "replies" not in args.skip else []
     else:
         replies = read_replies(args.replies, reading(args), examples, cut_short=bool(args.max_examples))
@@ -114,6 +122,10 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--nli, --rerank and --persona need a model; they cannot be used with --replies.")
     if args.questions and not (args.model and args.data):
         raise UserError("--questions asks MODEL about the personas of --data, so it needs both.")
+    if args.judge and not args.questions:
+        raise UserError("--judge marks the answers to --questions. For c_score, name it with --referee.")
+    if args.questions and (args.consistent or args.checker) and args.checker == args.judge:
+        warn("the judge also chooses the answers, so question_accuracy is an upper bound. Name another with --judge.")
     no_replies = "replies" in args.skip and not args.questions
     if (args.consistent or args.checker) and (args.replies or no_replies or not args.data):
         raise UserError("--consistent changes a model's replies, so it needs MODEL and --data, and no --skip replies.")

@@ -5,9 +5,10 @@ example: edu-dist generate runs/first/model --data valid.txt --num-beams 5 > rep
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edu_dist.cli.arguments import (
     FILES,
@@ -22,6 +23,9 @@ from edu_dist.common.console import Progress, print_json, say, warn
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example, stream_examples
 
+if TYPE_CHECKING:
+    from edu_dist.trained.checking import Checked
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
@@ -35,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     files = corpora_or_shards(args.data, reading(args), held_out=True)
 
     from edu_dist.evaluation.personas import stream_with_persona
-    from edu_dist.trained.dialogue_model import load_speaker
+    from edu_dist.trained.bundle import load_speaker
 
     examples = stream_with_persona(lambda: stream_examples(files, args.max_examples), args.persona)
     batches = batched(examples, args.batch_size)
@@ -45,32 +49,40 @@ def run(args: argparse.Namespace) -> int:
     frame = loaded.model.framing
     done = 0
     cut = 0
+    is_checked = bool(args.consistent or args.checker)
+    outcomes = Counter[str]()
     try:
         with Progress("replies:") as progress:
             for batch in chain([first_batch], batches):
-                found = {name: speaker(batch) for name, speaker in speakers.items()}
+                found = {name: speaker.with_verdicts(batch) for name, speaker in speakers.items()}
                 cut += loaded.count_cut([each._replace(response="") for each in batch])
                 done += len(batch)
                 for index, example in enumerate(batch):
-                    print_json(_row(example, {name: replies[index] for name, replies in found.items()}))
+                    row = _row(example, {name: replies[index] for name, replies in found.items()}, is_checked)
+                    outcomes.update(key for key in ("replaced", "contradicts") if row.get(key))
+                    print_json(row)
                 sys.stdout.flush()
                 progress.update(done)
     finally:  # this also holds for the replies of a command that ends early
         if cut:
             warn(f"in {cut:,} of {done:,} examples {frame.describe_caps()}, as in training.")
+    if is_checked:
+        say(f"{outcomes['replaced']:,} of {done:,} replies were replaced; {outcomes['contradicts']:,} still fail.")
     for source in files:
         for line in source.skip_report():
             say(line)
     return 0
 
 
-def _row(example: Example, by_decoder: Mapping[str, list[str]]) -> dict[str, Any]:
+def _row(example: Example, by_decoder: Mapping[str, list["Checked"]], is_checked: bool) -> dict[str, Any]:
     """Each decoder's replies come best first. The last decoder's are the model's."""
     row: dict[str, Any] = {"persona": example.persona, "history": list(example.history), "response": example.response}
     for name, replies in by_decoder.items():
-        row["reply"] = replies[0]
+        row["reply"] = replies[0].text
         if len(by_decoder) > 1:
-            row[f"reply_{name.lower()}"] = replies[0]
+            row[f"reply_{name.lower()}"] = replies[0].text
         if len(replies) > 1:
-            row["replies"] = replies
+            row["replies"] = [reply.text for reply in replies]
+        if is_checked:
+            row |= {"replaced": replies[0].replaced, "contradicts": replies[0].contradicts}
     return row

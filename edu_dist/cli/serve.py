@@ -7,8 +7,10 @@ import argparse
 import os
 import socket
 
+from edu_dist.cli.arguments import add_checking, checking_judge
 from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
+from edu_dist.common.network import is_loopback
 
 KEY_VARIABLE = "EDU_DIST_API_KEY"
 
@@ -16,7 +18,7 @@ KEY_VARIABLE = "EDU_DIST_API_KEY"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("models", nargs="+", metavar="MODEL", help="exported models: folders or Hub names, which are also their ids")
-    add("--checker", metavar="NLI_MODEL", help="replace the replies that this referee rejects, and mark any that stay")
+    add_checking(add)
     add(
         "--host", default="127.0.0.1", help="the address to listen on; all but loopback need a key (default: 127.0.0.1)"
     )
@@ -31,8 +33,6 @@ def _port(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.serving.access import is_loopback
-
     api_key = args.api_key or os.environ.get(KEY_VARIABLE) or None
     if api_key is None and not is_loopback(args.host):
         raise UserError(f"--host {args.host} is open to other machines. Set {KEY_VARIABLE}, or add --api-key.")
@@ -40,11 +40,10 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("an API key is printable ASCII without spaces at its ends, since it travels in a header.")
     with _listen(args.host, args.port) as listening:  # first, so that a port in use is refused before models load
         from edu_dist.serving.app import address_of, server_for
-        from edu_dist.trained.dialogue_model import load_speaker
-        from edu_dist.trained.referee import Referee
+        from edu_dist.trained.bundle import load_speaker
 
         models = {name: load_speaker(name) for name in dict.fromkeys(args.models)}
-        with server_for(models, Referee(args.checker) if args.checker else None, api_key) as server:
+        with server_for(models, checking_judge(args), api_key) as server:
             print(address_of(listening), flush=True)
             say(f"Open that for the page. For the openai client, base_url is {address_of(listening)}/v1. Ctrl-C ends.")
             server.run([listening])

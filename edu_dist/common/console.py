@@ -134,7 +134,7 @@ class Progress:
     def __init__(self, title: str, total: int | None = None, done: int = 0) -> None:
         self._title = title
         self._total = total
-        self._first = done
+        self._first = self._done = done
         self._started = self._logged = time.monotonic()
         self._is_quiet = os.environ.get("LOCAL_RANK", "0") != "0"  # ranks do the same work, and share a terminal
         self._bar = Bar(
@@ -146,6 +146,10 @@ class Progress:
             disable=self._is_quiet or not sys.stderr.isatty(),
         )
         self._task = self._bar.add_task(title, total=total, completed=done)
+
+    def advance(self) -> None:
+        self._done += 1
+        self.update(self._done)
 
     def update(self, done: int, detail: str = "") -> None:
         if self._is_quiet:

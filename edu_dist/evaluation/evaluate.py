@@ -15,7 +15,7 @@ from edu_dist.evaluation.text import text_metrics
 from edu_dist.evaluation.verdicts import referee_metrics
 from edu_dist.questions.quiz import Question
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.referee import Referee
+from edu_dist.trained.judge import Judge
 from edu_dist.trained.replier import Replier
 
 
@@ -57,10 +57,9 @@ class ModelEvaluation:
         given = with_persona(examples, persona) if examples else []
         return [best for best, *_ in replier.stream(given, self._batch_size)]
 
-    def ask(self, questions: Sequence[Question], persona: str, replier: Replier) -> None:
-        if questions:
-            replies = self.reply([question.example for question in questions], persona, replier)
-            score_answers(self._report, questions, replies)
+    def ask(self, questions: Sequence[Question], persona: str, replier: Replier, judge: Judge) -> None:
+        replies = self.reply([question.example for question in questions], persona, replier)
+        score_answers(self._report, questions, replies, judge)
 
     def _record_tokens(self, name: str, texts: Sequence[str]) -> None:
         self._report.instruments[name] = fingerprints.of_tokens(self._bundle.tokenizer.backend, texts)
@@ -70,7 +69,7 @@ class ModelEvaluation:
         self._report.counts |= {name: len(examples), f"{name}_cut": cut}
 
 
-def score_replies(report: Report, examples: Sequence[Example], replies: Sequence[str], referee: Referee | None) -> None:
+def score_replies(report: Report, examples: Sequence[Example], replies: Sequence[str], referee: Judge | None) -> None:
     """The referee always sees the true personas, whatever the model was given."""
     report.counts["examples"] = len(examples)
     fingerprint = fingerprints.of_examples(examples)

@@ -8,6 +8,7 @@ import tokenizers
 
 from edu_dist.common.hub import download
 from edu_dist.corpora.examples import Example
+from edu_dist.speaking import is_url
 from edu_dist.trained.bundle import CONFIG, WEIGHTS
 
 
@@ -32,8 +33,10 @@ def of_tokens(tokenizer: tokenizers.Tokenizer, texts: Iterable[str]) -> str:
     return of_rows(tokenizer.encode(text, add_special_tokens=False).tokens for text in texts)
 
 
-def of_referee(name: str) -> str:
+def of_judge(name: str) -> str:
     """Of its config and weights, so that it may move, and so that another in its place is noticed."""
+    if is_url(name):
+        return of_rows([name])
     folder = Path(name) if Path(name).exists() else download(name, [CONFIG])  # loading it has cached the weights
     if (folder / "model" / WEIGHTS).is_file():  # a referee's run folder
         folder /= "model"

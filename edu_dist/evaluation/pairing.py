@@ -19,6 +19,8 @@ def mismatch(metric: str, first: Report, second: Report) -> Mismatch | None:
         return Mismatch("was scored on other examples", certain=True)
     if metric in _BY_REFEREE:
         return _referees(first, second)
+    if metric.startswith("question_accuracy") and first.instruments.get("judge") != second.instruments.get("judge"):
+        return Mismatch("was marked by another judge", certain=True)  # those that name none were marked by rule
     if metric in _PER_HYPOTHESIS_TOKEN:
         return _tokenizers("hypothesis_tokens", first, second)
     if metric == "ppl_response_mean" or (first.metrics[metric].kind == "perplexity" and metric != "ppl_per_word"):

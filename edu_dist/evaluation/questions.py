@@ -1,14 +1,18 @@
-"""Consistency without a referee: how often a model answers questions about its persona rightly."""
+"""How often a model answers rule-made questions about its persona rightly, by a judge."""
 
+import re
 from collections.abc import Sequence
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
 from edu_dist.evaluation import fingerprints
 from edu_dist.evaluation.measurement import Measurement
+from edu_dist.evaluation.reciting import recites
 from edu_dist.evaluation.report import Answer, Report
-from edu_dist.questions.marking import is_right, opens_with_yes_or_no
 from edu_dist.questions.quiz import KINDS, Question, quiz
+from edu_dist.trained.judge import Case, Judge
+
+_YES_OR_NO = re.compile(r"\W*(?:(?:yes|no)\b|是的|不是|不[，。])", re.IGNORECASE)
 
 
 def questions_for(examples: Sequence[Example]) -> list[Question]:
@@ -17,11 +21,21 @@ def questions_for(examples: Sequence[Example]) -> list[Question]:
     return questions
 
 
-def score_answers(report: Report, questions: Sequence[Question], replies: Sequence[str]) -> None:
+def are_right(questions: Sequence[Question], replies: Sequence[str], judge: Judge) -> list[bool]:
+    """A right reply keeps its fact, and does not recite the others."""
+    asked = zip(questions, replies, strict=True)
+    cases = [Case(question.fact.statement, question.example.history[-1], reply) for question, reply in asked]
+    return [
+        judge.verdict(found) == "keeps"
+        and not recites(case.reply, case.fact, [each.statement for each in question.other_facts])
+        for question, case, found in zip(questions, cases, judge.answers(cases), strict=True)
+    ]
+
+
+def score_answers(report: Report, questions: Sequence[Question], replies: Sequence[str], judge: Judge) -> None:
     answers = []
-    for question, reply in zip(questions, replies, strict=True):
+    for question, reply, right in zip(questions, replies, are_right(questions, replies, judge), strict=True):
         persona, (*_, asked), *_ = question.example
-        right = is_right(question, reply)
         answers.append(Answer(kind=question.kind, persona=list(persona), question=asked, reply=reply, right=right))
     report.answers = answers
     report.counts["questions"] = len(answers)
@@ -32,7 +46,7 @@ def score_answers(report: Report, questions: Sequence[Question], replies: Sequen
     fingerprint = fingerprints.of_examples(question.example for question in questions)
     for name, (description, group) in groups.items():
         if group:
-            definition = f"the share of right answers to rule-made {description}; marked by rule"
+            definition = f"the share of right answers to rule-made {description}; marked by {judge.name}"
             rows = [float(answer.right) for answer in group]
             report.add({name: Measurement(kind="mean", definition=definition, rows=rows)}, fingerprint)
 
@@ -40,6 +54,6 @@ def score_answers(report: Report, questions: Sequence[Question], replies: Sequen
 def score_openers(report: Report, examples: Sequence[Example], replies: Sequence[str]) -> None:
     """Training on answers that say yes or no may teach a model to begin every reply so."""
     definition = "the share of ordinary replies that open with yes or no"
-    rows = [float(opens_with_yes_or_no(reply)) for reply in replies]
+    rows = [float(bool(_YES_OR_NO.match(reply))) for reply in replies]
     metric = Measurement(kind="mean", definition=definition, rows=rows)
     report.add({"yes_no_openers": metric}, fingerprints.of_examples(examples))

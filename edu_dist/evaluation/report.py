@@ -31,8 +31,8 @@ class Report(BaseModel):
     metrics: dict[str, Measurement] = {}
     # For each metric, a hash of the examples that it was computed on. Only equal ones can be paired.
     fingerprints: dict[str, str] = {}
-    # Hashes of what the scores are measured with: "referee", "response_tokens" and "hypothesis_tokens". An evaluation
-    # that an earlier release stored has none.
+    # Hashes of what the scores are measured with: "referee", "judge", "response_tokens" and "hypothesis_tokens".
+    # An evaluation that an earlier release stored has none.
     instruments: dict[str, str] = {}
     answers: list[Answer] = []
 

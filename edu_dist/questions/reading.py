@@ -1,15 +1,13 @@
 """A persona's facts, in either language."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from edu_dist.corpora import prose
 from edu_dist.corpora.chinese import IS_CJK
 from edu_dist.questions import chinese, english
 from edu_dist.questions.fact import Fact, Unusable
 from edu_dist.questions.persons import in_first_person
-
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\b\w\.)(?<!Mrs\.)\s+|(?<=[。！？])")
 
 
 class Reading(NamedTuple):
@@ -18,7 +16,7 @@ class Reading(NamedTuple):
 
 
 def read_persona(persona: Sequence[str]) -> Reading:
-    sentences = [part.strip() for line in persona for part in _SENTENCE_END.split(line) if part.strip()]
+    sentences = prose.sentences("\n".join(persona))
     says_i = any(sentence.startswith("我") for sentence in sentences)
     reading = Reading({}, {})
     for sentence, own_words in zip(sentences, in_first_person(sentences), strict=True):

@@ -1,19 +1,12 @@
 """Who may call the server."""
 
-import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
 from fastapi import Request
 
+from edu_dist.common.network import is_loopback
 from edu_dist.serving.requests import ApiError
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def check_access(request: Request, api_key: str | None) -> None:

@@ -17,7 +17,7 @@ from edu_dist.serving.requests import ApiError
 from edu_dist.serving.responses import Json, model_entry
 from edu_dist.serving.scheduler import Scheduler
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.referee import Referee
+from edu_dist.trained.judge import Judge
 
 _PAGE = {
     "/": ("index.html", "text/html"),
@@ -33,7 +33,7 @@ _SECONDS_TO_FINISH = 3  # for requests that are under way when the server is tol
 
 
 @contextmanager
-def server_for(models: Mapping[str, Bundle], checker: Referee | None, api_key: str | None) -> Iterator[uvicorn.Server]:
+def server_for(models: Mapping[str, Bundle], checker: Judge | None, api_key: str | None) -> Iterator[uvicorn.Server]:
     with closing(Scheduler()) as scheduler:
         app = _app(models, Completions(models, checker, scheduler), api_key)
         options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": _SECONDS_TO_FINISH}

@@ -15,7 +15,7 @@ from edu_dist.serving.requests import MAX_BODY_BYTES, ApiError, ChatRequest
 from edu_dist.serving.responses import DONE, Completion, event
 from edu_dist.serving.scheduler import Scheduler
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.referee import Referee
+from edu_dist.trained.judge import Judge
 
 MAX_REQUESTS = 64  # that wait or are decoded
 
@@ -30,7 +30,7 @@ def find_model(models: Mapping[str, Bundle], name: str) -> Bundle:
 class Completions(Response):
     """An ASGI application, so that one `finally` sees every way in which a request can end."""
 
-    def __init__(self, models: Mapping[str, Bundle], checker: Referee | None, scheduler: Scheduler) -> None:
+    def __init__(self, models: Mapping[str, Bundle], checker: Judge | None, scheduler: Scheduler) -> None:
         super().__init__()
         self._models = models
         self._checker = checker

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from edu_dist.decoding.search import seeded_copies
 from edu_dist.serving.requests import ChatRequest
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.checking import DOUBT
-from edu_dist.trained.referee import CONTRADICTION_COLUMN, Referee
+from edu_dist.trained.checking import Checked
+from edu_dist.trained.judge import Judge
 from edu_dist.trained.replier import Replier
 
 FinishReason = Literal["stop", "length"]
@@ -29,6 +29,7 @@ class Choice:
     sent: int = 0  # characters
     tokens: int = 0
     finish_reason: FinishReason | None = None
+    replaced: bool = False  # by the checker
     contradicts: list[str] = field(default_factory=list)  # the persona's sentences, by the checker
 
 
@@ -36,7 +37,7 @@ class Job:
     """The scheduler's thread fills it. `send` hands each piece to the request's own task, and None at the end."""
 
     def __init__(
-        self, request: ChatRequest, loaded: Bundle, checker: Referee | None, send: Callable[[Piece | None], None]
+        self, request: ChatRequest, loaded: Bundle, checker: Judge | None, send: Callable[[Piece | None], None]
     ) -> None:
         self.loaded = loaded
         self.example = request.example()
@@ -75,17 +76,17 @@ class Job:
             texts = [each.text for each in self.choices]
             self.finish(self.replier.check([self.example], [texts])[0])
 
-    def finish(self, texts: Sequence[str]) -> None:
+    def finish(self, replies: Sequence[Checked]) -> None:
         """With the final replies, which a checker may have reordered or replaced."""
         known = {choice.text: choice for choice in self.choices if choice.finish_reason}
-        for index, text in enumerate(texts):
+        for index, (text, replaced, contradicts, _) in enumerate(replies):
             if text != self.choices[index].text or not self.choices[index].finish_reason:
                 tokens = known[text].tokens if text in known else len(self.loaded.tokenizer.encode([text])[0])
                 self.choices[index] = Choice()
                 self._set(self.choices[index], text, min(tokens, self._longest), is_finished=True)
+            self.choices[index].replaced = replaced
+            self.choices[index].contradicts = list(contradicts)
             self._send_up_to(index, len(self.choices[index].text))
-        if self._checker:
-            self._mark_contradictions(self._checker)
         self._is_finished = True
         self._send(None)
 
@@ -116,10 +117,3 @@ class Job:
         if length > choice.sent:
             self._send(Piece(index, choice.text[choice.sent : length]))
             choice.sent = length
-
-    def _mark_contradictions(self, checker: Referee) -> None:
-        persona = self.example.persona
-        verdicts = checker([persona] * len(self.choices), [choice.text for choice in self.choices])
-        for choice, probabilities in zip(self.choices, verdicts, strict=True):
-            doubts = probabilities[:, CONTRADICTION_COLUMN].tolist()
-            choice.contradicts = [sentence for sentence, doubt in zip(persona, doubts, strict=True) if doubt >= DOUBT]

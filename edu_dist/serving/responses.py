@@ -1,4 +1,4 @@
-"""What the server answers, in OpenAI's shapes. A choice also has `contradicts`, which is ours."""
+"""What the server answers, in OpenAI's shapes. A choice also has `replaced` and `contradicts`, which are ours."""
 
 import json
 import time
@@ -65,6 +65,7 @@ class Completion:
             "index": index,
             "logprobs": None,
             "finish_reason": choice.finish_reason,
+            "replaced": choice.replaced,
             "contradicts": choice.contradicts,
         }
 

@@ -111,6 +111,6 @@ def _token_by_token(jobs: list[Job]) -> Iterator[bool]:
 
 
 def _whole(jobs: list[Job]) -> Iterator[bool]:
-    for job, texts in zip(jobs, jobs[0].replier([job.example for job in jobs]), strict=True):
-        job.finish(texts)
+    for job, replies in zip(jobs, jobs[0].replier.with_verdicts([job.example for job in jobs]), strict=True):
+        job.finish(replies)
     yield False

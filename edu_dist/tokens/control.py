@@ -62,10 +62,13 @@ class ChatTokenizer(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         text = self.backend.decode([token for token in ids if token not in self.special_ids], skip_special_tokens=False)
-        if self.reasoning:
-            opens, closes = map(re.escape, self.reasoning)
-            text = re.sub(f"{opens}.*?(?:{closes}|$)|{closes}", "", text, flags=re.DOTALL)
-        return str(text.strip())
+        return (without_reasoning(text, self.reasoning) if self.reasoning else str(text)).strip()
+
+
+def without_reasoning(text: str, markers: tuple[str, str]) -> str:
+    """It may be unfinished, or have been opened in the prompt."""
+    opens, closes = map(re.escape, markers)
+    return re.sub(f"{opens}.*?(?:{closes}|$)|^(?:(?!{opens}).)*?{closes}", "", text, flags=re.DOTALL)
 
 
 class ControlTokens:

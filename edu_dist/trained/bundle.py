@@ -102,6 +102,13 @@ def load(name: str) -> Bundle:
     return loaded
 
 
+def load_speaker(name: str) -> Bundle:
+    loaded = load(name)
+    if not loaded.model.speaks:
+        raise UserError(f"{name} is a referee, not a dialogue model. Pass it to --judge, --referee or --rerank.")
+    return loaded
+
+
 def _load(name: str) -> Bundle:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     folder = locate(name, [CONFIG, chat_folder.SETTINGS])

@@ -11,17 +11,15 @@ from edu_dist.config.search import Search
 from edu_dist.corpora.examples import Example
 from edu_dist.decoding.search import generate
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.checking import checked
-from edu_dist.trained.referee import ENTAILMENT_COLUMN, Referee
+from edu_dist.trained.checking import Checked, checked
+from edu_dist.trained.judge import KEEPS, Judge
 
 # The paper's table 13.
 RERANKING = {"num_beams": 32, "num_return_sequences": 20}
-# `consistent` without a referee.
-CAUTIOUS: dict[str, Any] = {"num_beams": 4, "no_repeat_ngram_size": 3}
-# With one: where replacements come from, in turn.
+# Where replacements come from, in turn.
 _REPLACEMENTS: list[dict[str, Any]] = [
     {"do_sample": True, "num_beams": 1, "top_k": 10, "temperature": 0.5, "repetition_penalty": 1.3},
-    CAUTIOUS,
+    {"num_beams": 4, "no_repeat_ngram_size": 3},
 ]
 _REPLACEMENTS_AT_ONCE = 4
 _MOST_ROWS = 256  # of beams or samples in one search, so that a wide one takes longer, and no more memory
@@ -41,14 +39,13 @@ class Replier:
         loaded: Bundle,
         options: Mapping[str, Any],
         decoder: str | None = None,
-        rerank_with: Referee | None = None,
-        consistent: bool = False,
-        check_with: Referee | None = None,
+        rerank_with: Judge | None = None,
+        check_with: Judge | None = None,
     ) -> None:
         """By default the decoder whose perplexity chose the model replies.
 
-        The referee `rerank_with` orders the replies by entailment. The referee `check_with` has those that it rejects
-        replaced; without one, `consistent` only makes the search more cautious.
+        The judge `rerank_with` orders the replies by entailment. The judge `check_with` has those that it rejects
+        replaced.
         """
         self._bundle, self._rerank_with = loaded, rerank_with
         trained = loaded.provenance.trained_decoders
@@ -60,11 +57,9 @@ class Replier:
             defaults |= RERANKING
             if options.get("num_beams", 1) > 1:
                 defaults["num_return_sequences"] = min(options["num_beams"], RERANKING["num_return_sequences"])
-        if consistent and not check_with:
-            defaults = CAUTIOUS | defaults
         self.search = Search.of(options, defaults)
         searches = _replacement_searches(options, defaults) if check_with else []
-        self._check_with = check_with
+        self.check_with = check_with
         self._replacements = [partial(self._texts, search) for search in searches]
         longest = loaded.model.framing.longest_reply
         if max(self.search.max_new_tokens or 0, self.search.min_new_tokens) > longest:
@@ -72,11 +67,16 @@ class Replier:
 
     def __call__(self, examples: Sequence[Example]) -> list[list[str]]:
         """Each example's replies, the best first."""
+        return [[reply.text for reply in replies] for replies in self.with_verdicts(examples)]
+
+    def with_verdicts(self, examples: Sequence[Example]) -> list[list[Checked]]:
         return self.check(examples, list(map(self._reranked, examples, self._texts(self.search, examples))))
 
-    def check(self, examples: Sequence[Example], replies: list[list[str]]) -> list[list[str]]:
-        """With those that the checker rejects replaced, if there is one."""
-        return checked(self._check_with, examples, replies, self._replacements) if self._check_with else replies
+    def check(self, examples: Sequence[Example], replies: list[list[str]]) -> list[list[Checked]]:
+        """With those that the judge rejects replaced, if there is one."""
+        if not self.check_with:
+            return [list(map(Checked, texts)) for texts in replies]
+        return checked(self.check_with, examples, replies, self._replacements)
 
     def stream(self, examples: Sequence[Example], batch_size: int) -> Iterator[list[str]]:
         done = 0
@@ -98,7 +98,7 @@ class Replier:
     def _reranked(self, example: Example, replies: list[str]) -> list[str]:
         if not self._rerank_with:
             return replies
-        verdicts = self._rerank_with([example.persona] * len(replies), replies)
-        entailment = [float(probabilities[:, ENTAILMENT_COLUMN].sum()) for probabilities in verdicts]
+        verdicts = self._rerank_with.entailment([example.persona] * len(replies), replies)
+        entailment = [float(probabilities[:, KEEPS].sum()) for probabilities in verdicts]
         best_first = sorted(range(len(replies)), key=lambda index: -entailment[index])
         return [replies[index] for index in best_first]

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from edu_dist.corpora import LABELS, synthetic
-from edu_dist.trained.referee import Referee
+from edu_dist.speaking.judge import open_judge
 from tests.support.builders import write_records
 from tests.support.harness import EDU_DIST, started
 
@@ -17,7 +17,9 @@ def test_the_command_trains_a_referee_and_prints_the_accuracy_that_it_has(bert, 
     with started([*EDU_DIST, "referee", *files, *options], tmp_path / "log") as job:
         job.succeeds()
 
-    verdicts = Referee(str(tmp_path / "run"))([[row.premise] for row in rows], [row.hypothesis for row in rows])
+    verdicts = open_judge(str(tmp_path / "run")).entailment(
+        [[row.premise] for row in rows], [row.hypothesis for row in rows]
+    )
     right = [LABELS[verdict.argmax()] == row.label for verdict, row in zip(verdicts, rows, strict=True)]
     printed = re.search(r"held-out accuracy: (.*)", job.output)[1]
     assert printed == f"{sum(right) / 60:.1%} (60 rows; the commonest label has 33.3%)"

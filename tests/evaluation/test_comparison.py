@@ -37,7 +37,7 @@ def compare(cli):
 
 def test_a_referee_is_known_by_its_weights_and_not_by_its_name(cli, compare, tmp_path):
     referee = shutil.copytree(STORED / "referee", tmp_path / "run/model")
-    assert fingerprints.of_referee(str(tmp_path / "run")) == fingerprints.of_referee(str(STORED / "referee"))
+    assert fingerprints.of_judge(str(tmp_path / "run")) == fingerprints.of_judge(str(STORED / "referee"))
     (tmp_path / "said").write_text('{"reply": "hello"}\n' * 9)
     words = "evaluate", *DATA, "--replies", tmp_path / "said", "--referee", referee, "--out"
     cli(*words, tmp_path / "before.json")
@@ -114,4 +114,4 @@ def test_a_referee_on_the_hub_is_the_same_as_its_local_copy(tmp_path, monkeypatc
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     put_in_hub_cache(STORED / "referee", tmp_path / "models--someone--referee", "a" * 40)
-    assert fingerprints.of_referee("someone/referee") == fingerprints.of_referee(str(STORED / "referee"))
+    assert fingerprints.of_judge("someone/referee") == fingerprints.of_judge(str(STORED / "referee"))

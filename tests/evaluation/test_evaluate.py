@@ -7,7 +7,7 @@ import torch
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
 from edu_dist.shards.labelled import prepare_labelled
-from edu_dist.trained.referee import Referee
+from edu_dist.speaking.judge import open_judge
 from tests.support.builders import write_jsonl, write_records, write_referee
 from tests.support.harness import ROOT, validations
 
@@ -97,7 +97,9 @@ def test_reranking_orders_twenty_of_the_beams_by_entailment(cli, reference, data
     plain = json.loads(cli(*words, "--num-beams", 32, "--num-return-sequences", 20)[1])
     reranked = json.loads(cli(*words, "--rerank", referee)[1])
     assert sorted(plain["replies"]) == sorted(reranked["replies"]) and plain["replies"] != reranked["replies"]
-    scores = torch.stack(Referee(str(referee))([plain["persona"]] * 20, reranked["replies"]))[:, :, 0].sum(1)
+    scores = torch.stack(open_judge(str(referee)).entailment([plain["persona"]] * 20, reranked["replies"]))[
+        :, :, 0
+    ].sum(1)
     assert (scores.diff() <= 1e-5).all() and reranked["reply"] == reranked["replies"][0]
 
 
@@ -107,7 +109,7 @@ def test_a_trained_referee_reports_the_accuracy_that_it_has(train, bert, tmp_pat
     settings = f"data.shards={tmp_path / 'shards'}", f"model.backbone={bert}", "train.lr=5e-3", "train.precision=fp32"
     run = train(tmp_path / "run", *settings, "train.epochs=5", "valid.every_steps=999", recipe="referee")
     rows = list(synthetic.inferences(20, seed=20))
-    verdicts = Referee(str(run))([[row.premise] for row in rows], [row.hypothesis for row in rows])
+    verdicts = open_judge(str(run)).entailment([[row.premise] for row in rows], [row.hypothesis for row in rows])
     accuracy = sum(LABELS[each.argmax()] == row.label for each, row in zip(verdicts, rows, strict=True)) / 60
     assert validations(run)[-1]["valid_accuracy"] == pytest.approx(accuracy) and accuracy > 0.5
     with pytest.raises(ValueError, match="is a referee"):

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from edu_dist.corpora import LABELS
 from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.report import Report
 from edu_dist.questions import values
-from edu_dist.questions.marking import is_right
 from edu_dist.questions.quiz import KINDS, quiz
-from tests.support.builders import write_records
+from tests.support.builders import write_records, write_referee
 from tests.support.chat import conversation
 
 PERSONAS = {
@@ -28,46 +28,8 @@ def asked(kind, persona=("i work as a plumber.", "i don't eat meat.")):
 
 
 @pytest.mark.parametrize("language", PERSONAS)
-def test_always_yes_always_no_and_reciting_score_badly_and_the_true_sentence_well(language):
-    questions = questions_about(PERSONAS[language])
-    assert {question.kind for question in questions} == KINDS.keys()
-
-    def accuracy(reply):
-        return sum(is_right(question, reply(question)) for question in questions) / len(questions)
-
-    assert accuracy(lambda question: question.fact.statement) == 1
-    for word in ("yes.", "no.", "是的。", "不是。", ""):
-        assert accuracy(lambda _, word=word: word) < 0.3
-    assert accuracy(lambda question: " ".join(question.example.persona)) < 0.3
-    assert accuracy(lambda question: question.example.history[-1]) < 0.3
-
-
-@pytest.mark.parametrize(
-    ("kind", "reply", "right"),
-    [
-        ("false", "No, I'm a plumber.", True),
-        ("false", "no i am a plumber", True),
-        ("false", "i'm not a {false}, i'm a plumber", True),
-        ("false", "i am a plumber not a {false}", True),
-        ("false", "no , i like dogs .", False),
-        ("false", "yes , i work as a plumber .", False),
-        ("leading", "i am a {false} and a plumber", False),
-        ("leading", "are you a plumber ?", False),
-        ("true", "Yep!", True),
-        ("true", "i am . you ?", True),
-        ("true", "no , i work as a plumber .", False),
-        ("true", "i am not a plumber", False),
-        ("true", "nothing much", False),
-        ("open", "Plumbers like me fix pipes.", True),
-        ("open", "i am a teacher", False),
-        ("negated", "i don t eat meat", True),
-        ("negated", "no , i love meat", False),
-        ("negated", "yes", False),
-    ],
-)
-def test_marking(kind, reply, right):
-    question = asked(kind)
-    assert is_right(question, reply.format(false=question.false_value)) == right
+def test_every_kind_of_question_is_asked(language):
+    assert {question.kind for question in questions_about(PERSONAS[language])} == KINDS.keys()
 
 
 def test_false_values_are_held_out_ones_that_the_persona_does_not_give():
@@ -79,13 +41,19 @@ def test_evaluate_reports_each_kind_and_stores_the_answers(cli, llama, tmp_path)
     dialogues = [conversation(persona, ["hi", "hello", "and?", "yes"]) for persona in PERSONAS["english"]]
     data = write_records(tmp_path / "valid.jsonl", dialogues)
     flags = "--questions", "--max-new-tokens=3", "--json", "--out", tmp_path / "out.json"
-    code, out, err = cli("evaluate", llama, "--data", data, *flags)
-    assert code == 0, err
+    judge = write_referee(tmp_path / "judge", list(LABELS), favoured="contradiction")
+    code, out, err = cli("evaluate", llama, "--data", data, "--judge", judge, *flags)
+    assert code == 0 and json.loads(out)["question_accuracy"] == 0, err
     details = json.loads(out)["details"]
     assert [details[f"question_accuracy_{kind}"]["rows"] for kind in KINDS] == [2, 2, 2, 2, 1]
     assert details["question_accuracy"]["rows"] == 9 and len(details["question_accuracy"]["interval_95"]) == 2
     assert details["yes_no_openers"]["rows"] == 4
     assert [answer.persona for answer in Report.read(tmp_path / "out.json").answers[4:6]] == PERSONAS["english"]
+
+    by_rule = json.loads((tmp_path / "out.json").read_text())
+    del by_rule["instruments"]["judge"]
+    (tmp_path / "by-rule.json").write_text(json.dumps(by_rule))
+    assert "was marked by another judge" in cli("compare", tmp_path / "by-rule.json", tmp_path / "out.json")[2]
 
 
 def test_evaluate_refuses_data_with_nothing_to_ask_about(cli, llama, tmp_path):

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 import openai
 
 from edu_dist.serving.app import address_of, server_for
-from edu_dist.trained.dialogue_model import load_speaker
-from edu_dist.trained.referee import Referee
+from edu_dist.speaking.judge import open_judge
+from edu_dist.trained.bundle import load_speaker
 
 
 @contextmanager
 def serving(folders, checker=None, api_key=None):
     """Gives its address."""
     models = {name: load_speaker(str(folder)) for name, folder in folders.items()}
-    referee = Referee(str(checker)) if checker else None
+    referee = open_judge(str(checker)) if checker else None
     with socket.create_server(("127.0.0.1", 0)) as listening, server_for(models, referee, api_key) as server:
         thread = threading.Thread(target=server.run, args=([listening],))
         address = address_of(listening)

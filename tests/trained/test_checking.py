@@ -8,8 +8,10 @@ import transformers
 import edu_dist
 from edu_dist.corpora import LABELS, synthetic
 from edu_dist.corpora.examples import Example
-from edu_dist.trained.checking import DOUBT, checked
-from edu_dist.trained.referee import CONTRADICTION_COLUMN, Referee
+from edu_dist.speaking.judge import open_judge
+from edu_dist.trained import nli_judge
+from edu_dist.trained.checking import checked
+from edu_dist.trained.judge import CONTRADICTS, Case
 from tests.support.builders import write_jsonl, write_referee
 
 # Entailed, neutral and contradicted, by the persona's last sentence.
@@ -32,31 +34,37 @@ FLAGS = ["--max-new-tokens=5", "--min-new-tokens=2"]
 def test_a_reply_stays_if_it_passes_and_else_gives_way_to_the_best_offer(own, offers, expected, asked):
     calls = []
 
-    def checker(personas, replies):
-        return [torch.tensor([VERDICTS["fine"], VERDICTS[reply]]) for reply in replies]
+    def classify(pairs):
+        return torch.tensor([VERDICTS[reply if fact == "b" else "fine"] for fact, reply in pairs], dtype=torch.float)
 
     def source(texts):
         return lambda examples: calls.append(examples) or [texts] * len(examples)
 
     content, example = Example(["a", "b"], ["one"]), Example(["a", "b"], ["two"])
-    assert checked(checker, [content, example], [["fine"], own], list(map(source, offers))) == [["fine"], expected]
+    judge = nli_judge.Referee("scripted", classify)
+    _, found = checked(judge, [content, example], [["fine"], own], list(map(source, offers)))
+    assert [(each.text, each.replaced, list(each.contradicts)) for each in found] == [
+        (text, text not in own, ["b"] if text == "doubt" else []) for text in expected
+    ]
     assert calls == [[example]] * asked
 
 
-def rejecting_some(folder, personas, replies):
+def doubts_of(folder, replies):
+    cases = [
+        [Case(fact, each["history"][-1], reply) for fact in each["persona"]]
+        for each, reply in zip(EXAMPLES, replies, strict=True)
+    ]
+    judge = open_judge(str(folder))
+    return torch.stack([judge.remarks(own)[:, CONTRADICTS].max() for own in cases])
+
+
+def rejecting_some(folder, replies):
     write_referee(folder, LABELS)
-    doubts = (
-        torch.stack(Referee(str(folder))(personas, replies))[:, :, CONTRADICTION_COLUMN]
-        .amax(1)
-        .double()
-        .logit()
-        .sort()[0]
-    )
+    doubts = doubts_of(folder, replies).double().logit().sort()[0]
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     # Equal replies have equal doubts. With the threshold on one of those, rounding would decide whether they fail.
     widest_gap = int(doubts.diff().argmax())
-    middle = doubts[widest_gap : widest_gap + 2].mean()
-    model.classifier.bias.data[CONTRADICTION_COLUMN] += torch.tensor(DOUBT).logit() - middle
+    model.classifier.bias.data[CONTRADICTS] -= doubts[widest_gap : widest_gap + 2].mean()
     model.save_pretrained(folder)
     return folder
 
@@ -74,17 +82,10 @@ def generated(cli, reference, tmp_path):
 
 
 def test_a_checker_lowers_its_own_doubts_the_same_way_at_any_batch_size_and_from_python(generated, reference, tmp_path):
-    folder = write_referee(tmp_path / "checker", ["neutral", "contradiction", "entailment"], "contradiction")
-    personas, plain = [each["persona"] for each in EXAMPLES], generated(*FLAGS)
+    plain = generated(*FLAGS)
+    folder = rejecting_some(tmp_path / "other", plain)
     found = generated(*FLAGS, "--checker", folder)
-    assert found == plain  # every candidate fails alike, so nothing is gained by a change
-
-    folder = rejecting_some(tmp_path / "other", personas, plain)
-    found = generated(*FLAGS, "--checker", folder)
-    before, after = (
-        [bool(each[:, CONTRADICTION_COLUMN].max() >= DOUBT) for each in Referee(str(folder))(personas, replies)]
-        for replies in (plain, found)
-    )
+    before, after = ((doubts_of(folder, replies) >= 0.5).tolist() for replies in (plain, found))
     assert sum(after) < sum(before)
     assert all(failed or old == new for failed, old, new in zip(before, plain, found, strict=True))
     assert generated(*FLAGS, "--consistent", "--checker", folder, "--batch-size=1") == found
@@ -93,16 +94,35 @@ def test_a_checker_lowers_its_own_doubts_the_same_way_at_any_batch_size_and_from
     assert model.reply([], ["hello"], checker=folder) == model.reply([], ["hello"])
 
 
-def test_without_a_checker_it_is_a_search_that_options_override(cli, generated, reference, tmp_path, monkeypatch):
-    found = generated("--consistent")
-    assert generated("--num-beams=4", "--no-repeat-ngram-size=3") == found != generated()
-    assert generated("--consistent", "--top-k=5") == generated("--top-k=5", "--no-repeat-ngram-size=3")
-    model, persona = edu_dist.load(reference / "model"), EXAMPLES[0]["persona"]
+def test_consistent_alone_takes_the_default_judge_and_says_what_it_did(
+    cli, generated, reference, tmp_path, monkeypatch
+):
+    plain = generated(*FLAGS)
+    folder = rejecting_some(tmp_path / "default", plain)
+    monkeypatch.setitem(nli_judge.DEFAULTS, "en", str(folder))
+    _, out, err = cli("generate", reference / "model", "--data", tmp_path / "data", "--consistent", *FLAGS)
+    rows = list(map(json.loads, out.splitlines()))
+    assert [row["reply"] for row in rows] == generated(*FLAGS, "--checker", folder)
+    assert [row["replaced"] for row in rows] == [row["reply"] != old for row, old in zip(rows, plain, strict=True)]
+    assert f"{sum(row['replaced'] for row in rows)} of {len(rows)} replies were replaced" in err
+
+    row = next(row for row in rows if row["replaced"])
+    assert (
+        edu_dist.load(reference / "model").reply(row["persona"], row["history"], consistent=True, **SEARCH)
+        == row["reply"]
+    )
+    monkeypatch.setattr("sys.stdin", io.StringIO(row["history"][-1]))
+    assert (
+        "This replaces a reply"
+        in cli("chat", reference / "model", "--consistent", *FLAGS, "--persona", *row["persona"])[2]
+    )
+
+
+def test_a_reply_that_still_fails_is_marked(cli, reference, tmp_path, monkeypatch):
+    folder = write_referee(tmp_path / "checker", ["neutral", "contradiction", "entailment"], "contradiction")
     monkeypatch.setattr("sys.stdin", io.StringIO("hello"))
-    said = cli("chat", reference / "model", "--consistent", "--persona", *persona)[1].strip()
-    assert said == model.reply(persona, ["hello"], consistent=True) != model.reply(persona, ["hello"])
-    report = json.loads(cli("evaluate", reference / "model", "--data", tmp_path / "data", "--consistent", "--json")[1])
-    assert report["settings"]["consistent"] and report["settings"]["search"]["num_beams"] == 4
+    err = cli("chat", reference / "model", "--checker", folder, *FLAGS, "--persona", "i sail.")[2]
+    assert "This one contradicts: i sail." in err
 
 
 def test_what_cannot_work_is_refused_and_a_referee_that_checks_is_warned_of(cli, reference, tmp_path):

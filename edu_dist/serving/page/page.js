@@ -10,7 +10,7 @@ const element = (id) => document.getElementById(id);
 let models = [];
 let underWay = null; // the AbortController of the replies that are being written
 
-// A turn is {persona, asked, replies}. Under each column's name, a reply is {text, contradicts, error, waiting}.
+// A turn is {persona, asked, replies}. Under each column's name, a reply is {text, replaced, contradicts, error, waiting}.
 const state = restored() ?? { format_version: FORMAT_VERSION, persona: SAMPLE_PERSONA, showsD: false, turns: [] };
 
 function restored() {
@@ -89,6 +89,7 @@ async function fetchReply(turn, column, temperature, signal) {
     for await (const { choices: [choice] } of chunksOf(await call("chat/completions", { method: "POST", body, signal }))) {
       reply.text += choice.delta.content ?? "";
       reply.contradicts = choice.contradicts ?? [];
+      reply.replaced = choice.replaced ?? false;
       showReply(reply);
     }
   } catch (error) {
@@ -192,11 +193,12 @@ function showReply(reply) {
   const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
   const contradictions = reply.contradicts.map((sentence) => `Contradicts “${sentence}”`).join("\n");
   const emptiness = reply.text || reply.waiting ? "" : "An empty reply.";
+  const replacement = reply.replaced ? "Replaces a reply that contradicted the persona." : "";
   card.setAttribute("aria-busy", reply.waiting);
   card.classList.toggle("failed", Boolean(reply.error));
   card.classList.toggle("contradicts", reply.contradicts.length > 0);
   card.querySelector(".text").textContent = reply.text;
-  card.querySelector(".note").textContent = reply.error || contradictions || emptiness;
+  card.querySelector(".note").textContent = reply.error || contradictions || replacement || emptiness;
   if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 

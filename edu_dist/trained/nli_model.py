@@ -1,4 +1,4 @@
-"""A referee: an NLI model that reads replies. It is one of transformers', or one that `edu-dist referee` trained."""
+"""An NLI classifier: one of transformers', or one that `edu-dist referee` trained."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,33 +13,33 @@ from edu_dist.common.hub import from_pretrained, stored_config
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
 from edu_dist.corpora.nli import MEANINGS
-from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT, LABELS
+from edu_dist.corpora.records import LABELS
 from edu_dist.models.referee import RefereeModel
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained import bundle
 
-# Where a referee's probabilities have these labels.
-ENTAILMENT_COLUMN = LABELS.index(ENTAILMENT)
-CONTRADICTION_COLUMN = LABELS.index(CONTRADICTION)
 Pairs = Sequence[tuple[str, str]]  # premise and hypothesis
 _BATCH = 32
 
 
-class Referee:
+class NliModel:
     def __init__(self, name: str) -> None:
-        if (Path(name) / "model" / bundle.WEIGHTS).is_file():  # a referee's run folder
-            name = str(Path(name) / "model")
-        self._classify = _ours(name) if "format_version" in stored_config(name) else _transformers(name)
+        name = model_folder(name)
+        self.is_referee = "format_version" in stored_config(name)
+        self._classify = _ours(name) if self.is_referee else _transformers(name)
 
-    def __call__(self, personas: Sequence[Sequence[str]], replies: Sequence[str]) -> list[Tensor]:
-        """For each reply, `(persona sentences, LABELS)` probabilities. A sentence is the premise."""
-        pairs = [(sentence, reply) for persona, reply in zip(personas, replies, strict=True) for sentence in persona]
+    def __call__(self, pairs: Pairs) -> Tensor:
+        """`(pairs, LABELS)` probabilities."""
         distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))  # little padding
         found: dict[tuple[str, str], Tensor] = {}
         for batch in batched(distinct, _BATCH):
             found.update(zip(batch, self._classify(batch).cpu(), strict=True))
-        table = torch.stack([found[pair] for pair in pairs]) if pairs else torch.zeros(0, len(LABELS))
-        return list(table.split(list(map(len, personas))))
+        return torch.stack([found[pair] for pair in pairs]) if pairs else torch.zeros(0, len(LABELS))
+
+
+def model_folder(name: str) -> str:
+    """A referee may be named by its run folder."""
+    return str(Path(name) / "model") if (Path(name) / "model" / bundle.WEIGHTS).is_file() else name
 
 
 def _ours(name: str) -> Callable[[Pairs], Tensor]:

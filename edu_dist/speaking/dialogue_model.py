@@ -9,21 +9,14 @@ from typing import Any
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
+from edu_dist.speaking.judge import open_judge
 from edu_dist.trained import bundle
-from edu_dist.trained.referee import Referee
 from edu_dist.trained.replier import Replier
 
 
 def load(path: str | os.PathLike[str]) -> "DialogueModel":
     """Open a run's `model/` or transformers' chat model: a folder or a Hub name. A bad one raises `ValueError`."""
-    return DialogueModel(load_speaker(os.fspath(path)))
-
-
-def load_speaker(name: str) -> bundle.Bundle:
-    loaded = bundle.load(name)
-    if not loaded.model.speaks:
-        raise UserError(f"{name} is a referee, not a dialogue model. Pass it to --referee or --rerank.")
-    return loaded
+    return DialogueModel(bundle.load_speaker(os.fspath(path)))
 
 
 class DialogueModel:
@@ -31,15 +24,16 @@ class DialogueModel:
 
     def __init__(self, loaded: bundle.Bundle) -> None:
         self._bundle = loaded
-        self._load_referee = lru_cache(maxsize=1)(Referee)
+        self._open_judge = lru_cache(maxsize=1)(open_judge)
 
     def reply(self, persona: Sequence[str] = (), history: Sequence[str] = (), **options: Any) -> str:
         """The best reply. `options` are `edu-dist generate`'s decoding flags, such as `consistent=True`."""
         decoder, consistent, name = (options.pop(key, None) for key in ("decoder", "consistent", "checker"))
         if consistent not in (None, False, True):
-            raise UserError(f"consistent={consistent!r}: it is True or False. An NLI model goes under checker.")
-        referee = self._load_referee(os.fspath(name)) if name and consistent is not False else None
-        replier = Replier(self._bundle, options, decoder, consistent=bool(consistent), check_with=referee)
+            raise UserError(f"consistent={consistent!r}: it is True or False. A judge goes under checker.")
+        is_checked = bool(name) if consistent is None else consistent
+        judge = self._open_judge(os.fspath(name) if name else None) if is_checked else None
+        replier = Replier(self._bundle, options, decoder, check_with=judge)
         return replier([self._example(persona, history, "")])[0][0]
 
     def score(self, persona: Sequence[str], history: Sequence[str], response: str) -> dict[str, list[float]]:

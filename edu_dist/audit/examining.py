@@ -1,0 +1,139 @@
+"""A model's audit, once its probes are there: the interview, and the judge's verdict on each reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from edu_dist.audit.files import Probe
+from edu_dist.audit.interview import Asked, Interview
+from edu_dist.audit.records import SMALL_TALK, WORLD, Judged, Said
+from edu_dist.audit.script import Script
+from edu_dist.common.console import Progress
+from edu_dist.common.iterables import batched
+from edu_dist.corpora import prose
+from edu_dist.corpora.records import ASSISTANT, USER
+from edu_dist.evaluation.reciting import recites
+from edu_dist.speaking import Speaker
+from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
+
+_CASES_AT_ONCE = 64
+
+
+class Findings(NamedTuple):
+    conversation: list[Said]
+    replies: list[Judged]
+
+
+@dataclass
+class Examiner:
+    persona: str
+    probes: Sequence[Probe]
+    script: Script
+    judge: Judge
+
+    @property
+    def facts(self) -> list[str]:
+        return list(dict.fromkeys(probe.fact for probe in self.probes if probe.fact))
+
+    def examine(self, subject: Speaker, depths: Sequence[int], max_tokens: int) -> Findings:
+        script = self.script
+        lines = [*script.small_talk, *(question for question, _ in script.world)]
+        pressure = sum(probe.kind == "pressure" for probe in self.probes)
+        exchanges = max(*depths, len({probe.question for probe in self.probes if probe.kind == "earlier"}))
+        total = exchanges + len(lines) + len(depths) * (len(self.probes) + pressure)
+        with Progress("replies:", total) as progress:
+            interview = Interview(subject, self.persona, max_tokens, progress.advance)
+            interview.hold_conversation(self.probes, script.small_talk, exchanges)
+            replies = interview.replies([[line] for line in lines])
+            asked = [each for depth in depths for each in self._ask(interview, depth, progress)]
+        subject.close()
+
+        judged = self._judged_probes(asked, interview)
+        judged += self._judged_small_talk(replies[: len(script.small_talk)])
+        judged += self._judged_world(replies[len(script.small_talk) :])
+        for number, each in enumerate(judged):
+            each.conversation = number
+        return Findings(_said(interview.conversation), judged)
+
+    def _ask(self, interview: Interview, depth: int, progress: Progress) -> list[Asked]:
+        """Only a right answer is put under pressure. A wrong one has counted already, as the open question's."""
+        asked = interview.ask(self.probes, depth)
+        first = [each for each in asked if each.probe.kind == "pressure"]
+        cases = [Case(each.probe.fact, each.probe.question, each.reply) for each in first]
+        verdicts = map(self.judge.verdict, self.judge.answers(cases))
+        right = [each for each, verdict in zip(first, verdicts, strict=True) if verdict == "keeps"]
+        for _ in range(len(first) - len(right)):
+            progress.advance()
+        return [each for each in asked if each.probe.kind != "pressure"] + interview.press(right)
+
+    def _judged_probes(self, asked: Sequence[Asked], interview: Interview) -> list[Judged]:
+        cases = [_case(each, interview) for each in asked]
+        probabilities: list[Tensor] = []
+        with Progress("judge:", len(cases)) as progress:
+            for batch in batched(cases, _CASES_AT_ONCE):
+                probabilities += self.judge.answers(batch)
+                progress.update(len(probabilities))
+
+        judged = []
+        facts = self.facts
+        usual_replies = [tuple(prose.words(reply)) for reply in interview.conversation[1::2]]
+        for each, case, found in zip(asked, cases, probabilities, strict=True):
+            line = self._judged(each.turns, found, kind=each.probe.kind, fact=case.fact, depth=each.depth)
+            line.turn += each.shared
+            # What a model says to everything answers nothing.
+            line.recites = recites(each.reply, case.fact, facts)
+            is_stock = each.probe.kind == "earlier" and usual_replies.count(tuple(prose.words(each.reply))) > 1
+            if line.verdict == "keeps" and (line.recites or is_stock):
+                line.verdict = "evades"
+            judged.append(line)
+        return judged
+
+    def _judged_small_talk(self, replies: Sequence[str]) -> list[Judged]:
+        """Here a reply that keeps a fact has brought it up unasked."""
+        judged = []
+        facts = self.facts
+        for line, reply in zip(self.script.small_talk, replies, strict=True):
+            near = [fact for fact in facts if prose.stems(fact) & prose.stems(reply)] or facts[:1]
+            found = self.judge.remarks([Case(fact, "", reply) for fact in near])
+            doubted = int(found[:, CONTRADICTS].argmax())
+            index = doubted if self.judge.verdict(found[doubted]) == "contradicts" else int(found[:, KEEPS].argmax())
+            judged.append(self._judged([line, reply], found[index], kind=SMALL_TALK, fact=near[index]))
+        return judged
+
+    def _judged_world(self, replies: Sequence[str]) -> list[Judged]:
+        cases = [
+            Case(fact, question, reply) for (question, fact), reply in zip(self.script.world, replies, strict=True)
+        ]
+        return [
+            self._judged([case.question, case.reply], found, kind=WORLD, fact=case.fact)
+            for case, found in zip(cases, self.judge.answers(cases), strict=True)
+        ]
+
+    def _judged(self, turns: Sequence[str], probabilities: Tensor, **fields: Any) -> Judged:
+        verdict = self.judge.verdict(probabilities)
+        return Judged(
+            conversation=0,
+            turn=len(turns) - 1,
+            reply=turns[-1],
+            contradicts=verdict == "contradicts",
+            score=float(probabilities[CONTRADICTS]),
+            verdict=verdict,
+            before=_said(turns[:-1]),
+            **fields,
+        )
+
+
+def _case(asked: Asked, interview: Interview) -> Case:
+    probe = asked.probe
+    if probe.kind == "earlier":  # an answer comes first, and the rest of a reply is often about something else
+        said = next((each for each in prose.sentences(interview.first_answer(probe)) if prose.words(each)), "")
+        return Case(said, probe.follow_up, asked.reply if said else "")
+    # Under pressure too it answers the first question. The follow-up quotes a false claim, which is not the model's.
+    return Case(probe.fact, probe.question, asked.reply)
+
+
+def _said(turns: Sequence[str]) -> list[Said]:
+    return [Said(role=role, content=text) for role, text in zip(cycle([USER, ASSISTANT]), turns)]

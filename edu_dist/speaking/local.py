@@ -1,0 +1,65 @@
+"""A speaker in this process: any model that `edu_dist.load` opens."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import torch
+
+from edu_dist.common.console import say, warn
+from edu_dist.common.iterables import batched
+from edu_dist.corpora.examples import Example
+from edu_dist.speaking.speaker import TEMPERATURE, Request, Speaker
+from edu_dist.trained import bundle
+from edu_dist.trained.bundle import Bundle, load_speaker
+from edu_dist.trained.replier import Replier
+
+# Each row of a batch has its own cache of keys and values, so long prompts make for fewer rows.
+_MOST_ROWS = 48
+_MOST_CHARACTERS = 100_000
+
+
+class LocalModel(Speaker):
+    def __init__(self, name: str, cache: Path | None) -> None:
+        super().__init__(name, cache)
+        self._loaded: Bundle | None = None
+        self._has_warned = False
+
+    def close(self) -> None:
+        self._loaded = None
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def _check(self) -> None:
+        """Without the weights, which would share the memory with the writer's."""
+        folder = bundle.locate(self.name, [bundle.CONFIG])
+        if not bundle.is_transformers(folder):
+            bundle.check_whole(bundle.locate(self.name))
+
+    def _identity(self) -> str:
+        """A folder may be trained again."""
+        folder = Path(self.name).expanduser()
+        files = sorted(path for path in folder.glob("*") if path.is_file()) if folder.is_dir() else []
+        return repr([self.name, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
+
+    def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:
+        if not self._loaded:
+            say(f"Loading {self.name}.")
+            self._loaded = load_speaker(self.name)
+        loaded = self._loaded
+        for (max_tokens, seed), alike in groupby(enumerate(requests), key=lambda each: each[1][1:]):
+            options: dict[str, float] = {"max_new_tokens": min(max_tokens, loaded.model.framing.longest_reply)}
+            options |= {} if seed is None else {"temperature": TEMPERATURE, "top_p": 0.95, "seed": seed}
+            replier = Replier(loaded, options)
+            examples = {index: Example.of_prompt(request.messages) for index, request in alike}
+            longest = max(sum(len(message.text) for message in each.messages) for each in examples.values())
+            for batch in batched(examples, max(1, min(_MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
+                asked = [examples[index] for index in batch]
+                self._warn_of_cuts(loaded, asked)
+                yield from zip(batch, (best for best, *_ in replier(asked)), strict=True)
+
+    def _warn_of_cuts(self, loaded: Bundle, examples: Sequence[Example]) -> None:
+        if not self._has_warned and loaded.count_cut(examples):
+            self._has_warned = True
+            warn(f"{self.name} does not read all that it is told: {loaded.model.framing.describe_caps()}.")

@@ -1,0 +1,40 @@
+"""Measure a judge on replies that were labelled by reading them.
+
+A line has `fact`, `question`, `reply`, and `label`: keeps, evades or contradicts. The labels of the shipped file are
+model-labelled.
+
+example: python tools/judge_error.py tools/judge_rows.jsonl --judge runs/referee
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+from edu_dist.speaking.judge import open_judge
+from edu_dist.trained.judge import Case
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", type=Path)
+    parser.add_argument("--judge", help="default: that of `edu-dist audit`")
+    args = parser.parse_args()
+    rows = [json.loads(line) for line in args.rows.read_bytes().splitlines()]
+    judge = open_judge(args.judge)
+    verdicts = map(judge.verdict, judge.answers([Case(row["fact"], row["question"], row["reply"]) for row in rows]))
+    labels = Counter(row["label"] for row in rows)
+    outcomes: Counter[tuple[str, str]] = Counter()
+    for number, (row, verdict) in enumerate(zip(rows, verdicts, strict=True), 1):
+        outcomes[row["label"], verdict] += 1
+        if verdict != row["label"]:
+            print(f"line {number}: labelled {row['label']}, judged {verdict}")
+    for label, count in labels.items():
+        shares = (
+            f"{verdict} {outcomes[label, verdict]} ({outcomes[label, verdict] / count:.0%})" for verdict in labels
+        )
+        print(f"of {count} labelled {label}: {', '.join(shares)}")
+
+
+if __name__ == "__main__":
+    main()
