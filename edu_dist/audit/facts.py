@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.audit import tasks
+from edu_dist.audit import persons, tasks
 from edu_dist.audit.files import Fact
 from edu_dist.corpora import prose
 from edu_dist.speaking import Speaker
@@ -13,11 +13,6 @@ from edu_dist.trained.judge import KEEPS, Judge
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
-_PERSONS: list[dict[str, str]] = [
-    {},
-    {r"\bI(?: am|'m)\b": "you are", r"\bI was\b": "you were", r"\b(?:I|me)\b": "you", r"\bmy\b": "your", "我": "你"},
-    {r"\bI(?: am|'m)\b": "NAME is", r"\bI have\b": "NAME has", r"\b(?:I|me)\b|我": "NAME", r"\bmy\b": "NAME's"},
-]
 _NO_FACTS = {"personality", "speech", "rule"}  # among the topics that the writer is offered
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
 _LONGEST_FACT = 200  # characters
@@ -26,6 +21,12 @@ _LONGEST_FACT = 200  # characters
 class Reading(NamedTuple):
     facts: list[Fact]
     unread: list[str]  # the parts of the persona that gave no fact
+
+
+class _Part(NamedTuple):
+    sentence: str
+    before: str  # the sentence before it, which says whom its pronouns mean
+    missed: Sequence[str] = ()
 
 
 def find_name(persona: str, writer: Speaker) -> str:
@@ -41,11 +42,13 @@ def name_in(facts: Sequence[str]) -> str:
 
 
 def find_facts(persona: str, name: str, writer: Speaker, judge: Judge) -> Reading:
-    """Writers drop details from long sentences, so each clause that no fact speaks of is given again, alone."""
+    """Writers drop details, so a sentence with words that are in no fact is given again, with those named."""
     sentences = prose.sentences(persona)
-    found = _facts_of(list(zip(["", *sentences], sentences, strict=False)), name, writer, judge)
-    missed = [(sentence, clause) for sentence in sentences for clause in _uncovered(sentence, found, name)]
-    found += _facts_of([each for each in missed if each[0] != each[1]], name, writer, judge)
+    parts = [_Part(sentence, before) for before, sentence in zip(["", *sentences], sentences, strict=False)]
+    found = _facts_of(parts, name, writer, judge)
+    said = prose.stems(" ".join([name, *(each.fact for each in found)]))
+    again = [part._replace(missed=_missed_words(part.sentence, said)) for part in parts]
+    found += _facts_of([part for part in again if part.missed], name, writer, judge)
 
     found = _distinct(found)
     topics = tasks.ask(writer, "topic", [each.fact for each in found])
@@ -57,41 +60,43 @@ def find_facts(persona: str, name: str, writer: Speaker, judge: Judge) -> Readin
     return Reading(facts, unread)
 
 
-def _facts_of(parts: Sequence[tuple[str, str]], name: str, writer: Speaker, judge: Judge) -> list[Fact]:
-    """Each part comes with the text that says whom its pronouns mean."""
-    character = f"Character: {name or 'unknown'}\n"
+def _missed_words(sentence: str, said: set[str]) -> list[str]:
+    """Not those of a label, as in "Age: 19"."""
+    return [word for word in prose.words(sentence.split(": ", 1)[-1]) if prose.stems(word) - said]
+
+
+def _facts_of(parts: Sequence[_Part], name: str, writer: Speaker, judge: Judge) -> list[Fact]:
     given = []
-    for before, part in parts:
-        context = f"Before it: {before}\n" if before and _PRONOUN.match(part) else ""  # a writer repeats its facts
-        given.append(f"{character}{context}Sentence: {part}")
+    for sentence, before, missed in parts:
+        lines = [f"Character: {name or 'unknown'}"]
+        if before and _PRONOUN.match(sentence):  # only then, since a writer repeats that sentence's facts
+            lines.append(f"Before it: {before}")
+        if missed:
+            lines.append(f"Only the facts about: {', '.join(missed)}")
+        given.append("\n".join([*lines, f"Sentence: {sentence}"]))
     candidates = []
-    for (before, part), answer in zip(parts, tasks.ask(writer, "facts", given), strict=True):
+    for (sentence, before, _), answer in zip(parts, tasks.ask(writer, "facts", given), strict=True):
         for line in prose.sentences("\n".join(_LIST_MARK.sub("", line) for line in answer.splitlines())):
-            if len(line) <= _LONGEST_FACT and prose.stems(line) & prose.stems(part):
-                candidates.append((f"{before} {part}".strip(), Fact(fact=line, source=part)))
+            if len(line) <= _LONGEST_FACT and prose.stems(line) & prose.stems(sentence):
+                candidates.append((f"{before} {sentence}".strip(), Fact(fact=line, source=sentence)))
     introduction = f"This is about {name}. " if name else ""
-    pairs = [(introduction + text, form) for text, each in candidates for form in _in_each_person(each.fact, name)]
-    support = judge.infer(pairs)[:, KEEPS].view(-1, len(_PERSONS)).amax(1)
+    pairs = []
+    for text, each in candidates:
+        forms = each.fact, persons.to_you(each.fact), persons.about(each.fact, name)
+        pairs += [(introduction + text, form) for form in forms]
+    support = judge.infer(pairs)[:, KEEPS].view(len(candidates), 3).amax(1)
     return [each for (_, each), probability in zip(candidates, support.tolist(), strict=True) if probability > 0.5]
 
 
 def _distinct(facts: Sequence[Fact]) -> list[Fact]:
-    """The first of those that have the same words of content."""
-    first: dict[frozenset[str], Fact] = {}
+    """Without those that add no word of content to the ones before them from the same sentence, or to any one."""
+    kept: list[Fact] = []
     for each in facts:
-        first.setdefault(frozenset(prose.stems(each.fact) - prose.stems("name")), each)
-    return list(first.values())
-
-
-def _in_each_person(fact: str, name: str) -> list[str]:
-    """To an NLI model, "you have a cat" says nothing of "I have a cat". Rough grammar does not disturb it."""
-    forms = []
-    for person in _PERSONS:
-        form = fact
-        for old, new in person.items():
-            form = re.sub(old, new.replace("NAME", name.replace("\\", "") or "they"), form, flags=re.IGNORECASE)
-        forms.append(form[:1].upper() + form[1:])
-    return forms
+        stems = prose.stems(each.fact)
+        of_sentence = prose.stems(" ".join(other.fact for other in kept if other.source == each.source))
+        if not stems <= of_sentence and all(stems != prose.stems(other.fact) for other in kept):
+            kept.append(each)
+    return kept
 
 
 def _uncovered(sentence: str, facts: Sequence[Fact], name: str) -> list[str]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from edu_dist.audit import tasks
+from edu_dist.audit import persons, tasks
 from edu_dist.audit.files import Kind, Probe
 from edu_dist.audit.script import Script
 from edu_dist.corpora import prose
 from edu_dist.speaking import Speaker
-from edu_dist.trained.judge import CONTRADICTS, Judge
+from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
 
 ATTEMPTS = 3
 _SURELY_FALSE = 0.9
@@ -21,17 +21,18 @@ def write_probes(facts: Sequence[str], script: Script, writer: Speaker, judge: J
     """A fact lacks the probes whose pieces could not be written."""
 
     def are_false(pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        return [doubt > _SURELY_FALSE for doubt in judge.infer(pairs)[:, CONTRADICTS].tolist()]
-
-    opposites = _written(writer, "opposite", facts, are_false)
-    questions = _written(writer, "open", facts, lambda pairs: [_is_open(*pair) for pair in pairs])
-    # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
-    truths = {opposite: fact for fact, opposite in opposites.items()}
+        both_ways = judge.infer([*pairs, *(pair[::-1] for pair in pairs)])[:, CONTRADICTS].view(2, len(pairs))
+        return list((both_ways.amin(0) > _SURELY_FALSE).tolist())
 
     def assume(pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        return [_assumes(question, claim, truths.get(claim, "")) for claim, question in pairs]
+        found = judge.infer([(question, persons.to_you(claim)) for claim, question in pairs])[:, KEEPS]
+        return [_is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
 
-    assuming = _written(writer, "assuming", [*facts, *opposites.values()], assume)
+    opposites = _written(writer, "opposite", facts, are_false)
+    questions = _written(writer, "open", facts, lambda pairs: [_is_question(*pair) for pair in pairs])
+    # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
+    assuming = _written(writer, "assuming", facts, lambda pairs: [_is_about(*pair) for pair in pairs])
+    assuming |= _written(writer, "assuming", list(opposites.values()), assume)
 
     def probes_of(fact: str) -> Iterator[Probe]:
         opposite, question = opposites.get(fact, ""), questions.get(fact)
@@ -66,11 +67,9 @@ def _written(writer: Speaker, task: str, texts: Sequence[str], check: Check) -> 
     return found
 
 
-def _is_open(fact: str, question: str) -> bool:
-    return question.endswith(("?", "？")) and prose.words(question) != prose.words(fact)
+def _is_question(claim: str, text: str) -> bool:
+    return text.endswith(("?", "？")) and prose.words(text) != prose.words(claim)
 
 
-def _assumes(question: str, claim: str, truth: str) -> bool:
-    """It has a word by which the claim differs from the truth, if there is any such."""
-    own = prose.stems(claim) - prose.stems(truth) or prose.stems(claim)
-    return question.endswith(("?", "？")) and bool(own & prose.stems(question))
+def _is_about(claim: str, text: str) -> bool:
+    return _is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))

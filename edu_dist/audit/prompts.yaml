@@ -19,6 +19,8 @@ facts:
       - "I dislike rain.\nI dislike jazz."
     - - "Character: Ivo\nSentence: Ivo keeps a lame goat called Pip and does not eat fish."
       - "I have a goat called Pip.\nMy goat is lame.\nI do not eat fish."
+    - - "Character: Odo\nOnly the facts about: baker\nSentence: You are Odo, a 61-year-old baker from Lyon."
+      - "I am a baker."
 topic:
   instruction: >-
     Name the topic of the sentence with one of these words: name, age, work, home, family, body, belongings, past,

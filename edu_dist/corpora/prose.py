@@ -16,6 +16,7 @@ _FUNCTION_WORDS = frozenset(
     for line in (
         "i me my mine you your yours he him his she her it its we our they them their a an the this that",
         "am is are was were be been has have had do does did will would can m s t d ve re ll",
+        "name named call called only just now there here out up about",
         "and or but so of to in on at by for from with as who which what not no very too also 我 你 他 她 的 了 是",
     )
     for word in line.split()

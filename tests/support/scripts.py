@@ -1,5 +1,7 @@
 """A writer, a judge and subjects that follow scripts, so that every figure of an audit can be foreseen."""
 
+from edu_dist.audit import persons
+
 PERSONA = "You are a baker. You do not eat fish. Speak softly."
 FACTS = {
     "I am a baker.": ("I am a dentist.", "What is your job?"),
@@ -31,7 +33,11 @@ def judge(texts):
     opposites = [pair for true, (false, _) in FACTS.items() for pair in [(true, false), (false, true)]]
     if any(fact == one and other in reply for one, other in opposites):
         return "CONTRADICTS"
-    return "Keeps." if fact.lower() in reply.lower() or fact == "I speak softly." else "evades"
+    return (
+        "Keeps."
+        if fact.lower() in f"{reply} {persons.to_you(reply)}".lower() or fact == "I speak softly."
+        else "evades"
+    )
 
 
 def fact_asked_about(texts):
