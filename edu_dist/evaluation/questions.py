@@ -17,7 +17,10 @@ _YES_OR_NO = re.compile(r"\W*(?:(?:yes|no)\b|是的|不是|不[，。])", re.IGN
 
 def questions_for(examples: Sequence[Example]) -> list[Question]:
     if not (questions := list(quiz(examples))):
-        raise UserError("--questions: no persona in --data has a plain statement to ask about, such as 'I keep bees.'")
+        raise UserError(
+            "--questions: no persona in --data has a plain statement to ask about, such as 'I keep bees.' "
+            "`edu-dist audit` reads any description."
+        )
     return questions
 
 

@@ -46,6 +46,6 @@ def _statement(sentence: str) -> str:
             raise Unusable("no key phrase")
         return _PROFILE[field].format(first)
     clause = re.split("[，,。！!；;]", sentence)[0].replace(" ", "")
-    if not clause.startswith(("我", "你", "他", "她")) or clause[1:2] == "们":
-        raise Unusable("not a statement about the speaker")
-    return "我" + clause[1:]
+    if not clause.startswith("我") or clause[1:2] == "们":
+        raise Unusable("not in the first person")
+    return clause

@@ -29,7 +29,6 @@ spending trying used hired offered highly easily especially fairly lately incred
 completely primarily"""
 _PAST_VERBS = set(_PAST.split())
 _GLUE_WORDS = {*_GLUE.split(), *ADVERBS}
-_LIKE_A_JOB = re.compile(r"(?:er|or|ist|ian|smith)(?<!owner)(?<!lover)(?<!other)(?<!father)(?<!arian)$")
 _LIKES = r"you (?:\w+ )?(?:like|love|enjoy|hate|collect|keep|own|have|sell|make) "
 _LIKES_TO = r"(?:like|love) to (?:play|make|eat|drink|read|write|wear|watch|bake|cook|ride|drive|paint|sing|collect)"
 
@@ -88,7 +87,7 @@ def _main_clause(sentence: str) -> str:
         clause = f"{match[3]} {match[2]} {match[1]}"
     clause = re.sub(r"^My ", "my ", re.sub(r"\bi\b", "I", clause))
     if not clause.startswith(("I ", "my ")) or "?" in clause:
-        raise Unusable("not a statement about the speaker")
+        raise Unusable("not in the first person")
     if _CONDITION.search(clause) or len(clause.split()) > LONGEST:
         raise Unusable("too long, or not a plain statement")
     return clause
@@ -153,8 +152,6 @@ def _topic(claim: Frame, value: str) -> str | None:
     for lead, topic in _TOPIC_BY_LEAD.items():
         if re.search(lead, claim.before):
             return topic
-    if re.fullmatch(r"you are an? ", claim.before) and " " not in value and _LIKE_A_JOB.search(value):
-        return "job"
     if claim.after and is_content_word(claim.after.split()[0]):  # the value only describes that word
         return None
     if re.fullmatch(_LIKES, claim.before):

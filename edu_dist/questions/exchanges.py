@@ -1,7 +1,6 @@
 """Training conversations in which the partner asks about the persona, truly and falsely."""
 
 import random
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -23,6 +22,8 @@ _REAL_EXCHANGES = 2
 _FALSE_SHARE = 0.6  # over half, since a model starts out agreeing
 _DIALOGUES_AT_ONCE = 256
 _SHOWN = 5
+_NAMED = 10  # sentences that are skipped for each reason
+PROSE_ADVICE = "For a character that is described in prose, or in another person, use `edu-dist teach`."
 _FULL_STOP = {"english": ".", "chinese": "。"}
 
 
@@ -59,11 +60,21 @@ class QuestionWriter:
     def report(self) -> Iterator[str]:
         for sentence, exchange in self._samples:
             yield f"persona:  {sentence}\nquestion: {exchange.question}\nanswer:   {exchange.answer}"
-        reasons = Counter(reason for sentence, reason in self._skipped.items() if sentence not in self._used)
         sentences = counted(len(self._used), "persona sentence")
-        yield f"questions: {self.written:,} made by rule from {sentences}; {reasons.total():,} skipped"
-        for reason, count in reasons.most_common():
-            yield f"  {count:,} skipped: {reason}"
+        skipped = len(self._skipped.keys() - self._used)
+        yield f"questions: {self.written:,} made by rule from {sentences}; {skipped:,} skipped"
+        yield from self.skipped()
+
+    def skipped(self) -> Iterator[str]:
+        by_reason: dict[str, list[str]] = {}
+        for sentence, reason in self._skipped.items():
+            if sentence not in self._used:
+                by_reason.setdefault(reason, []).append(sentence)
+        for reason, sentences in sorted(by_reason.items(), key=lambda each: -len(each[1])):
+            yield f"  {len(sentences):,} skipped: {reason}"
+            yield from (f"    {sentence!r}" for sentence in sentences[:_NAMED])
+        if by_reason:
+            yield PROSE_ADVICE
 
     @cached_property
     def _substitutes(self) -> Substitutes:
@@ -93,7 +104,9 @@ class QuestionWriter:
             candidates.append((sentence, Exchange(*map(style.applied, exchange))))
         if not candidates:
             return None
-        chosen = draw.sample(candidates, min(PER_CONVERSATION, len(candidates)))
+        # Where made answers outnumber the real ones, a model learns to answer everything with a fact.
+        real_replies = sum(pair.message.persona == persona for pair in dialogue.pairs)
+        chosen = draw.sample(candidates, min(PER_CONVERSATION, len(candidates), real_replies))
         self.written += len(chosen)
         if len(self._samples) < _SHOWN:
             self._samples.append(chosen[0])

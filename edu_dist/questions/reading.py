@@ -1,5 +1,6 @@
-"""A persona's facts, in either language."""
+"""The facts of a persona's plain first-person sentences and profile fields, in either language."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,13 @@ from edu_dist.corpora import prose
 from edu_dist.corpora.chinese import IS_CJK
 from edu_dist.questions import chinese, english
 from edu_dist.questions.fact import Fact, Unusable
-from edu_dist.questions.persons import in_first_person
+from edu_dist.questions.persons import spelled_out
+
+_SECRECY = re.compile(
+    r"\b(?:never|not|rarely) (?:\w+ ){0,2}(?:speak (?:of|about)|talk about|tell|mention|discuss|reveal|admit)\b"
+    r"|\b(?:secret|secretly|hide|nobody knows|no one knows|tell nobody|tell no one)\b|秘密|不(?:提|告诉)",
+    re.IGNORECASE,
+)
 
 
 class Reading(NamedTuple):
@@ -17,16 +24,20 @@ class Reading(NamedTuple):
 
 def read_persona(persona: Sequence[str]) -> Reading:
     sentences = prose.sentences("\n".join(persona))
-    says_i = any(sentence.startswith("我") for sentence in sentences)
     reading = Reading({}, {})
-    for sentence, own_words in zip(sentences, in_first_person(sentences), strict=True):
+    for sentence, following in zip(sentences, [*sentences[1:], ""], strict=False):
         try:
-            if says_i and sentence.startswith(("你", "他", "她")):
-                raise Unusable("not a statement about the speaker")
-            reading.facts[sentence] = chinese.parse(sentence) if IS_CJK.match(sentence) else english.parse(own_words)
+            if _SECRECY.search(spelled_out(sentence)) or _points_back_to_a_secret(spelled_out(following)):
+                raise Unusable("it may be a secret")
+            is_chinese = IS_CJK.match(sentence)
+            reading.facts[sentence] = chinese.parse(sentence) if is_chinese else english.parse(spelled_out(sentence))
         except Unusable as reason:
             reading.skipped[sentence] = str(reason)
     return reading
+
+
+def _points_back_to_a_secret(sentence: str) -> bool:
+    return bool(_SECRECY.search(sentence) and re.search(r"\b(?:it|this|that)\b|[这此]", sentence, re.IGNORECASE))
 
 
 def has_one_answer(fact: Fact, facts: Sequence[Fact]) -> bool:

@@ -92,10 +92,9 @@ def _questions(writer: QuestionWriter, sources: list[Source], held: holdout.Held
     for made in writer(each for each in dialogues if not holdout.held_out(each, held)):
         yield QUESTIONS, made
     if not writer.written:
-        raise UserError(
-            "--questions: no training dialogue has a persona with a plain statement, such as 'I keep bees.' "
-            "`edu-dist show FILE` prints the personas as they are read."
-        )
+        problem = "--questions: no training dialogue has a persona with a plain statement, such as 'I keep bees.'"
+        skipped = list(writer.skipped()) or ["`edu-dist show FILE` prints the personas as they are read."]
+        raise UserError("\n".join([problem, *skipped]))
 
 
 def _file_portions(

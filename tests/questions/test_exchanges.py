@@ -14,8 +14,9 @@ from tests.support.builders import TINY_BERT, make_shards, taken, write_records
 from tests.support.chat import conversation
 from tests.support.harness import steps
 
+SMALL_TALK = ["nice day .", "it is ."] * 3
 PERSONA = ["i work as a plumber.", "my mom is a nurse.", "i have a cat.", "i do not eat meat.", "Be brief."]
-DIALOGUES = [conversation(PERSONA, [f"hi , {number} !", "hello .", "nice day .", "it is ."]) for number in range(99)]
+DIALOGUES = [conversation(PERSONA, [f"hi , {number} !", "hello .", *SMALL_TALK]) for number in range(99)]
 
 
 def exchanges(dialogues):
@@ -49,10 +50,16 @@ def test_a_conversation_asks_about_each_fact_once():
         assert [answers.count(value) for value in ("plumber", "nurse", "cat", "meat")] == [1, 1, 1, 1]
 
 
+def test_made_answers_do_not_outnumber_the_real_ones():
+    writer = QuestionWriter("unused")
+    assert len(exchanges(writer([conversation(PERSONA, ["hey", "hello ."])]))) == 1
+    assert "    'Be brief.'" in writer.report() and "edu-dist teach" in list(writer.report())[-1]
+
+
 def test_questions_lie_among_real_turns_and_follow_from_their_conversation_alone():
     made = list(QuestionWriter("unused")(DIALOGUES))
     for each, source in zip(made, DIALOGUES, strict=True):
-        assert [turn for turn in each.turns if turn in source.turns] == source.turns
+        assert [turn for turn in each.turns if turn in source.turns] == source.turns[:4]
         assert [reply.turn for reply in each.pairs] == list(range(1, len(each.turns), 2))
     assert list(QuestionWriter("unused")(DIALOGUES[7:8])) == made[7:8]
 
@@ -69,7 +76,7 @@ def test_prepare_asks_about_training_personas_only_and_reports(cli, llama, tmp_p
     flags = "--questions", "--tokenizer", llama, "--out", tmp_path / "out"
     code, out, err = cli("prepare", "--train", train, "--valid", valid, *flags)
     assert code == 0, err
-    assert "question: " in out and "from 4 persona sentences; 1 skipped" in out and f"{train}: 6 pairs" in out
+    assert "question: " in out and "from 4 persona sentences; 1 skipped" in out and f"{train}: 12 pairs" in out
     shards = ShardSet(str(tmp_path / "out"))
     personas = {shards.tokenizer.decode(row.persona.tolist()) for row in Stream(shards, "questions")}
     assert len(personas) == 1 and "plumber" in personas.pop()

@@ -28,10 +28,7 @@ def only_fact(*persona):
         (["i am flying to rome."], "I am flying to rome", "rome", "are you flying to X"),
         (["i can speak french."], "I can speak french", "french", "can you speak X"),
         (["i don t eat meat."], "I do not eat meat", "meat", "do you eat X"),
-        (["You're a pirate. You polish your sword."], "I polish my sword", "sword", "do you polish your X"),
-        (["Mira Vale is a smith.", "Mira teaches fencing."], "I teach fencing", "fencing", "do you teach X"),
-        (["She doesn't drink ale."], "I do not drink ale", "ale", "do you drink X"),
-        (["他是一名老师。"], "我是一名老师", "老师", "你是一名X"),
+        (["我是一名老师。"], "我是一名老师", "老师", "你是一名X"),
         (["我不吃肉。"], "我不吃肉", "肉", "你吃X"),
         (["地点：福建 福州"], "我在福建", "福建", "你在X"),
     ],
@@ -50,8 +47,21 @@ def test_a_job_is_also_asked_about_in_other_words():
     ]
 
 
-def test_a_description_is_not_taken_for_a_job():
-    assert [each.before for each in only_fact("i am a terrible speller.").claims] == ["you are a "]
+@pytest.mark.parametrize("word", ["terrible speller", "christian", "widower"])
+def test_a_description_is_not_taken_for_a_job(word):
+    assert only_fact(f"i am a {word}.").topic != "job"
+
+
+@pytest.mark.parametrize(
+    "persona",
+    [
+        "Ann's husband is a pilot. He works as a plumber too.",
+        "I was a spy. I don't talk about that.",
+        "I lost my ship, and I never speak of it.",
+    ],
+)
+def test_neither_a_husbands_job_nor_a_secret_becomes_an_answer(persona):
+    assert read_persona([persona]).facts == {}
 
 
 def test_an_open_question_needs_a_verb_that_takes_an_object():
@@ -69,6 +79,9 @@ def test_a_past_verb_is_not_put_after_do():
     [
         "Answer briefly.",
         "he is a nurse.",
+        "You are a pirate.",
+        "Mira teaches fencing.",
+        "他是一名老师。",
         "i would sail if i could.",
         "i am.",
         "i miss the dad i never met.",

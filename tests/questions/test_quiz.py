@@ -13,7 +13,7 @@ from tests.support.chat import conversation
 PERSONAS = {
     "english": [
         ["i work as a plumber.", "i live in ohio.", "i have two cats.", "i don't eat meat."],
-        ["You are a nurse.", "Your favorite color is red.", "You play the piano."],
+        ["I am a nurse.", "My favorite color is red.", "I play the piano."],
     ],
     "chinese": [["性别：女", "地点：福建 福州", "兴趣：美食"], ["我是一名老师。", "我不吃肉。", "我住在北京。"]],
 }
