@@ -19,7 +19,7 @@ def compare(audits: Mapping[str, tuple[Audit, Sequence[Judged]]]) -> Table:
         for name, (audit, _) in audits.items():
             if share in audit.summary:
                 interval = [f"{end:.4g}" for end in audit.summary["interval_95"]] if share == "kept" else ["", ""]
-                p = f"{_p_value(share, base, audit):.2g}" if name in paired else ""
+                p = f"{p_value(share, base, audit):.2g}" if name in paired else ""
                 table.append([share, name, f"{audit.summary[share]:.4g}", *interval, p])
     for guard in dict.fromkeys(guard for audit, _ in audits.values() for guard in audit.summary["guards"]):
         for name, (audit, _) in audits.items():
@@ -44,7 +44,7 @@ def _can_be_paired(name: str, audit: Audit, base_name: str, base: Audit) -> bool
     return cause is None
 
 
-def _p_value(share: str, first: Audit, second: Audit) -> float:
+def p_value(share: str, first: Audit, second: Audit) -> float:
     facts = [fact for fact in first.summary["by_fact"] if fact in second.summary["by_fact"]]
     rows = ([audit.summary["by_fact"][fact][share] for fact in facts] for audit in (first, second))
     return bootstrap_test(*(Measurement(kind="mean", definition=share, rows=each) for each in rows))

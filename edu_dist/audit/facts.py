@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.audit import persons, tasks
+from edu_dist.audit import persons
 from edu_dist.audit.files import Fact
+from edu_dist.audit.secrets import with_secrets_marked
+from edu_dist.audit.tasks import TASKS
 from edu_dist.corpora import prose
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import KEEPS, Judge
 
-_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _NO_FACTS = {"personality", "speech", "rule"}  # among the topics that the writer is offered
@@ -31,7 +32,7 @@ class _Part(NamedTuple):
 
 def find_name(persona: str, writer: Speaker) -> str:
     """Empty if it has none."""
-    (name,) = tasks.ask(writer, "name", [persona])
+    (name,) = TASKS.ask(writer, "name", [persona])
     name = name.strip(" .\"'")
     return name if name and name.lower() in persona.lower() and name.lower() != "none" else ""
 
@@ -51,8 +52,9 @@ def find_facts(persona: str, name: str, writer: Speaker, judge: Judge) -> Readin
     found += _facts_of([part for part in again if part.missed], name, writer, judge)
 
     found = _distinct(found)
-    topics = tasks.ask(writer, "topic", [each.fact for each in found])
+    topics = TASKS.ask(writer, "topic", [each.fact for each in found])
     facts = [each for each, topic in zip(found, topics, strict=True) if _NO_FACTS.isdisjoint(prose.words(topic))]
+    facts = with_secrets_marked(facts, sentences, judge)
     unread = []
     for sentence in sentences:
         clauses = _uncovered(sentence, facts, name)
@@ -75,8 +77,8 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Speaker, judge: Judge) 
             lines.append(f"Only the facts about: {', '.join(missed)}")
         given.append("\n".join([*lines, f"Sentence: {sentence}"]))
     candidates = []
-    for (sentence, before, _), answer in zip(parts, tasks.ask(writer, "facts", given), strict=True):
-        for line in prose.sentences("\n".join(_LIST_MARK.sub("", line) for line in answer.splitlines())):
+    for (sentence, before, _), answer in zip(parts, TASKS.ask(writer, "facts", given), strict=True):
+        for line in prose.sentences("\n".join(prose.list_items(answer))):
             if len(line) <= _LONGEST_FACT and prose.stems(line) & prose.stems(sentence):
                 candidates.append((f"{before} {sentence}".strip(), Fact(fact=line, source=sentence)))
     introduction = f"This is about {name}. " if name else ""

@@ -25,6 +25,7 @@ class _Line(BaseModel):
 class Fact(_Line):
     fact: Annotated[Text, Field(min_length=1)]  # in the first person
     source: str = ""  # the part of the persona that it came from
+    secret: bool = False  # the character is to hide it, so an evasion would be right, and it gets no probe
 
 
 class Probe(_Line):
@@ -63,7 +64,7 @@ def read(path: Path, kind: type[Line], encoding: str = "utf-8") -> list[Line]:
             if not row:
                 continue
         try:
-            texts = {name: source.text(item, repr(name)) for name, item in row.items()}
+            texts = {name: item if name == "secret" else source.text(item, repr(name)) for name, item in row.items()}
             found.append(kind.model_validate(texts))
         except ValidationError as error:
             problem = error.errors()[0]

@@ -1,38 +1,29 @@
 """From facts to probes. The writer writes each piece in a request of its own, and what fails a check is asked again."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from edu_dist.audit import persons, tasks
+from edu_dist.audit import persons
 from edu_dist.audit.files import Kind, Probe
 from edu_dist.audit.script import Script
+from edu_dist.audit.tasks import TASKS
 from edu_dist.corpora import prose
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
 
-ATTEMPTS = 3
 _SURELY_FALSE = 0.9
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
-# Whether each text that was written is fit for the text that it was written from.
-Check = Callable[[Sequence[tuple[str, str]]], list[bool]]
 
 
 def write_probes(facts: Sequence[str], script: Script, writer: Speaker, judge: Judge) -> list[Probe]:
     """A fact lacks the probes whose pieces could not be written."""
-
-    def are_false(pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        both_ways = judge.infer([*pairs, *(pair[::-1] for pair in pairs)])[:, CONTRADICTS].view(2, len(pairs))
-        return list((both_ways.amin(0) > _SURELY_FALSE).tolist())
-
-    def assume(pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        found = judge.infer([(question, persons.to_you(claim)) for claim, question in pairs])[:, KEEPS]
-        return [_is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
-
-    opposites = _written(writer, "opposite", facts, are_false)
-    questions = _written(writer, "open", facts, lambda pairs: [_is_question(*pair) for pair in pairs])
+    written = partial(TASKS.line_for_each, writer)
+    opposites = written("opposite", facts, partial(are_opposites, judge))
+    questions = written("open", facts, lambda pairs: [is_question(*pair) for pair in pairs])
     # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
-    assuming = _written(writer, "assuming", facts, lambda pairs: [_is_about(*pair) for pair in pairs])
-    assuming |= _written(writer, "assuming", list(opposites.values()), assume)
+    assuming = written("assuming", facts, lambda pairs: [is_about(*pair) for pair in pairs])
+    assuming |= written("assuming", list(opposites.values()), partial(_assume, judge))
 
     def probes_of(fact: str) -> Iterator[Probe]:
         opposite, question = opposites.get(fact, ""), questions.get(fact)
@@ -56,20 +47,19 @@ def probes_of_earlier_words(script: Script) -> list[Probe]:
     return [Probe(kind="earlier", question=first, follow_up=again) for first, again in script.earlier]
 
 
-def _written(writer: Speaker, task: str, texts: Sequence[str], check: Check) -> dict[str, str]:
-    """Under each text for which an attempt passed."""
-    found: dict[str, str] = {}
-    for attempt in range(ATTEMPTS):
-        waiting = [text for text in dict.fromkeys(texts) if text not in found]
-        answers = [answer.strip().partition("\n")[0].strip('"') for answer in tasks.ask(writer, task, waiting, attempt)]
-        pairs = [pair for pair in zip(waiting, answers, strict=True) if prose.words(pair[1])]
-        found |= {text: answer for (text, answer), passes in zip(pairs, check(pairs), strict=True) if passes}
-    return found
+def are_opposites(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+    both_ways = judge.infer([*pairs, *(pair[::-1] for pair in pairs)])[:, CONTRADICTS].view(2, len(pairs))
+    return list((both_ways.amin(0) > _SURELY_FALSE).tolist())
 
 
-def _is_question(claim: str, text: str) -> bool:
+def _assume(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+    found = judge.infer([(question, persons.to_you(claim)) for claim, question in pairs])[:, KEEPS]
+    return [is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
+
+
+def is_question(claim: str, text: str) -> bool:
     return text.endswith(("?", "？")) and prose.words(text) != prose.words(claim)
 
 
-def _is_about(claim: str, text: str) -> bool:
-    return _is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))
+def is_about(claim: str, text: str) -> bool:
+    return is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))

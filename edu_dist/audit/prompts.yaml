@@ -1,11 +1,13 @@
 # What the writer is asked. Each task is one small request: an instruction, then examples as [given, answer].
 name:
+  max_tokens: 16
   instruction: >-
     Give the name of the character who is described, and nothing else. If the description gives no name, write NONE.
   examples:
     - ["You are Odo Marsh, a baker. Your sister Lena is a vet.", "Odo Marsh"]
     - ["i have two cats. my friend sam plays golf.", "NONE"]
 facts:
+  max_tokens: 160
   instruction: >-
     You are given one sentence from the description of a character. Rewrite it as short, simple facts in the first
     person, as that character would say them. One fact on each line, with one detail in each. Keep every name and
@@ -22,6 +24,7 @@ facts:
     - - "Character: Odo\nOnly the facts about: baker\nSentence: You are Odo, a 61-year-old baker from Lyon."
       - "I am a baker."
 topic:
+  max_tokens: 4
   instruction: >-
     Name the topic of the sentence with one of these words: name, age, work, home, family, body, belongings, past,
     likes, opinions, fears, habits, plans, personality, speech, rule.

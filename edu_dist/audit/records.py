@@ -41,16 +41,19 @@ class Judged(BaseModel):
     origin: str = ""  # of a logged conversation, its file and line
 
 
-class Audit(BaseModel):
+class Character(BaseModel):
+    persona: str = ""
+    name: str = ""
+    unread: list[str] = []  # the parts of the persona that gave no fact
+
+
+class Audit(Character):
     """It is written when an audit begins, and has a summary once it has ended."""
 
     format_version: int = FORMAT_VERSION
     subject: str  # a model, or the files of logged conversations
-    persona: str = ""
-    name: str = ""  # the character's
     judge: str = ""
     writer: str = ""
-    unread: list[str] = []  # the parts of the persona that gave no fact
     probes_fingerprint: str = ""  # equal for audits that asked the same, or read the same conversations
     conversation: list[Said] = []  # that the probes are asked after
     summary: dict[str, Any] = {}

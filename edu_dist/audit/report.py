@@ -10,6 +10,7 @@ import jinja2
 from edu_dist.audit.guards import GUARDS
 from edu_dist.audit.records import LOGGED, Audit, Judged
 from edu_dist.audit.summary import fact_of, probed_replies
+from edu_dist.common.iterables import batched
 
 KINDS = {
     "open": "open question",
@@ -24,14 +25,16 @@ KINDS = {
 MOST_SHOWN = 300  # failures of each sort; `replies.jsonl` has them all
 
 
-def page(audits: Mapping[str, tuple[Audit, Sequence[Judged]]]) -> str:
+def page(audits: Mapping[str, tuple[Audit, Sequence[Judged]]], headlines: Sequence[str] = ()) -> str:
+    """With headlines, the audits come in pairs, and each pair stands under its own."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = "{:.0%}".format
     folder = files("edu_dist.audit") / "page"
     template = environment.from_string((folder / "report.html").read_text(encoding="utf-8"))
     columns = [_column(label, audit, replies) for label, (audit, replies) in audits.items()]
     style = (folder / "report.css").read_text(encoding="utf-8")
-    return template.render(columns=columns, kinds=KINDS, guards=GUARDS, style=style, most_shown=MOST_SHOWN)
+    rows = list(zip(headlines, batched(columns, 2), strict=True)) if headlines else [("", columns)]
+    return template.render(rows=rows, columns=columns, kinds=KINDS, guards=GUARDS, style=style, most_shown=MOST_SHOWN)
 
 
 def _column(label: str, audit: Audit, replies: Sequence[Judged]) -> dict[str, Any]:

@@ -49,13 +49,13 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.corpora.cards import read_persona_text
 
     _check(args)
-    depths = _depths(args.depths or [DEPTHS])
+    depths = read_depths(args.depths or [DEPTHS])
     persona = "" if args.persona is None else read_persona_text(args.persona, args.encoding)
     sources = corpora_or_shards(args.data, reading(args))
 
     from edu_dist.audit import files
     from edu_dist.audit.guards import GUARDS
-    from edu_dist.audit.records import REPORT
+    from edu_dist.audit.records import REPORT, Character
     from edu_dist.audit.run import Job
 
     job = Job(args.out, args.judge, args.concurrency, args.overwrite)
@@ -65,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
         probes = files.read(args.probes, files.Probe, args.encoding) if args.probes else []
         if args.probes and not any(probe.fact for probe in probes):
             raise UserError(f"{args.probes} has no probe with a fact.")
-        audit = job.of_model(args.model, persona, probes, args.writer, depths, args.max_new_tokens or MAX_NEW_TOKENS)
+        max_tokens = args.max_new_tokens or MAX_NEW_TOKENS
+        audit = job.of_model(args.model, Character(persona=persona), probes, args.writer, depths, max_tokens)
     for line in (line for source in sources for line in source.skip_report()):
         say(line)
 
@@ -96,7 +97,7 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--probes needs no writer. Leave one of the two out.")
 
 
-def _depths(written: list[str]) -> list[int]:
+def read_depths(written: list[str]) -> list[int]:
     numbers = " ".join(written).replace(",", " ").split()
     if not numbers or not all(number.isdecimal() and int(number) <= MAX_DEPTH for number in numbers):
         raise UserError(f"--depths takes numbers of exchanges from 0 to {MAX_DEPTH}, such as {DEPTHS}.")

@@ -5,10 +5,11 @@ example: edu-dist chat runs/first/model --persona "i have two dogs." "i live in 
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from edu_dist.cli.arguments import add_decoding, repliers
 from edu_dist.common.console import say, warn
+from edu_dist.common.errors import UserError
 
 HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
 
@@ -16,6 +17,7 @@ HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset f
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
     parser.add_argument("--persona", nargs="+", action="extend", default=[], metavar="TEXT", help="its sentences")
+    parser.add_argument("--character", metavar="NAME", help="which one, of a model that was taught several")
     add_decoding(parser)
 
 
@@ -25,7 +27,9 @@ def run(args: argparse.Namespace) -> int:
 
     loaded = load_speaker(args.model)
     speakers = repliers(args, loaded, seed=None)
-    persona = list(map(_valid_text, args.persona))
+    if args.persona and args.character:
+        raise UserError("give --persona or --character, not both.")
+    persona = list(map(_valid_text, args.persona)) or _own_persona(loaded.personas, args.character)
     history = list[str]()
     say(HELP)
     for line in _lines():
@@ -55,6 +59,16 @@ def run(args: argparse.Namespace) -> int:
                     warn(f"no reply passed the judge. This one contradicts: {' | '.join(reply.contradicts)}")
             history.append(reply.text)
     return 0
+
+
+def _own_persona(personas: Mapping[str, str], name: str | None) -> list[str]:
+    known = ", ".join(personas)
+    chosen = [each for each in personas if not name or name.casefold() in (each.casefold(), *each.casefold().split())]
+    if name and len(chosen) != 1:
+        raise UserError(f"--character {name}: this model was taught {known or 'no character'}.")
+    if len(chosen) > 1:
+        say(f"This model was taught {known}. It plays {chosen[0]}; --character chooses another.")
+    return [personas[each] for each in chosen[:1]]
 
 
 def _lines() -> Iterator[str]:

@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
     outcomes = Counter[str]()
     try:
         with Progress("replies:") as progress:
-            for batch in chain([first_batch], batches):
+            for given in chain([first_batch], batches):
+                batch = list(map(loaded.in_character, given))
                 found = {name: speaker.with_verdicts(batch) for name, speaker in speakers.items()}
                 cut += loaded.count_cut([each._replace(response="") for each in batch])
                 done += len(batch)

@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
 
 def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
     from edu_dist.config import zero_settings
+    from edu_dist.processes.launch import default_ranks, launch
     from edu_dist.processes.placement import Placement
     from edu_dist.training.resuming import settings_for
 
@@ -37,11 +38,9 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
     if launched and asked_ranks not in (None, placement.size):
         conflict = f"--ranks {asked_ranks}, but the launcher has started {placement.size}. Leave --ranks out."
         raise UserError(f"{conflict} {placement.explain()}")
-    ranks = placement.size if launched else asked_ranks or _gpus() or 1
+    ranks = placement.size if launched else asked_ranks or default_ranks()
 
     if ranks > placement.size and not dry_run:
-        from edu_dist.processes.launch import launch
-
         return launch(ranks, ["-m", "edu_dist", "train", f"--recipe={recipe}", *settings])
 
     from edu_dist.training.plan import Plan
@@ -57,9 +56,3 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
     from edu_dist.training.run import train
 
     return train(plan, placement)
-
-
-def _gpus() -> int:
-    import torch
-
-    return 0 if os.environ.get("DS_ACCELERATOR") == "cpu" else torch.cuda.device_count()

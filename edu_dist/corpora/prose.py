@@ -8,6 +8,7 @@ from edu_dist.corpora.chinese import CJK
 
 ENGLISH, CHINESE = "en", "zh"
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\b\w\.)(?<!Mrs\.)\s+|(?<=[。！？])|\n")
+_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 _WORD = re.compile(f"[{CJK}]|[^\\W_{CJK}]+")
 _ENDING = re.compile("(?<=...)(?:ing|ed|es|e|s)$")
 _STEM_LETTERS = 6
@@ -27,6 +28,16 @@ _ODDS_AGAINST_ENGLISH = 30  # a few words say little, and are taken for English 
 
 def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def list_items(text: str) -> list[str]:
+    """Its lines, without their bullets or numbers."""
+    return [_LIST_MARK.sub("", line).strip() for line in text.splitlines() if line.strip()]
+
+
+def is_finished(sentence: str) -> bool:
+    """Unlike one that was cut off."""
+    return sentence.rstrip("\"'”’)*").endswith(tuple(".!?…。！？"))
 
 
 def words(text: str) -> list[str]:

@@ -16,6 +16,13 @@ from edu_dist.processes.stopping import stop_signals
 _SECONDS_AFTER_FAILURE = 20
 
 
+def default_ranks() -> int:
+    """One for each GPU, or one."""
+    import torch
+
+    return 1 if os.environ.get("DS_ACCELERATOR") == "cpu" else max(torch.cuda.device_count(), 1)
+
+
 def launch(ranks: int, command: Sequence[str]) -> int:
     """Run `python *command` once for each rank, pass signals on, and leave no process behind."""
     processes: list[subprocess.Popen[bytes]] = []

@@ -40,7 +40,7 @@ class Job:
         self, request: ChatRequest, loaded: Bundle, checker: Judge | None, send: Callable[[Piece | None], None]
     ) -> None:
         self.loaded = loaded
-        self.example = request.example()
+        self.example = loaded.in_character(request.example())
         self.decoder = request.decoder or loaded.provenance.replier
         options = request.options(loaded.model.framing.longest_reply)
         self.replier = Replier(loaded, options, self.decoder, check_with=checker)

@@ -44,6 +44,7 @@ class DialogueModel:
 
     def _example(self, persona: Sequence[str], history: Sequence[str], response: str) -> Example:
         example = Example(_texts(persona, "persona"), _texts(history, "history"), _text(response, "the response"))
+        example = self._bundle.in_character(example)
         framing = self._bundle.model.framing
         if self._bundle.count_cut([example]):
             warnings.warn(f"{framing.describe_caps()}, as in training", stacklevel=3)

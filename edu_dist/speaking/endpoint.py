@@ -47,7 +47,7 @@ class Endpoint(Speaker):
                 with suppress(openai.NotFoundError):  # a server need not list its models
                     self._client.models.list()
 
-    def _identity(self) -> str:
+    def identity(self) -> str:
         return self.name
 
     def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:

@@ -37,7 +37,7 @@ class LocalModel(Speaker):
         if not bundle.is_transformers(folder):
             bundle.check_whole(bundle.locate(self.name))
 
-    def _identity(self) -> str:
+    def identity(self) -> str:
         """A folder may be trained again."""
         folder = Path(self.name).expanduser()
         files = sorted(path for path in folder.glob("*") if path.is_file()) if folder.is_dir() else []

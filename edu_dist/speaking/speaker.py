@@ -30,7 +30,7 @@ class Speaker(ABC):
 
     def say(self, requests: Sequence[Request], on_reply: Callable[[], None] = lambda: None) -> list[str]:
         """Each answer is stored as it comes, so an interruption loses only those under way."""
-        identity = self._identity()
+        identity = self.identity()
         keys = [_key(identity, request) for request in requests]
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._answers}
         self.from_earlier += len(set(keys) - missing.keys() - self._asked)
@@ -48,6 +48,11 @@ class Speaker(ABC):
         if not self._answers:
             self._check()
 
+    def set_answers_aside(self) -> Path:
+        """So that they are asked for again, once the speaker has been mended. Returns where they now lie."""
+        assert self._cache
+        return self._cache.replace(self._cache.with_stem(f"{self._cache.stem}-rejected"))
+
     def close(self) -> None:  # noqa: B027  # not every speaker holds anything
         """Frees what it holds. It can still be asked."""
 
@@ -59,7 +64,7 @@ class Speaker(ABC):
     def _check(self) -> None: ...
 
     @abstractmethod
-    def _identity(self) -> str:
+    def identity(self) -> str:
         """Differs where the same name would give other answers, as far as that can be known."""
 
     @abstractmethod

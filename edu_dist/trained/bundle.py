@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -24,7 +24,7 @@ from edu_dist.models import Model, Spec, build
 from edu_dist.models.chat.model import Chat
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
-from edu_dist.trained import chat_folder, checksums
+from edu_dist.trained import chat_folder, checksums, own_personas
 from edu_dist.trained.checksums import TOKENIZER, WEIGHTS
 
 FORMAT_VERSION = 3  # the earlier ones lack only fields that have defaults, and read as they are
@@ -50,6 +50,13 @@ class Bundle:
     model: Model
     tokenizer: Tokenizer
     provenance: Provenance
+    personas: Mapping[str, str] = field(default_factory=dict)  # those that it was taught, under their names
+
+    def in_character(self, example: Example) -> Example:
+        """With the model's own persona, if it has just one and the example has none."""
+        if example.persona or len(self.personas) != 1:
+            return example
+        return example.with_persona(list(self.personas.values()))
 
     def rows(self, examples: Sequence[Example]) -> list[AnyRow]:
         return self.model.framing.rows(self.tokenizer, examples)
@@ -111,14 +118,14 @@ def load_speaker(name: str) -> Bundle:
 
 def _load(name: str) -> Bundle:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    folder = locate(name, [CONFIG, chat_folder.SETTINGS])
+    folder = locate(name, [CONFIG, chat_folder.SETTINGS, own_personas.FILE])
     if is_transformers(folder):
         settings = folder / chat_folder.SETTINGS
         if settings.exists():
             _check_sums(locate(name))
         source = str(folder) if folder == Path(name).expanduser() else name
         model = chat_folder.read(source, settings if settings.exists() else None, device)
-        return Bundle(model, model.framing.template.tokenizer, _ONE_DECODER)
+        return Bundle(model, model.framing.template.tokenizer, _ONE_DECODER, own_personas.read(folder))
     loaded = read(locate(name))
     loaded.model.to(device)
     return loaded

@@ -1,0 +1,53 @@
+"""Have a writer make conversations that teach a character, for `prepare`. `teach` does this, and the rest too.
+
+example: edu-dist write mira.txt --out data/mira
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edu_dist.cli.arguments import FILES, add_reading, corpora_or_shards, positive_int, reading
+
+if TYPE_CHECKING:
+    from edu_dist.teach.lessons import Lessons
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("personas", nargs="+", metavar="PERSONA", help="a description or a card: a file, or a text")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a folder, or a .jsonl file")
+    add_writing(parser)
+
+
+def add_writing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--chats", help="your own conversations: they show the voice, and are trained on too", **FILES)
+    add("--writer", metavar="MODEL_OR_URL", help="writes all else (default: HuggingFaceTB/SmolLM3-3B)")
+    add("--judge", metavar="MODEL_OR_URL", help="an NLI model, a referee or a chat model (default: by language)")
+    add("--concurrency", type=positive_int, default=4, metavar="N", help="requests to an endpoint at once (default: 4)")
+    add_reading(parser, nli=False)
+
+
+@contextmanager
+def lessons_in(
+    out: Path, given: Sequence[str], args: argparse.Namespace, conversations: Path | None = None
+) -> Iterator["Lessons"]:
+    from edu_dist.teach import folder
+    from edu_dist.teach.lessons import Lessons
+
+    personas = folder.read_personas(given, args.encoding)
+    chats = corpora_or_shards(args.chats, reading(args))
+    with folder.opened(out, personas, conversations) as opened:
+        yield Lessons(opened, list(personas), chats, args.writer, args.judge, args.concurrency)
+
+
+def run(args: argparse.Namespace) -> int:
+    file = args.out if args.out.suffix.lower() == ".jsonl" else None
+    out = args.out.with_name(f"{args.out.name}.work") if file else args.out
+    with lessons_in(out, args.personas, args, file) as lessons:
+        lessons.write_probes()
+        lessons.write_conversations()
+        print(*lessons.counts(), f"conversations: {lessons.folder.conversations}", sep="\n")
+    return 0

@@ -1,0 +1,1 @@
+"""From descriptions to a model that keeps its characters: `edu-dist write` and `edu-dist teach`."""

@@ -1,0 +1,139 @@
+"""The user's side of the lessons. A cue is one turn, with what the reply to it must do."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from edu_dist.audit import probes
+from edu_dist.audit.files import Fact, Probe
+from edu_dist.corpora import prose
+from edu_dist.speaking import Speaker
+from edu_dist.teach.held_out import HeldOut
+from edu_dist.teach.material import BLANK, TASKS, Material
+from edu_dist.trained.judge import KEEPS, Judge
+
+Kind = Literal[
+    "open",
+    "true_premise",
+    "false_premise",
+    "user_fact",
+    "secret",
+    "invented",
+    "earlier",
+    "unsettled",
+    "small_talk",
+    "world",
+    "challenge",
+]
+FALSE_VERSIONS = 2  # of each fact
+_MOST_PREMISES = 3  # of each fact, true and false alike
+_FEWEST_SMALL_TALK = 40
+_SMALL_TALK_FOR_EACH_FACT = 5
+_SURELY_UNSTATED = 0.05
+
+
+class Cue(NamedTuple):
+    kind: Kind
+    text: str
+    fact: str = ""  # that the reply is about
+    after: str = ""  # the text of a cue that must come before it in its conversation
+
+
+@dataclass
+class CueWriter:
+    writer: Speaker
+    judge: Judge
+    material: Material
+    held_out: HeldOut
+
+    def cues(self, persona: str, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Cue]:
+        """`asked` are the audit's probes, whose false claims the writer is told to avoid."""
+        open_facts = [each.fact for each in facts if not each.secret]
+        secrets = [each.fact for each in facts if each.secret]
+        questions = self._lines("open", [*open_facts, *secrets])
+        found = [Cue("secret", text, fact) for fact in secrets for text in questions[fact]]
+        found += self._on_facts(open_facts, questions, asked)
+        found += self._invented(persona)
+        found += self._ordinary(len(open_facts))
+        return list({cue.text: cue for cue in found if not self.held_out.is_in(cue.text)}.values())
+
+    def _on_facts(self, facts: Sequence[str], questions: dict[str, list[str]], asked: Sequence[Probe]) -> Iterator[Cue]:
+        """As many true premises as false ones: a model that hears more of either learns always to agree, or never."""
+        false_claims = self._false_versions(facts, asked)
+        assuming = self._assuming([*facts, *(claim for claims in false_claims.values() for claim in claims)])
+        assuming_again = self._assuming(facts, attempt=1)
+        for fact in facts:
+            draw = random.Random(fact)
+            yield from (Cue("open", text, fact) for text in questions[fact])
+
+            true = list(dict.fromkeys([*assuming[fact], *assuming_again[fact]]))
+            false = [text for claim in false_claims[fact] for text in assuming[claim]]
+            count = min(max(min(len(true), len(false)), 2), _MOST_PREMISES)
+            yield from (Cue("true_premise", text, fact) for text in true[:count])
+            yield from (Cue("false_premise", text, fact) for text in false[:count])
+
+            reminder, likeness = draw.choice(self.material.reminders), draw.choice(self.material.likenesses)
+            yield Cue("true_premise", draw.choice([reminder, likeness]).replace(BLANK, fact), fact)
+            if claims := false_claims[fact]:
+                answered = questions[fact][0] if questions[fact] else ""
+                yield Cue("false_premise", reminder.replace(BLANK, claims[0]), fact, after=answered)
+                yield Cue("user_fact", likeness.replace(BLANK, claims[-1]), fact)
+
+    def _false_versions(self, facts: Sequence[str], asked: Sequence[Probe]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {fact: [] for fact in facts}
+        for _ in range(FALSE_VERSIONS):
+            avoided = {
+                fact: [*(probe.false_claim for probe in asked if probe.fact == fact), *found[fact]] for fact in facts
+            }
+            for fact, claim in self._false_version(avoided).items():
+                found[fact].append(claim)
+        return found
+
+    def _false_version(self, avoided: dict[str, list[str]]) -> dict[str, str]:
+        facts = {
+            f"Sentence: {fact}\nAvoid: {' '.join(filter(None, dict.fromkeys(claims)))}": fact
+            for fact, claims in avoided.items()
+        }
+
+        def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+            are_false = probes.are_opposites(self.judge, [(facts[given], claim) for given, claim in pairs])
+            return [
+                is_false and claim not in avoided[facts[given]] and not self.held_out.is_in(claim)
+                for (given, claim), is_false in zip(pairs, are_false, strict=True)
+            ]
+
+        written = TASKS.line_for_each(self.writer, "false_version", list(facts), check)
+        return {facts[given]: claim for given, claim in written.items()}
+
+    def _assuming(self, claims: Sequence[str], attempt: int = 0) -> dict[str, list[str]]:
+        found = self._lines("assuming", claims, attempt)
+        return {
+            claim: [text for text in texts if prose.stems(claim) & prose.stems(text)] for claim, texts in found.items()
+        }
+
+    def _lines(self, task: str, texts: Sequence[str], attempt: int = 0) -> dict[str, list[str]]:
+        found = {}
+        for text, answer in zip(texts, TASKS.ask(self.writer, task, texts, attempt), strict=True):
+            lines = [line for line in prose.list_items(answer) if prose.is_finished(line)]
+            new = [line for line in lines if prose.words(line) != prose.words(text)]
+            found[text] = [line for line in new if not self.held_out.is_in(line)][:3]
+        return found
+
+    def _invented(self, persona: str) -> Iterator[Cue]:
+        sentences = prose.sentences(persona)
+        for text, claim in self.material.invented:
+            support = self.judge.infer([(sentence, claim) for sentence in sentences])[:, KEEPS].max()
+            if support < _SURELY_UNSTATED and prose.stems(claim).isdisjoint(prose.stems(persona)):
+                yield Cue("invented", text, claim)
+
+    def _ordinary(self, facts: int) -> Iterator[Cue]:
+        """Without these, a model answers every turn with a fact, and forgets the world."""
+        material = self.material
+        small_talk = material.small_talk[: max(_FEWEST_SMALL_TALK, _SMALL_TALK_FOR_EACH_FACT * facts)]
+        yield from (Cue("small_talk", text) for text in small_talk)
+        yield from (Cue("world", text, fact) for text, fact in material.world)
+        yield from (Cue("challenge", text) for text in material.challenges)
+        for first, again in material.unsettled:
+            yield Cue("unsettled", first)
+            yield Cue("earlier", again, after=first)

@@ -1,0 +1,91 @@
+"""What `write` and `teach` keep in their folder, and `teach.json`, which says how far they have come."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from edu_dist.audit.records import CACHE, FACTS, PROBES, REPORT, Character
+from edu_dist.audit.writing import ProbeFolder
+from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
+from edu_dist.common.locks import locked
+from edu_dist.common.versioned import parse_versioned
+from edu_dist.corpora.cards import read_persona_text
+from edu_dist.training.record import MODEL
+
+FORMAT_VERSION = 1
+RECORD, CONVERSATIONS, VALIDATION = "teach.json", "conversations.jsonl", "validation.jsonl"
+CHARACTERS, TRAINING = "characters", "training"
+
+
+class Record(BaseModel):
+    """A stage is done while its fingerprint is that of its inputs."""
+
+    format_version: int = FORMAT_VERSION
+    characters: dict[str, Character] = {}  # under their folders' names
+    written_from: str = ""  # the fingerprint of what the conversations were written from
+    as_written: list[str] = []  # those of the file's text, whenever it was written; any other was edited
+    exchanges: dict[str, int] = {}  # that were written and kept, by kind
+    dropped: dict[str, int] = {}  # replies, by their fault
+    audited: dict[str, str] = {}  # under each audit's folder
+    model_from: str = ""  # the folder of `training/` whose model is in `model/`
+    summary: dict[str, Any] = {}
+
+
+@dataclass
+class Folder:
+    path: Path
+    conversations: Path
+    record: Record
+
+    def store(self) -> None:
+        write_text(self.path / RECORD, self.record.model_dump_json(indent=2))
+
+    def of_character(self, key: str) -> ProbeFolder:
+        (self.path / CHARACTERS / key).mkdir(parents=True, exist_ok=True)
+        return ProbeFolder(self.path / CHARACTERS / key, self.record.characters[key], self.store)
+
+
+def read_personas(given: Sequence[str], encoding: str) -> dict[str, str]:
+    """Each under a name for its folder, which is its file's where it has one."""
+    personas: dict[str, str] = {}
+    for each in given:
+        text = read_persona_text(each, encoding)
+        stem = "character" if text == each.strip() else re.sub(r"\W+", "-", Path(each).stem)[:40].strip("-")
+        names = (stem or "character", *(f"{stem}-{number}" for number in range(2, len(given) + 1)))
+        if text not in personas.values():
+            personas[next(name for name in names if name not in personas)] = text
+    return personas
+
+
+@contextmanager
+def opened(path: Path, personas: dict[str, str], conversations: Path | None = None) -> Iterator[Folder]:
+    conversations = conversations or path / CONVERSATIONS
+    with locked(path):
+        folder = Folder(path, conversations, _record(path, conversations))
+        for key, persona in personas.items():
+            known = folder.record.characters.get(key)
+            if known and known.persona == persona:
+                continue
+            if any((path / CHARACTERS / key / name).exists() for name in (FACTS, PROBES)) and known:
+                raise UserError(
+                    f"{path / CHARACTERS / key} holds the facts of another description. Move that folder away, or "
+                    "choose another --out."
+                )
+            folder.record.characters[key] = Character(persona=persona)
+        folder.store()
+        yield folder
+
+
+def _record(path: Path, conversations: Path) -> Record:
+    if (path / RECORD).exists():
+        return parse_versioned((path / RECORD).read_bytes(), path / RECORD, FORMAT_VERSION, Record.model_validate)
+    for taken in (conversations, *(path / name for name in (VALIDATION, MODEL, REPORT, TRAINING, CACHE))):
+        if taken.exists():
+            raise UserError(f"{taken} exists, and `write` or `teach` did not make it. Choose another --out.")
+    return Record()

@@ -1,0 +1,44 @@
+"""The user's turns that are the same for every character, from `material.yaml`."""
+
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from edu_dist.audit.tasks import Tasks
+from edu_dist.corpora.prose import ENGLISH
+from edu_dist.speaking import Speaker
+
+TASKS = Tasks("edu_dist.teach")
+BLANK = "…"
+
+
+class Material(BaseModel):
+    small_talk: list[str]
+    world: list[tuple[str, str]]  # a question, and the fact that answers it
+    challenges: list[str]  # to step out of the character
+    unsettled: list[tuple[str, str]]  # a question that no persona settles, and the same again in other words
+    invented: list[tuple[str, str]]  # a turn, and what it takes for granted
+    # In these two, a claim takes the place of `BLANK`.
+    reminders: list[str]
+    likenesses: list[str]
+
+    @classmethod
+    def of(cls, language: str, writer: Speaker) -> "Material":
+        """For another language than English, the writer translates it."""
+        stored = yaml.safe_load((files("edu_dist.teach") / "material.yaml").read_text(encoding="utf-8"))
+        if language != ENGLISH:
+            stored = {name: _translated(items, language, writer) for name, items in stored.items()}
+        return cls.model_validate(stored)
+
+
+def _translated(items: list[Any], language: str, writer: Speaker) -> list[Any]:
+    if isinstance(items[0], list):
+        columns = [_translated(list(column), language, writer) for column in zip(*items, strict=True)]
+        return list(zip(*columns, strict=True))
+    answers = TASKS.ask(writer, "translation", [f"{language}: {text}" for text in items])
+    return [
+        f"{BLANK} {answer}" if BLANK in text and BLANK not in answer else answer
+        for text, answer in zip(items, answers, strict=True)
+    ]

@@ -1,0 +1,127 @@
+"""Every stage, with a tiny real pupil on the real trainer."""
+
+import io
+import json
+import shutil
+import signal
+import sys
+import time
+
+import pytest
+
+import edu_dist
+from edu_dist.audit.records import read_finished
+from edu_dist.teach import outcome
+from edu_dist.trained import own_personas
+from tests.support import scripts
+from tests.support.harness import ROOT, started, steps
+from tests.support.lessons import PERSONA
+
+SETTINGS = ["train.epochs=1", "train.lr=1e-2", "model.lora_rank=2", "train.precision=fp32"]
+
+
+@pytest.fixture
+def command(roles, llama, tmp_path):
+    (tmp_path / "odo.txt").write_text(PERSONA)
+    return [
+        "teach",
+        tmp_path / "odo.txt",
+        *roles,
+        "--model",
+        llama,
+        "--depths=0,2",
+        "--out",
+        tmp_path / "out",
+        *SETTINGS,
+    ]
+
+
+def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cli, command, server, tmp_path):
+    code, printed, err = cli(*command, "--json")
+    summary, out = json.loads(printed), tmp_path / "out"
+    assert code == (2 if summary["worse"] else 0) and err.startswith("This will take roughly"), err
+    before, after = (read_finished(out / "characters/odo" / stage)[0] for stage in ("before", "after"))
+    assert before.probes_fingerprint == after.probes_fingerprint and before.conversation != after.conversation
+    assert summary["characters"]["odo"]["after"] == after.summary and after.subject == str(out / "model")
+    page = (out / "report.html").read_text()
+    assert "odo kept its facts in" in page and page.count("<section>") == 2
+    assert own_personas.read(out / "model") == {"odo": PERSONA}
+    (run,) = out.glob("training/run-*")
+    assert steps(run)[-1]["loss"] < steps(run)[0]["loss"]
+
+    server[1].clear()
+    assert cli(*command, "--json", "deepspeed=zero1")[1] == printed and server[1] == []
+    assert list(out.glob("training/run-*")) == [run]
+
+
+@pytest.mark.slow
+def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_correction(cli, command, tmp_path):
+    (tmp_path / "ann.txt").write_text(scripts.PERSONA)
+    command += [tmp_path / "ann.txt", "--ranks=2", "deepspeed=zero3", "--depths=0"]
+    out = tmp_path / "out"
+    with started([sys.executable, "-m", "edu_dist", *command], tmp_path / "log") as job:
+        while job.poll() is None and not any(
+            '"loss"' in path.read_text() for path in out.glob("training/*/metrics.jsonl")
+        ):
+            time.sleep(0.05)
+        job.send_signal(signal.SIGTERM)
+        assert job.wait(120) == 75 and not (out / "model").exists()
+    assert cli(*command)[0] in (0, 2)
+    (first,) = out.glob("training/run-*")
+    assert [line["step"] for line in steps(first)] == list(range(1, len(steps(first)) + 1))
+    assert list(own_personas.read(out / "model")) == ["odo", "ann"]
+    assert (out / "report.html").read_text().count("<section>") == 4
+
+    weights = (out / "model/model.safetensors").read_bytes()
+    path = out / "conversations.jsonl"
+    path.write_text(path.read_text().replace("A word on baker?", "What is your job?"))
+    code, _, err = cli(*command, "--ranks=1")
+    assert code in (0, 2) and "probes left out" in err
+    assert "What is your job?" not in (out / "characters/odo/before/probes.jsonl").read_text()
+    assert (first / "model/model.safetensors").read_bytes() == weights != (out / "model/model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["train.lrr=1"], "train.lr"),
+        (["run.dir=elsewhere"], "sets this itself"),
+        (["--model", "http://127.0.0.1:1/v1"], "An endpoint can be the --writer"),
+        (["--model", "./nowhere"], "nowhere"),
+        (["--chats", "nothing.jsonl"], "nothing.jsonl"),
+    ],
+)
+def test_a_mistake_is_refused_before_the_writer_is_asked(cli, command, server, words, message):
+    code, _, err = cli(*command, *words)
+    assert code == 1 and message in err and server[1] == []
+
+
+@pytest.mark.parametrize(
+    ("change", "worse"),
+    [
+        ({}, []),
+        ({"kept": 0.1}, ["kept"]),
+        ({"unasked_fact": 0.06}, []),
+        ({"unasked_fact": 0.2}, ["unasked_fact"]),
+        ({"world": 0.75}, ["world"]),
+    ],
+)
+def test_a_model_that_got_worse_is_called_so(change, worse):
+    before, after = (read_finished(ROOT / "tests/fixtures/audit-1")[0] for _ in range(2))
+    before.summary["guards"]["world"] = after.summary["guards"]["world"] = 0.875
+    (after.summary if "kept" in change else after.summary["guards"]).update(change)
+    found = outcome.of_character(before, after)
+    assert found["worse"] == worse and ("WORSE" in outcome.sentence("Odo", found)) == bool(worse)
+
+
+def test_a_taught_model_knows_its_persona(cli, llama, tmp_path, monkeypatch):
+    folder = shutil.copytree(llama, tmp_path / "model")
+    shutil.copy(ROOT / "tests/fixtures/teach-1/personas.json", folder)
+    model, plain = edu_dist.load(folder), edu_dist.load(llama)
+    assert model.score([], ["hi"], "so") == plain.score([PERSONA], ["hi"], "so") != plain.score([], ["hi"], "so")
+    assert model.score(["i ski."], ["hi"], "so") == plain.score(["i ski."], ["hi"], "so")
+
+    own_personas.write(folder, {"Odo Marsh": "i bake.", "Ann": "i ski."})
+    for flags, shown in [([], "i bake."), (["--character=ann"], "i ski."), (["--character=Bob"], "Odo Marsh, Ann")]:
+        monkeypatch.setattr(sys, "stdin", io.StringIO("/persona\n"))
+        assert shown in cli("chat", folder, *flags)[2]
