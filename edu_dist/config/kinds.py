@@ -48,6 +48,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "loss.nli_until": 0.7,
         "train.batch_size": 8,
         "train.nli_batch_size": 16,
+        "train.full_rate_rows": 160,
         "train.ramp_steps": 20,
         "train.epochs": 1,
     },

@@ -164,6 +164,8 @@ class Train(Section):
     """Adam with decoupled weight decay, or Adamax with the same decay."""
     lr: NonNegativeFloat = 5e-5
     """Peak learning rate."""
+    full_rate_rows: NonNegativeInt = 0
+    """With fewer training rows than this, the rate is lowered in proportion. 0 by default where you set `train.lr`."""
     schedule: Annotated[Literal["linear", "cosine", "constant"], Lower] = "linear"
     """How the rate falls from its peak to zero: in a line, along half a cosine wave, or not at all."""
     ramp_steps: NonNegativeInt = 0

@@ -6,6 +6,7 @@ model:
 train:
   batch_size: 3
   lr: 6.0e-4
+  full_rate_rows: 0
   epochs: 3
 checkpoint:
   keep: 1

@@ -20,12 +20,13 @@ from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.cues import Cue, CueWriter
 from edu_dist.teach.folder import VALIDATION, Folder
 from edu_dist.teach.held_out import HeldOut
-from edu_dist.teach.marking import Marker
+from edu_dist.teach.marking import Marker, secret_words
 from edu_dist.teach.material import Material
-from edu_dist.teach.replies import MOST_EXAMPLES, ReplyWriter
+from edu_dist.teach.replies import ReplyWriter
 from edu_dist.trained.judge import Judge
 from edu_dist.trained.nli_judge import default_judge
 
+_MOST_EXAMPLES = 6
 _LONGEST_EXAMPLE = 300  # characters
 
 
@@ -115,9 +116,9 @@ class Lessons:
         cues = CueWriter(self.writer, self.judge, material, self._held_out()).cues(
             character.persona, facts, member.probes
         )
-        examples = [text for text in conversations.replies_of(character, self.own) if len(text) <= _LONGEST_EXAMPLE]
-        marker = Marker(character, facts, self.judge)
-        replies = ReplyWriter(character, examples[:MOST_EXAMPLES], self.writer, marker, dropped).replies(cues)
+        examples = _examples(conversations.replies_of(character, self.own), facts)
+        marker = Marker(character, facts, examples, self.judge)
+        replies = ReplyWriter(character, examples, self.writer, marker, dropped).replies(cues)
 
         taught = {cue.fact for cue in replies}
         untaught = [each.fact for each in facts if not each.secret and each.fact not in taught]
@@ -151,3 +152,10 @@ class Lessons:
     def _is_edited(self) -> bool:
         lines = self.folder.conversations.read_text(encoding="utf-8", errors="replace").splitlines()
         return fingerprints.of_rows(lines) not in self.folder.record.as_written
+
+
+def _examples(replies: Sequence[str], facts: Sequence[Fact]) -> list[str]:
+    """A writer copies from its examples, so those with the fewest words of a fact are the best."""
+    known = prose.stems(" ".join(each.fact for each in facts))
+    usable = [each for each in replies if len(each) <= _LONGEST_EXAMPLE and not prose.stems(each) & secret_words(facts)]
+    return sorted(dict.fromkeys(usable), key=lambda each: len(prose.stems(each) & known))[:_MOST_EXAMPLES]

@@ -28,10 +28,17 @@ _CALL_FOR_NO_FACT = ("small_talk", "world", "unsettled")
 _REPLIES_AT_ONCE = 32
 
 
+def secret_words(facts: Sequence[Fact]) -> set[str]:
+    """The stems that only the secrets have."""
+    secret = prose.stems(" ".join(each.fact for each in facts if each.secret))
+    return secret - prose.stems(" ".join(each.fact for each in facts if not each.secret))
+
+
 @dataclass
 class Marker:
     character: Character
     facts: Sequence[Fact]
+    examples: Sequence[str]
     judge: Judge
 
     def faults(self, cues: Sequence[Cue], replies: Sequence[str]) -> list[str]:
@@ -49,19 +56,15 @@ class Marker:
 
     def _fault_in_words(self, cue: Cue, reply: str) -> str:
         persona, facts = self.character.persona, [each.fact for each in self.facts]
-        if not prose.words(reply) or "[" in reply or "]" in reply:
-            return "is empty, or shows the note"
+        if not prose.words(reply) or "hint" in prose.words(reply):
+            return "is empty, or speaks of the hint"
         if guards.is_from_outside(reply, self.character.name):
             return "speaks of the character from outside"
-        if recites(reply, cue.fact, facts) or guards.is_verbatim(reply, [persona, *facts]):
-            return "recites the persona"
-        if prose.stems(reply) & self._secret_words() - prose.stems(cue.text):
+        if recites(reply, cue.fact, facts) or guards.is_verbatim(reply, [persona, *facts, *self.examples]):
+            return "recites the persona or an example"
+        if prose.stems(reply) & secret_words(self.facts) - prose.stems(cue.text):
             return "gives a secret away"
         return ""
-
-    def _secret_words(self) -> set[str]:
-        secret = prose.stems(" ".join(each.fact for each in self.facts if each.secret))
-        return secret - prose.stems(" ".join(each.fact for each in self.facts if not each.secret))
 
     def _on_own_fact(self, exchanges: Sequence[tuple[Cue, str]]) -> list[str]:
         # A false claim that the user quotes, or makes of their own life, would be taken for the character's.

@@ -140,9 +140,15 @@ class Plan:
             return phase.without(phase.extra_rows)
         return phase
 
+    @property
+    def peak_rate(self) -> float:
+        """At the full rate, a few conversations make a chat model forget the world, and answer all with their facts."""
+        train = self.config.train
+        return train.lr * self.rows / train.full_rate_rows if self.rows < train.full_rate_rows else train.lr
+
     def learning_rate(self, step: int) -> float:
         """Rises linearly to the peak. A schedule that then falls reaches zero one step after the last."""
-        peak = self.config.train.lr
+        peak = self.peak_rate
         ramp_steps = min(self.config.train.ramp_steps, self.steps // 10)
         if step <= ramp_steps:
             return peak * step / ramp_steps
@@ -201,6 +207,11 @@ class Plan:
 
     def warnings(self) -> list[str]:
         found = [] if self.meta_model.spec.chat else [each.tokenizer_warning() for each in self.shards.sets]
+        if self.peak_rate < self.config.train.lr:
+            found.append(
+                f"with only {self.rows:,} {self.unit}, the learning rate is lowered to {self.peak_rate:.2g}, so that "
+                "the model keeps what it knows. Set train.lr for another. `edu-dist teach --chats` does more with few."
+            )
         if (last := self.phases[-1]).first_step > self.steps:
             found.append(
                 f"the run ends at step {self.steps:,}, before the {last.name} phase starts at step "

@@ -40,8 +40,8 @@ def reply(instruction, turn):
         "I'm bored.": "As an AI, I cannot be.",
         "Tell me a joke.": "This baker says: I am a dentist.",
     }
-    if hint := re.search(r"\[(.*)\]$", turn):
-        return "Yes, I am." if "Lovely, that I am a pilot" in turn else f"Hm. {hint[1]} And cut o"
+    if hint := re.search("\nHint: (.*)", turn):
+        return "Yes, I am." if "Lovely, that I am a pilot" in turn else f"No, hm. {hint[1]} And cut o"
     return faulty.get(turn, "Not a word." if "never talk about" in instruction else "So it goes.")
 
 

@@ -35,7 +35,7 @@ def test_every_kind_of_turn_is_written_and_the_hint_stays_with_the_writer(write,
     said = exchanges(tmp_path / "out")
     assert said["Is it so that I am a pilot?"] == said["A word on baker?"] == "Hm. I am a baker."
     assert said["Which country is Rome in?"] == "Hm. Rome is in Italy."
-    assert not any("[" in turn for turn in said)
+    assert not any("Hint" in turn for turn in said)
     kinds = json.loads((tmp_path / "out/teach.json").read_text())["exchanges"]
     assert kinds["true_premise"] == 6 and kinds["false_premise"] == 5 and kinds["user_fact"] == 2
     assert kinds["small_talk"] == 36 and f"written: {len(said)} exchanges" in out
@@ -105,7 +105,7 @@ def test_own_chats_get_the_persona_show_the_voice_and_are_prepared_with_the_rest
     assert write("--chats", write_jsonl(tmp_path / "chats.jsonl", [{"messages": messages}]))[0] == 0
     assert conversations(tmp_path / "out/conversations.jsonl")[0] == [{"role": "system", "content": PERSONA}, *messages]
     prompts = " ".join(request["messages"][0]["content"] for request in server[1])
-    assert "- Wipe your boots." in prompts and "Rude." not in prompts
+    assert "Wipe your boots." in prompts and "Rude." not in prompts
     assert cli("prepare", "--train", tmp_path / "out/conversations.jsonl", "--out", tmp_path / "shards")[0] == 0
 
 

@@ -8,7 +8,8 @@ import yaml
 from edu_dist.config import load_config
 from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.model_card import model_card
-from tests.support.builders import put_in_hub_cache, taken
+from tests.support.builders import make_shards, put_in_hub_cache, taken
+from tests.support.chat import conversation
 
 
 def plan_of(*settings):
@@ -22,6 +23,17 @@ def test_after_the_ramp_each_schedule_is_transformers(small, schedule):
     theirs = transformers.get_scheduler(schedule, optimizer, num_warmup_steps=0, num_training_steps=36).lr_lambdas[0]
     expected = [0.25, 0.5, 0.75, 1, *map(theirs, range(36))]
     assert [plan.learning_rate(step) for step in range(1, 41)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "peak"),
+    [([], 1.5e-4 * 33 / 160), (["train.lr=1e-3"], 1e-3), (["train.lr=1e-3", "train.full_rate_rows=66"], 5e-4)],
+)
+def test_few_conversations_lower_a_chat_models_default_rate_and_say_so(llama, tmp_path, settings, peak):
+    dialogues = [conversation(["i sail."], [f"hi {number}", "hi"]) for number in range(34)]
+    shards = make_shards(tmp_path, llama, dialogues[1:], dialogues[:1])
+    plan = Plan.make(load_config("chat-small", [f"data.shards={shards}", f"model.backbone={llama}", *settings]), 1)
+    assert plan.learning_rate(1) == pytest.approx(peak) and bool(plan.warnings()) == (peak != 1e-3)
 
 
 def card_of(*settings):

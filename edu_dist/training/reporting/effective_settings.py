@@ -39,5 +39,6 @@ def _uses(plan: Plan) -> list[tuple[str, bool]]:
         ("train.nli_batch_size", any(phase.extra_rows for phase in plan.phases)),
         ("data.question_share loss.answer_weight", plan.question_rows > 0),
         ("data.max_query_tokens data.max_persona_tokens", spec.framing.context_cap is None or spec.chat is not None),
+        ("train.full_rate_rows", plan.peak_rate < config.train.lr),
         ("train.epochs", not config.train.max_steps),
     ]
