@@ -107,11 +107,11 @@ class Choices:
         settings = {**self.shipped, **self.given}
         kind = settings["model.kind"].value.lower() if "model.kind" in settings else Config().model.kind
         values = dict(kinds.DEFAULTS.get(kind, {}))
-        if "train.lr" in self.given:  # the user's own rate is not lowered unasked
-            values.pop("train.full_rate_rows", None)
         for key, value, _ in settings.values():
             if key in self.given or kinds.takes(kind, key):
                 values[key] = None if value.lower() in ("null", "none", "~", "") else value
+        if "train.lr" in self.given and "train.full_rate_rows" not in self.given:
+            values["train.full_rate_rows"] = 0  # the user's own rate is not lowered unasked
         values["run.dir"] = values.get("run.dir") or self.default_run_dir
         try:
             return Config.model_validate(_nested(values))

@@ -5,3 +5,4 @@ model:
 train:
   batch_size: 8
   lr: 1.0e-4
+  full_rate_rows: 160

@@ -5,3 +5,4 @@ model:
 train:
   batch_size: 4
   lr: 1.5e-4
+  full_rate_rows: 160
