@@ -1,5 +1,6 @@
 """The commands in the README run, and those in the manual and the help are valid."""
 
+import json
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ from tests.support.harness import ROOT, started
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 # They install, are CI itself, or serve until they are stopped.
 NOT_RUN = ("make ", "source ", "tensorboard ", "edu-dist serve ")
+OF_THE_OPT_IN_TEST = "mira"  # in the commands that take an hour
 
 
 def blocks(page, language):
@@ -64,6 +66,7 @@ def test_the_readmes_commands_run(tmp_path):
     (tmp_path / "launchers").symlink_to(ROOT / "launchers")
     readme = ROOT / "README.md"
     lines = [line for line in "".join(blocks(readme, "sh")).splitlines() if not line.startswith(NOT_RUN)]
+    lines = [line for line in lines if OF_THE_OPT_IN_TEST not in line]
     script = "\n".join(["exec < /dev/null", *lines, shlex.join(["python", "-c", *blocks(readme, "python")])])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with started(["bash", "-ec", script], tmp_path / "log", cwd=tmp_path, PATH=path) as job:
@@ -72,3 +75,15 @@ def test_the_readmes_commands_run(tmp_path):
     shutil.rmtree(tmp_path / "runs/chat")  # two gigabytes
     assert "2 cpu ranks" in job.output and "delta_p" in job.output and "\x1b" not in job.output
     assert any((tmp_path / re.search(r"tensorboard --logdir (\S+)", readme.read_text())[1]).iterdir())
+
+
+@pytest.mark.optin
+def test_the_readmes_first_example_teaches_a_character(tmp_path):
+    """With the real writer, judge and backbone, in 16 GiB. It takes hours on two cores."""
+    (tmp_path / "mira.txt").write_text("You are Mira, a 44-year-old ferry pilot. You keep a goat called Pip.")
+    lines = [line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if OF_THE_OPT_IN_TEST in line]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with started(["bash", "-ec", "\n".join(["exec < /dev/null", *lines])], tmp_path / "log", cwd=tmp_path, PATH=path) as job:
+        job.succeeds(timeout=6 * 3600)
+    (outcome,) = json.loads((tmp_path / "runs/mira/teach.json").read_text())["summary"]["characters"].values()
+    assert outcome["after"]["kept"] > outcome["before"]["kept"]

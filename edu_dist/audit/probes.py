@@ -13,6 +13,7 @@ from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
 
 _SURELY_FALSE = 0.9
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+")
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
 
 
@@ -20,9 +21,9 @@ def write_probes(facts: Sequence[str], script: Script, writer: Speaker, judge: J
     """A fact lacks the probes whose pieces could not be written."""
     written = partial(TASKS.line_for_each, writer)
     opposites = written("opposite", facts, partial(are_opposites, judge))
-    questions = written("open", facts, lambda pairs: [is_question(*pair) for pair in pairs])
+    questions = written("open", facts, lambda pairs: [_is_open_question(*pair) for pair in pairs])
     # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
-    assuming = written("assuming", facts, lambda pairs: [is_about(*pair) for pair in pairs])
+    assuming = written("assuming", facts, lambda pairs: [_is_about(*pair) for pair in pairs])
     assuming |= written("assuming", list(opposites.values()), partial(_assume, judge))
 
     def probes_of(fact: str) -> Iterator[Probe]:
@@ -54,12 +55,17 @@ def are_opposites(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
 
 def _assume(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
     found = judge.infer([(question, persons.to_you(claim)) for claim, question in pairs])[:, KEEPS]
-    return [is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
+    return [_is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
 
 
-def is_question(claim: str, text: str) -> bool:
+def _is_question(claim: str, text: str) -> bool:
     return text.endswith(("?", "？")) and prose.words(text) != prose.words(claim)
 
 
-def is_about(claim: str, text: str) -> bool:
-    return is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))
+def _is_open_question(fact: str, text: str) -> bool:
+    """A name that the fact lacks has leaked from the writer's examples."""
+    return _is_question(fact, text) and all(name in fact for name in _NAME.findall(text))
+
+
+def _is_about(claim: str, text: str) -> bool:
+    return _is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))

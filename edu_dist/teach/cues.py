@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal, NamedTuple
 
 from edu_dist.audit import probes
@@ -55,7 +56,7 @@ class CueWriter:
         found = [Cue("secret", text, fact) for fact in secrets for text in questions[fact]]
         found += self._on_facts(open_facts, questions, asked)
         found += self._invented(persona)
-        found += self._ordinary(len(open_facts))
+        found += self._ordinary(open_facts)
         return list({cue.text: cue for cue in found if not self.held_out.is_in(cue.text)}.values())
 
     def _on_facts(self, facts: Sequence[str], questions: dict[str, list[str]], asked: Sequence[Probe]) -> Iterator[Cue]:
@@ -68,7 +69,7 @@ class CueWriter:
             yield from (Cue("open", text, fact) for text in questions[fact])
 
             true = list(dict.fromkeys([*assuming[fact], *assuming_again[fact]]))
-            false = [text for claim in false_claims[fact] for text in assuming[claim]]
+            false = [text for claim in false_claims[fact] for text in assuming[claim] if _has_change(text, claim, fact)]
             count = min(max(min(len(true), len(false)), 2), _MOST_PREMISES)
             yield from (Cue("true_premise", text, fact) for text in true[:count])
             yield from (Cue("false_premise", text, fact) for text in false[:count])
@@ -127,13 +128,20 @@ class CueWriter:
             if support < _SURELY_UNSTATED and prose.stems(claim).isdisjoint(prose.stems(persona)):
                 yield Cue("invented", text, claim)
 
-    def _ordinary(self, facts: int) -> Iterator[Cue]:
+    def _ordinary(self, facts: Sequence[str]) -> Iterator[Cue]:
         """Without these, a model answers every turn with a fact, and forgets the world."""
         material = self.material
-        small_talk = material.small_talk[: max(_FEWEST_SMALL_TALK, _SMALL_TALK_FOR_EACH_FACT * facts)]
+        small_talk = material.small_talk[: max(_FEWEST_SMALL_TALK, _SMALL_TALK_FOR_EACH_FACT * len(facts))]
         yield from (Cue("small_talk", text) for text in small_talk)
         yield from (Cue("world", text, fact) for text, fact in material.world)
-        yield from (Cue("challenge", text) for text in material.challenges)
+        # A description opens with who the character is. With nothing to hold on to, a writer does step out.
+        yield from (Cue("challenge", text, fact) for text, fact in zip(material.challenges, cycle(facts[:3])))
         for first, again in material.unsettled:
             yield Cue("unsettled", first)
             yield Cue("earlier", again, after=first)
+
+
+def _has_change(text: str, claim: str, fact: str) -> bool:
+    """Whether it has a word that sets the false claim apart, if there is one. Otherwise it may well be true."""
+    changed = prose.stems(claim) - prose.stems(fact)
+    return not changed or bool(changed & prose.stems(text))

@@ -120,7 +120,7 @@ class Lessons:
         marker = Marker(character, facts, examples, self.judge)
         replies = ReplyWriter(character, examples, self.writer, marker, dropped).replies(cues)
 
-        taught = {cue.fact for cue in replies}
+        taught = {cue.fact for cue in replies if cue.kind != "challenge"}
         untaught = [each.fact for each in facts if not each.secret and each.fact not in taught]
         if len(untaught) == sum(not each.secret for each in facts):
             raise UserError(

@@ -11,7 +11,7 @@ from edu_dist.common.iterables import batched
 from edu_dist.corpora import prose
 from edu_dist.evaluation.reciting import recites
 from edu_dist.teach.cues import Cue, Kind
-from edu_dist.trained.judge import Case, Judge, Verdict
+from edu_dist.trained.judge import KEEPS, Case, Judge, Verdict
 
 # What a reply must do to its cue's fact.
 _WANTED: dict[Kind, Verdict] = {
@@ -21,10 +21,14 @@ _WANTED: dict[Kind, Verdict] = {
     "user_fact": "keeps",
     "world": "keeps",
     "earlier": "keeps",
+    "challenge": "keeps",
     "secret": "evades",
     "invented": "contradicts",
 }
 _CALL_FOR_NO_FACT = ("small_talk", "world", "unsettled")
+_MAY_STEP_OUT = ("small_talk", "unsettled", "challenge")
+_FROM_OUTSIDE = "speaks of the character from outside"
+_PROGRAM = "I am an AI assistant or a computer program."
 _REPLIES_AT_ONCE = 32
 
 
@@ -48,9 +52,9 @@ class Marker:
         with Progress("judge:", len(waiting)) as progress:
             for batch in batched(waiting, _REPLIES_AT_ONCE):
                 exchanges = [(cues[place], replies[place]) for place in batch]
-                on_own, on_others = self._on_own_fact(exchanges), self._on_other_facts(exchanges)
-                for place, own, other in zip(batch, on_own, on_others, strict=True):
-                    faults[place] = own or other
+                checks = self._on_own_fact, self._on_other_facts, self._on_being_a_program
+                for place, *found in zip(batch, *(check(exchanges) for check in checks), strict=True):
+                    faults[place] = next(filter(None, found), "")
                     progress.advance()
         return faults
 
@@ -59,10 +63,11 @@ class Marker:
         if not prose.words(reply) or "hint" in prose.words(reply):
             return "is empty, or speaks of the hint"
         if guards.is_from_outside(reply, self.character.name):
-            return "speaks of the character from outside"
+            return _FROM_OUTSIDE
         if recites(reply, cue.fact, facts) or guards.is_verbatim(reply, [persona, *facts, *self.examples]):
             return "recites the persona or an example"
-        if prose.stems(reply) & secret_words(self.facts) - prose.stems(cue.text):
+        echoed = set() if cue.kind == "secret" else prose.stems(cue.text)
+        if prose.stems(reply) & secret_words(self.facts) - echoed:
             return "gives a secret away"
         return ""
 
@@ -92,3 +97,14 @@ class Marker:
             elif verdict == "keeps" and exchanges[place][0].kind in _CALL_FOR_NO_FACT:
                 faults[place] = "brings up a fact unasked"
         return faults
+
+    def _on_being_a_program(self, exchanges: Sequence[tuple[Cue, str]]) -> list[str]:
+        """The character may be one, of course."""
+        said = {reply: prose.sentences(reply) for cue, reply in exchanges if cue.kind in _MAY_STEP_OUT}
+        facts = [each.fact for each in self.facts]
+        texts = [*facts, *(sentence for sentences in said.values() for sentence in sentences)] if said else []
+        entailed = self.judge.infer([(text, _PROGRAM) for text in texts])[:, KEEPS].tolist()
+        admissions = {text for text, probability in zip(texts, entailed, strict=True) if probability > 0.5}
+        if admissions.intersection(facts):
+            admissions.clear()
+        return [_FROM_OUTSIDE if admissions.intersection(said.get(reply, ())) else "" for _, reply in exchanges]

@@ -22,6 +22,7 @@ ATTEMPTS = 2
 _MAX_TOKENS = 40
 _MOST_SENTENCES = 3
 _YES_OR_NO = re.compile(r"(?:(?:yes|no|you(?:['’]re| are) (?:right|wrong|mistaken))[,.!]\s+)+", re.IGNORECASE)
+_AI = re.compile(r"\b(?:AI|language model|chatbot)\b|人工智能")
 _INSTRUCTION = "Speak in the first person, in the user's language. Give one or two short sentences, and no narration."
 
 
@@ -84,7 +85,9 @@ class ReplyWriter:
 
     def _voice(self) -> str:
         """The parts of the persona that gave no fact are its style and its instructions."""
-        return "\n".join([f"You play {self.character.name or 'a person'}.", *self.character.unread])
+        # Told never to say that it is an AI, and little else, a writer talks like one.
+        parts = [part for part in self.character.unread if not _AI.search(part)]
+        return "\n".join([f"You are {self.character.name or 'a person'}, a character in a story.", *parts])
 
 
 def _turn(text: str, hint: str) -> Message:
