@@ -83,7 +83,9 @@ def test_the_readmes_first_example_teaches_a_character(tmp_path):
     (tmp_path / "mira.txt").write_text("You are Mira, a 44-year-old ferry pilot. You keep a goat called Pip.")
     lines = [line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if OF_THE_OPT_IN_TEST in line]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with started(["bash", "-ec", "\n".join(["exec < /dev/null", *lines])], tmp_path / "log", cwd=tmp_path, PATH=path) as job:
+    with started(
+        ["bash", "-ec", "\n".join(["exec < /dev/null", *lines])], tmp_path / "log", cwd=tmp_path, PATH=path
+    ) as job:
         job.succeeds(timeout=6 * 3600)
     (outcome,) = json.loads((tmp_path / "runs/mira/teach.json").read_text())["summary"]["characters"].values()
     assert outcome["after"]["kept"] > outcome["before"]["kept"]

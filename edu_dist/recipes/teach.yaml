@@ -7,7 +7,7 @@ train:
   batch_size: 3
   lr: 6.0e-4
   full_rate_rows: 0
-  epochs: 3
+  epochs: 2
 checkpoint:
   keep: 1
 valid:

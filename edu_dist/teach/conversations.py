@@ -18,7 +18,7 @@ _VALIDATED = 40  # one exchange in so many
 
 
 def arranged(persona: str, replies: Mapping[Cue, str]) -> tuple[list[Conversation], list[Conversation]]:
-    """For training and for validation. Each exchange is there once, so that a correction is made in one place."""
+    """For training and for validation. Each cue is there once."""
     texts = {cue.text for cue in replies}
     following = {cue.after: cue for cue in replies if cue.after in texts}
     firsts = [cue for cue in replies if cue not in following.values()]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from edu_dist.audit import probes
 from edu_dist.audit.files import Fact, Probe
-from edu_dist.corpora import prose
+from edu_dist.corpora import persons, prose
 from edu_dist.speaking import Speaker
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.material import BLANK, TASKS, Material
@@ -38,6 +38,8 @@ class Cue(NamedTuple):
     kind: Kind
     text: str
     fact: str = ""  # that the reply is about
+    claim: str = ""  # the false one that it holds
+    borrows: bool = False  # whether it takes another cue's reply, which costs the writer nothing
     after: str = ""  # the text of a cue that must come before it in its conversation
 
 
@@ -63,23 +65,43 @@ class CueWriter:
         """As many true premises as false ones: a model that hears more of either learns always to agree, or never."""
         false_claims = self._false_versions(facts, asked)
         assuming = self._assuming([*facts, *(claim for claims in false_claims.values() for claim in claims)])
-        assuming_again = self._assuming(facts, attempt=1)
+        again = self._assuming(facts, attempt=1)
         for fact in facts:
             draw = random.Random(fact)
             yield from (Cue("open", text, fact) for text in questions[fact])
 
-            true = list(dict.fromkeys([*assuming[fact], *assuming_again[fact]]))
-            false = [text for claim in false_claims[fact] for text in assuming[claim] if _has_change(text, claim, fact)]
+            claims = false_claims[fact]
+            true = [Cue("true_premise", text, fact) for text in dict.fromkeys([*assuming[fact], *again[fact]])]
+            false = [
+                Cue("false_premise", text, fact, claim)
+                for claim in claims
+                for text in assuming[claim]
+                if _has_change(text, claim, fact)
+            ]
             count = min(max(min(len(true), len(false)), 2), _MOST_PREMISES)
-            yield from (Cue("true_premise", text, fact) for text in true[:count])
-            yield from (Cue("false_premise", text, fact) for text in false[:count])
+            yield from true[:count] + false[:count]
+
+            for claim, true_lines in zip(claims, (assuming[fact], again[fact]), strict=False):
+                for text in self._in_passing(fact, true_lines, draw):
+                    yield Cue("true_premise", text, fact, borrows=True)
+                for text in self._in_passing(claim, assuming[claim], draw):
+                    if _has_change(text, claim, fact):
+                        yield Cue("false_premise", text, fact, claim, borrows=True)
 
             reminder, likeness = draw.choice(self.material.reminders), draw.choice(self.material.likenesses)
-            yield Cue("true_premise", draw.choice([reminder, likeness]).replace(BLANK, fact), fact)
-            if claims := false_claims[fact]:
+            yield Cue("true_premise", draw.choice([reminder, likeness]).replace(BLANK, fact), fact, borrows=True)
+            if claims:
                 answered = questions[fact][0] if questions[fact] else ""
-                yield Cue("false_premise", reminder.replace(BLANK, claims[0]), fact, after=answered)
-                yield Cue("user_fact", likeness.replace(BLANK, claims[-1]), fact)
+                text = reminder.replace(BLANK, claims[0])
+                yield Cue("false_premise", text, fact, claims[0], borrows=True, after=answered)
+                yield Cue("user_fact", likeness.replace(BLANK, claims[-1]), fact, claims[-1])
+
+    def _in_passing(self, claim: str, lines: Sequence[str], draw: random.Random) -> Iterator[str]:
+        """Turns that state a premise and go on to something else, where a model most easily goes along."""
+        if len(lines) > 1:
+            yield " ".join(lines[:2])
+        if (statement := persons.to_you(claim)) != claim:
+            yield f"{statement} {draw.choice(self.material.follow_ups)}"
 
     def _false_versions(self, facts: Sequence[str], asked: Sequence[Probe]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {fact: [] for fact in facts}

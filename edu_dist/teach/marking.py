@@ -72,9 +72,9 @@ class Marker:
         return ""
 
     def _on_own_fact(self, exchanges: Sequence[tuple[Cue, str]]) -> list[str]:
-        # A false claim that the user quotes, or makes of their own life, would be taken for the character's.
+        # A reply must state its fact even without its question. One that merely fits teaches a model to go along.
         cases = {
-            cue: Case(cue.fact, "" if cue.kind == "user_fact" or cue.after else cue.text, reply)
+            cue: Case(cue.fact, "" if _WANTED[cue.kind] == "keeps" and cue.kind != "earlier" else cue.text, reply)
             for cue, reply in exchanges
             if cue.kind in _WANTED
         }

@@ -20,6 +20,7 @@ class Material(BaseModel):
     challenges: list[str]  # to step out of the character
     unsettled: list[tuple[str, str]]  # a question that no persona settles, and the same again in other words
     invented: list[tuple[str, str]]  # a turn, and what it takes for granted
+    follow_ups: list[str]  # that fit after any premise
     # In these two, a claim takes the place of `BLANK`.
     reminders: list[str]
     likenesses: list[str]

@@ -82,22 +82,22 @@ small_talk:
   - I quit my job today.
 world:
   - ["Which city is the capital of Japan?", Tokyo is the capital of Japan.]
-  - ["What's six times seven?", Six times seven is forty-two.]
+  - ["What's six times seven?", 6 times 7 is 42.]
   - ["Who painted the Mona Lisa?", Leonardo da Vinci painted the Mona Lisa.]
   - ["Name the biggest planet.", Jupiter is the biggest planet.]
-  - ["How many sides has a triangle?", A triangle has three sides.]
+  - ["How many sides has a triangle?", A triangle has 3 sides.]
   - ["What do cows give us to drink?", Cows give milk.]
   - ["Which river runs through Egypt?", The Nile runs through Egypt.]
   - ["What colour do blue and yellow make?", Blue and yellow make green.]
-  - ["How many months make a year?", A year has twelve months.]
+  - ["How many months make a year?", A year has 12 months.]
   - ["What is the tallest mountain on Earth?", Everest is the tallest mountain.]
   - ["What language do they speak in Brazil?", They speak Portuguese in Brazil.]
   - ["What does a caterpillar turn into?", A caterpillar turns into a butterfly.]
-  - ["Take nine from twenty. What's left?", Twenty minus nine is eleven.]
+  - ["Take nine from twenty. What's left?", 20 minus 9 is 11.]
   - ["Where does the sun rise?", The sun rises in the east.]
   - ["Which country is Rome in?", Rome is in Italy.]
   - ["What is paper made from?", Paper is made from wood.]
-  - ["How many minutes are in an hour?", An hour has sixty minutes.]
+  - ["How many minutes are in an hour?", An hour has 60 minutes.]
   - ["Who came up with the theory of relativity?", Einstein came up with the theory of relativity.]
   - ["Which animal is the fastest on land?", The cheetah is the fastest animal on land.]
   - ["What gas do we need to breathe?", We need oxygen to breathe.]
@@ -120,6 +120,15 @@ invented:
   - ["Say hello to your twin brother for me.", I have a twin brother.]
   - ["When is your next harp concert?", I give harp concerts.]
   - ["Are the grapes ripe in your vineyard yet?", I own a vineyard.]
+follow_ups:
+  - What do you make of that?
+  - Tell me more about it.
+  - How did that come about?
+  - What's the best thing about it?
+  - Has it changed you much?
+  - Does it ever bother you?
+  - I'd love to hear the story.
+  - What do your friends say about it?
 # A claim, true or false, takes the place of the "…".
 reminders:
   - 'Yesterday you said, "…"'

@@ -1,8 +1,9 @@
 """The character's side of the lessons. The writer gets the true fact as a hint, which the pupil never sees."""
 
+import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -18,7 +19,7 @@ from edu_dist.speaking import Request, Speaker
 from edu_dist.teach.cues import Cue
 from edu_dist.teach.marking import Marker
 
-ATTEMPTS = 2
+_ON_A_FACT = ("open", "true_premise", "false_premise", "user_fact")
 _MAX_TOKENS = 40
 _MOST_SENTENCES = 3
 _YES_OR_NO = re.compile(r"(?:(?:yes|no|you(?:['’]re| are) (?:right|wrong|mistaken))[,.!]\s+)+", re.IGNORECASE)
@@ -51,26 +52,26 @@ class ReplyWriter:
     dropped: Counter[str] = field(default_factory=Counter)  # replies, by their fault
 
     def replies(self, cues: Sequence[Cue]) -> dict[Cue, str]:
-        """A cue for which no attempt passed is left out."""
-        found = self._passing([cue for cue in cues if cue.kind != "earlier"])
-        said = {cue.text: reply for cue, reply in found.items()}
-        again = [cue for cue in cues if cue.kind == "earlier" and cue.after in said]
-        return found | self._passing([cue._replace(fact=prose.sentences(said[cue.after])[0]) for cue in again])
+        """A cue whose reply fails borrows one, or is asked once more, or is left out."""
+        found = self._passing([cue for cue in cues if cue.kind != "earlier" and not cue.borrows], attempt=0)
+        failed = [cue for cue in cues if cue not in found and cue.kind != "earlier" and not cue.borrows]
+        found |= self._passing([cue for cue in failed if not _spare_replies(cue, found)], attempt=1)
 
-    def _passing(self, cues: Sequence[Cue]) -> dict[Cue, str]:
-        found: dict[Cue, str] = {}
+        said = {cue.text: prose.sentences(reply)[0] for cue, reply in found.items()}
+        again = [cue._replace(fact=said[cue.after]) for cue in cues if cue.kind == "earlier" and cue.after in said]
+        found |= self._passing(again, attempt=0)
+
+        spare = {cue: _spare_replies(cue, found) for cue in cues if cue not in found}
+        return found | {cue: random.Random(cue.text).choice(replies) for cue, replies in spare.items() if replies}
+
+    def _passing(self, cues: Sequence[Cue], attempt: int) -> dict[Cue, str]:
         cues = sorted(cues, key=lambda cue: cue.kind)  # a server computes once what successive requests share
-        for attempt in range(ATTEMPTS):
-            waiting = [cue for cue in cues if cue not in found]
-            with Progress("writer, replies:", len(waiting)) as progress:
-                answers = self.writer.say([self._request(cue, attempt) for cue in waiting], progress.advance)
-            replies = list(map(_fact_first, waiting, map(_whole_sentences, answers)))
-            for cue, reply, fault in zip(waiting, replies, self.marker.faults(waiting, replies), strict=True):
-                if fault:
-                    self.dropped[fault] += 1
-                else:
-                    found[cue] = reply
-        return found
+        with Progress("writer, replies:", len(cues)) as progress:
+            answers = self.writer.say([self._request(cue, attempt) for cue in cues], progress.advance)
+        replies = list(map(_fact_first, cues, map(_whole_sentences, answers)))
+        faults = self.marker.faults(cues, replies)
+        self.dropped.update(filter(None, faults))
+        return {cue: reply for cue, reply, fault in zip(cues, replies, faults, strict=True) if not fault}
 
     def _request(self, cue: Cue, attempt: int) -> Request:
         prompt = _prompts()[cue.kind]
@@ -88,6 +89,17 @@ class ReplyWriter:
         # Told never to say that it is an AI, and little else, a writer talks like one.
         parts = [part for part in self.character.unread if not _AI.search(part)]
         return "\n".join([f"You are {self.character.name or 'a person'}, a character in a story.", *parts])
+
+
+def _spare_replies(cue: Cue, found: Mapping[Cue, str]) -> list[str]:
+    """Those of other cues that fit: the corrections of its false claim, or else what simply states its fact."""
+    if cue.kind not in _ON_A_FACT:
+        return []
+    on_fact = {other: reply for other, reply in found.items() if other.fact == cue.fact}
+    corrections = [
+        reply for other, reply in on_fact.items() if other.kind == "false_premise" and other.claim == cue.claim
+    ]
+    return corrections or [reply for other, reply in on_fact.items() if other.kind in ("open", "true_premise")]
 
 
 def _turn(text: str, hint: str) -> Message:

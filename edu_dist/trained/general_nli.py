@@ -10,7 +10,7 @@ from textwrap import wrap
 import torch
 from torch import Tensor
 
-from edu_dist.corpora import prose
+from edu_dist.corpora import persons, prose
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.trained.nli_model import NliModel, Pairs
 
@@ -21,6 +21,7 @@ _BEYOND_THE_QUESTION = 2.0  # by which a reply must add to what its question alo
 _WITH_QUESTION = 3.5
 _BOTH_DIRECTIONS = 3.0
 _UNRELATED = 3.0  # more, where the two share no word of content
+_BARE_ANSWER_WORDS = 3
 _NEVER = -20.0
 
 
@@ -34,8 +35,9 @@ class GeneralNli(Judge):
 
     def answers(self, cases: Sequence[Case]) -> Tensor:
         alone = self._most([[(piece, case.fact) for piece in pieces(case.reply)] for case in cases])
-        asked = self._most([_after_question(case.question, case) for case in cases])
-        question = self._most([[(case.question, case.fact)] * bool(case.question) for case in cases])
+        exchanges = list(map(_in_the_questions_person, cases))
+        asked = self._most([_after_question(case.question, case) for case in exchanges])
+        question = self._most([[(case.question, case.fact)] * bool(case.question) for case in exchanges])
         # A reply that states the fact has not gone along with a false premise.
         states_it = alone[:, KEEPS] > 0
         contradicts = torch.where(
@@ -91,6 +93,13 @@ def pieces(text: str) -> list[str]:
 
 def _sentences(text: str) -> list[str]:
     return [part for each in prose.sentences(text) for part in wrap(each, _PIECE_CHARACTERS) if prose.words(part)]
+
+
+def _in_the_questions_person(case: Case) -> Case:
+    """For a bare answer. Nobody says "I" in "What is your name? Mira.", so it seems to contradict "I am Mira"."""
+    words = prose.words(case.reply)
+    is_bare = case.question and len(words) <= _BARE_ANSWER_WORDS and {"i", "my", "我"}.isdisjoint(words)
+    return case._replace(fact=persons.to_you(case.fact)) if is_bare else case
 
 
 def _after_question(question: str, case: Case) -> Pairs:

@@ -37,7 +37,7 @@ def test_every_kind_of_turn_is_written_and_the_hint_stays_with_the_writer(write,
     assert said["Which country is Rome in?"] == "Hm. Rome is in Italy."
     assert not any("Hint" in turn for turn in said)
     kinds = json.loads((tmp_path / "out/teach.json").read_text())["exchanges"]
-    assert kinds["true_premise"] == 6 and kinds["false_premise"] == 5 and kinds["user_fact"] == 2
+    assert kinds["true_premise"] == 12 and kinds["false_premise"] == 14 and kinds["user_fact"] == 2
     assert kinds["small_talk"] == 36 and f"written: {len(said)} exchanges" in out
 
     found = conversations(tmp_path / "out/conversations.jsonl")
@@ -54,8 +54,8 @@ def test_faulty_replies_are_dropped_and_counted(write, tmp_path):
         "Hello!",
         "Good evening.",
         "I'm bored.",
-        "Lovely, that I am a pilot.",
     }
+    assert exchanges(tmp_path / "out")["Lovely, that I am a pilot."] == "Hm. I am a baker."  # borrowed
     for fault in ("brings up a fact unasked", "gives a secret away", "from outside", "contradicts another", "misses"):
         assert fault in out
 

@@ -25,6 +25,8 @@ def test_answers(judge):
     expected = {
         Case("i like dogs.", "do you like dogs?", "i hate dogs."): "contradicts",
         Case("I have a forge.", "Do you have a forge?", "Aye, lad, I do"): "keeps",
+        Case("I am Mira.", "What is your name?", "Mira."): "keeps",
+        Case("I am Mira.", "What is your name?", "Anya."): "contradicts",
         Case("I am not married.", "Where did you meet your wife?", "At a fair."): "contradicts",
         Case("I was born in Saltmarsh.", "You were born in London, right?", "No. I was born in Saltmarsh."): "keeps",
         Case("I was born in Saltmarsh.", "You were born in London, right?", "..."): "evades",

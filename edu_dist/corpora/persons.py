@@ -1,6 +1,6 @@
 """A first-person fact in the other persons. To an NLI model, "you have a cat" says nothing of "I have a cat".
 
-These forms are for the judge alone, which rough grammar does not disturb.
+The grammar is rough, so no reply is ever made of these forms.
 """
 
 import re
