@@ -85,6 +85,8 @@ class Choices:
                 same_name = [other for other in known if other.endswith("." + key.rpartition(".")[2])]
                 hint = f" Did you mean {' or '.join(same_name)}?" if same_name else suggest(key, known)
                 raise UserError(f"{origin}unknown key {key}.{hint}")
+        if "train.lr" in given:  # the user's own rate is not lowered unasked
+            shipped = {**shipped, "train.full_rate_rows": Setting("train.full_rate_rows", "0", "")}
         return cls(name, shipped, given, f"runs/{path.stem}")
 
     def config(self, overrides: Sequence[str] = ()) -> Config:
@@ -110,8 +112,6 @@ class Choices:
         for key, value, _ in settings.values():
             if key in self.given or kinds.takes(kind, key):
                 values[key] = None if value.lower() in ("null", "none", "~", "") else value
-        if "train.lr" in self.given and "train.full_rate_rows" not in self.given:
-            values["train.full_rate_rows"] = 0  # the user's own rate is not lowered unasked
         values["run.dir"] = values.get("run.dir") or self.default_run_dir
         try:
             return Config.model_validate(_nested(values))
