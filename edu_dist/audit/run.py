@@ -32,6 +32,7 @@ class Job:
     judge: str | None
     concurrency: int
     overwrite: bool
+    precision: str = "auto"
 
     def of_model(
         self,
@@ -80,7 +81,7 @@ class Job:
         return audit
 
     def _speaker(self, name: str, role: str) -> Speaker:
-        return open_speaker(name, self.out / CACHE / f"{role}.jsonl", self.concurrency)
+        return open_speaker(name, self.out / CACHE / f"{role}.jsonl", self.concurrency, self.precision)
 
     def _judge(self, text: str) -> Judge:
         return open_judge(self.judge or default_judge(text), self.out / CACHE / "judge.jsonl", self.concurrency)

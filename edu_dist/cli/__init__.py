@@ -14,6 +14,7 @@ from edu_dist.cli import (
     compare,
     demo,
     evaluate,
+    export,
     generate,
     prepare,
     ratings,
@@ -32,7 +33,7 @@ from edu_dist.common.console import checked_output, discard_output
 from edu_dist.common.errors import UserError
 
 _MODULES = [audit, teach, write, demo, show, prepare, verify, recipes, train, sweep, generate, chat, serve]
-_MODULES += [evaluate, compare, referee, ratings, study]
+_MODULES += [export, evaluate, compare, referee, ratings, study]
 VERBS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _SECONDS_FOR_FIRST_RANK = 10
 

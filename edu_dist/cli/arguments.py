@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edu_dist.common.errors import UserError
+from edu_dist.config.schema import precision_name
 from edu_dist.corpora import LABELS, Options, Source, locate
 from edu_dist.corpora.names import FIELDS, PURPOSES
 from edu_dist.corpora.nli import MEANINGS
@@ -114,6 +115,16 @@ def trial_resources(args: argparse.Namespace) -> "ResourceRequest":
     if args.gpus not in (None, 0, args.ranks) and not (args.ranks == 1 and 0 < args.gpus < 1):
         raise UserError("--gpus must be 0 or one for each rank. A trial of one rank may take a fraction of one.")
     return ResourceRequest(args.ranks, args.cpus_per_rank, args.gpus, args.address)
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        type=precision_name,
+        default="auto",
+        choices=["auto", "fp32", "bf16", "fp16"],
+        help="of the models that speak (default: as stored, if the device computes that well)",
+    )
 
 
 def add_dataset_choices(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ example: edu-dist audit HuggingFaceTB/SmolLM2-360M-Instruct --persona mira.txt -
 import argparse
 from pathlib import Path
 
-from edu_dist.cli.arguments import FILES, add_reading, corpora_or_shards, positive_int, reading
+from edu_dist.cli.arguments import FILES, add_precision, add_reading, corpora_or_shards, positive_int, reading
 from edu_dist.common.console import print_json, say
 from edu_dist.common.errors import UserError
 
@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-under", type=_share, metavar="SHARE", help=f"exit with {BELOW_THE_MARK} if `kept` is below this")
     add("--json", action="store_true", help="print the summary as one JSON object")
     add("--overwrite", action="store_true", help="ask again, and replace DIR's audit; its facts and probes stay")
+    add_precision(parser)
     add_reading(parser, nli=False)
 
 
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.audit.records import REPORT, Character
     from edu_dist.audit.run import Job
 
-    job = Job(args.out, args.judge, args.concurrency, args.overwrite)
+    job = Job(args.out, args.judge, args.concurrency, args.overwrite, args.precision)
     if args.data:
         audit = job.of_logs(sources, persona, args.max_examples)
     else:

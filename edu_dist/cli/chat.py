@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Mapping
 
-from edu_dist.cli.arguments import add_decoding, repliers
+from edu_dist.cli.arguments import add_decoding, add_precision, repliers
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
     parser.add_argument("--persona", nargs="+", action="extend", default=[], metavar="TEXT", help="its sentences")
     parser.add_argument("--character", metavar="NAME", help="which one, of a model that was taught several")
+    add_precision(parser)
     add_decoding(parser)
 
 
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.corpora.examples import Example
     from edu_dist.trained.bundle import load_speaker
 
-    loaded = load_speaker(args.model)
+    loaded = load_speaker(args.model, args.precision)
     speakers = repliers(args, loaded, seed=None)
     if args.persona and args.character:
         raise UserError("give --persona or --character, not both.")

@@ -12,6 +12,7 @@ from edu_dist.cli.arguments import (
     FILES,
     add_dataset_choices,
     add_decoding,
+    add_precision,
     add_reading,
     corpora_or_shards,
     reading,
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--questions", action="store_true", help="ask about the personas of --data, for question_accuracy")
     add("--judge", metavar="JUDGE", help="marks the answers to --questions (default: by language)")
     add("--skip", action="append", default=[], choices=["replies", "hits"], help="leave out a slow part")
-    add("--precision", type=str.lower, default="fp32", choices=["fp32", "bf16"], help="the model's (default: fp32)")
+    add_precision(parser)
     add("--json", action="store_true", help="print one JSON object")
     add("--out", type=Path, metavar="FILE", help="store each row's scores, for `edu-dist compare`")
     add("--overwrite", action="store_true", help="replace that file")
@@ -55,10 +56,10 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.evaluation.questions import questions_for, score_openers
     from edu_dist.evaluation.replies import read_replies
     from edu_dist.evaluation.report import Report
+    from edu_dist.nn.precision import name_of
     from edu_dist.speaking.judge import open_judge
     from edu_dist.trained.bundle import load_speaker
     from edu_dist.trained.nli_judge import default_judge
-    from edu_dist.trained.precision import computing_in
 
     examples = read_examples(data, args.max_examples) if data else []
     inferences = evaluate.read_inferences(nli) if nli else []
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     for line in (line for source in (*data, *nli) for line in source.skip_report()):
         say(line)
     report = Report(system=str(args.model or args.replies), settings={"referee": args.referee})
-    loaded = load_speaker(args.model) if args.model else None
+    loaded = load_speaker(args.model, args.precision) if args.model else None
     referee = open_judge(args.referee) if args.referee else None
     if args.referee:
         report.instruments["referee"] = fingerprints.of_judge(args.referee)
@@ -79,14 +80,13 @@ def run(args: argparse.Namespace) -> int:
         ((decoder, replier),) = repliers(args, loaded).items()
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
         report.settings |= {"consistent": args.consistent or bool(args.checker), "checker": args.checker}
-        report.settings["precision"] = args.precision
+        report.settings["precision"] = name_of(next(loaded.model.parameters()).dtype)
         job = evaluate.ModelEvaluation(loaded, decoder, args.batch_size, report)
-        with computing_in(args.precision, loaded.model):
-            job.score(examples, args.persona, hits="hits" not in args.skip)
-            job.score_inferences(inferences)
-            if judge:
-                job.ask(questions, args.persona, replier, judge)
-            replies = job.reply(examples, args.persona, replier) if "replies" not in args.skip else []
+        job.score(examples, args.persona, hits="hits" not in args.skip)
+        job.score_inferences(inferences)
+        if judge:
+            job.ask(questions, args.persona, replier, judge)
+        replies = job.reply(examples, args.persona, replier) if "replies" not in args.skip else []
     else:
         replies = read_replies(args.replies, reading(args), examples, cut_short=bool(args.max_examples))
     if replies:

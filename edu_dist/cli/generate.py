@@ -14,6 +14,7 @@ from edu_dist.cli.arguments import (
     FILES,
     add_dataset_choices,
     add_decoding,
+    add_precision,
     add_reading,
     corpora_or_shards,
     reading,
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
     parser.add_argument("--data", required=True, help="dialogues, or shards for their validation split", **FILES)
     add_dataset_choices(parser)
+    add_precision(parser)
     add_decoding(parser)
     add_reading(parser, nli=False)
 
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     examples = stream_with_persona(lambda: stream_examples(files, args.max_examples), args.persona)
     batches = batched(examples, args.batch_size)
     first_batch = next(batches)  # a file of the wrong kind is refused before the model loads
-    loaded = load_speaker(args.model)
+    loaded = load_speaker(args.model, args.precision)
     speakers = repliers(args, loaded)
     frame = loaded.model.framing
     done = 0

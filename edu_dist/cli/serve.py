@@ -7,7 +7,7 @@ import argparse
 import os
 import socket
 
-from edu_dist.cli.arguments import add_checking, checking_judge
+from edu_dist.cli.arguments import add_checking, add_precision, checking_judge
 from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
 from edu_dist.common.network import is_loopback
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("models", nargs="+", metavar="MODEL", help="exported models: folders or Hub names, which are also their ids")
     add_checking(add)
+    add_precision(parser)
     add(
         "--host", default="127.0.0.1", help="the address to listen on; all but loopback need a key (default: 127.0.0.1)"
     )
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         from edu_dist.serving.app import address_of, server_for
         from edu_dist.trained.bundle import load_speaker
 
-        models = {name: load_speaker(name) for name in dict.fromkeys(args.models)}
+        models = {name: load_speaker(name, args.precision) for name in dict.fromkeys(args.models)}
         with server_for(models, checking_judge(args), api_key) as server:
             print(address_of(listening), flush=True)
             say(f"Open that for the page. For the openai client, base_url is {address_of(listening)}/v1. Ctrl-C ends.")

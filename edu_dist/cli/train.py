@@ -5,6 +5,8 @@ example: edu-dist train --ranks 2 --recipe bob-tiny data.shards=data/convai2 tra
 
 import argparse
 import os
+import re
+from typing import NamedTuple
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.common.errors import UserError
@@ -16,15 +18,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("settings", nargs="*", metavar="key=value", help="settings that override the recipe's")
     parser.add_argument("--ranks", type=positive_int, metavar="N", help="processes to start (default: one a GPU, or 1)")
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and neither train nor write")
+    parser.add_argument("--memory", type=_gibibytes, metavar="GIB", help="with --dry-run: plan for a GPU of this size")
+    parser.add_argument("--json", action="store_true", help="with --dry-run: print the plan as one JSON object")
     parser.add_argument("--local_rank", "--local-rank", help=argparse.SUPPRESS)  # launchers add it
 
 
+class DryRun(NamedTuple):
+    gpu_gib: float | None
+    as_json: bool
+
+
+def _gibibytes(text: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:g|gb|gib)?", text.strip().lower())
+    if not match or not float(match[1]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size in GiB, such as 24")
+    return float(match[1])
+
+
 def run(args: argparse.Namespace) -> int:
+    if (args.memory or args.json) and not args.dry_run:
+        raise UserError("--memory and --json are for --dry-run. A run fits itself to the device that it finds.")
     with reporting_failure():
-        return start(args.recipe, args.settings, args.ranks, args.dry_run)
+        return start(args.recipe, args.settings, args.ranks, DryRun(args.memory, args.json) if args.dry_run else None)
 
 
-def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bool = False) -> int:
+def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: DryRun | None = None) -> int:
     from edu_dist.config import zero_settings
     from edu_dist.processes.launch import default_ranks, launch
     from edu_dist.processes.placement import Placement
@@ -45,12 +63,12 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: bo
 
     from edu_dist.training.plan import Plan
 
-    plan = Plan.make(config, ranks, choices)
+    plan = Plan.make(config, ranks, choices, reads_weights=not dry_run)
     if dry_run:
         from edu_dist.training.reporting.dry_run import print_plan
 
         if placement.rank == 0:
-            print_plan(plan)
+            print_plan(plan, dry_run.gpu_gib, dry_run.as_json)
         return 0
 
     from edu_dist.training.run import train

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edu_dist.cli.arguments import FILES, add_reading, corpora_or_shards, positive_int, reading
+from edu_dist.cli.arguments import FILES, add_precision, add_reading, corpora_or_shards, positive_int, reading
 
 if TYPE_CHECKING:
     from edu_dist.teach.lessons import Lessons
@@ -27,6 +27,7 @@ def add_writing(parser: argparse.ArgumentParser) -> None:
     add("--writer", metavar="MODEL_OR_URL", help="writes all else (default: HuggingFaceTB/SmolLM3-3B)")
     add("--judge", metavar="MODEL_OR_URL", help="an NLI model, a referee or a chat model (default: by language)")
     add("--concurrency", type=positive_int, default=4, metavar="N", help="requests to an endpoint at once (default: 4)")
+    add_precision(parser)
     add_reading(parser, nli=False)
 
 
@@ -40,7 +41,7 @@ def lessons_in(
     personas = folder.read_personas(given, args.encoding)
     chats = corpora_or_shards(args.chats, reading(args))
     with folder.opened(out, personas, conversations) as opened:
-        yield Lessons(opened, list(personas), chats, args.writer, args.judge, args.concurrency)
+        yield Lessons(opened, list(personas), chats, args.writer, args.judge, args.concurrency, args.precision)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -42,6 +42,12 @@ Kind = Literal[
 TRACKERS = ("wandb", "mlflow")
 
 
+def precision_name(text: object) -> str:
+    """torch's names serve too."""
+    name = str(text).lower()
+    return {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}.get(name, name)
+
+
 def _tracker_names(text: str) -> str:
     names = dict.fromkeys(text.lower().replace(",", " ").split())
     names.pop("tensorboard", None)  # it is always written
@@ -100,6 +106,8 @@ class Model(Section):
     """An exported model to start from, in place of the backbone: a folder or a Hub name."""
     lora_rank: PositiveInt | None = None
     """Freeze a chat model, and train LoRA adapters of this rank on its linear layers."""
+    quantize: Annotated[Literal["nf4"], Lower] | None = None
+    """`nf4` holds the frozen linear layers in four bits, which is QLoRA. It needs LoRA, and a ZeRO stage below 3."""
     chat_template: Text | None = None
     """A chat template in place of the backbone's: a Jinja file, or its text."""
     template_args: Annotated[str, AfterValidator(_as_json)] | None = None
@@ -158,6 +166,8 @@ class Train(Section):
     """Dialogue pairs, or a chat model's sequences, in one optimizer step over all ranks."""
     micro_batch_size: PositiveInt | None = None
     """The most of them in one forward pass of one rank; gradients accumulate. Unset: a rank's whole share."""
+    micro_batch_tokens: PositiveInt | None = None
+    """The same limit in tokens; a longer row goes alone. Unset: for a chat model, what fits the device."""
     nli_batch_size: PositiveInt | None = None
     """Entailed rows in one step, and as many contradicted ones. Unset: `train.batch_size`."""
     optimizer: Annotated[Literal["adamw", "adamax"], Lower] = "adamw"
@@ -186,8 +196,8 @@ class Train(Section):
     """Decides the data order, the random weights and dropout."""
     precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], Lower] = "auto"
     """`auto` takes bf16 where the hardware computes it natively, else fp16 on a GPU and fp32 on a CPU."""
-    activation_checkpointing: bool = False
-    """Recompute each layer in the backward pass: less memory, about a third more arithmetic."""
+    activation_checkpointing: bool | None = None
+    """Recompute each layer in the backward pass: less memory, about a third more arithmetic. Unset: if need be."""
     compile: bool = False
     """Run each layer through `torch.compile`: fewer kernels, but a slow start."""
 
@@ -210,6 +220,11 @@ class Valid(Section):
     """Validation examples whose replies go to TensorBoard at each validation."""
 
 
+class Export(Section):
+    dtype: Annotated[Literal["auto", "fp32", "bf16", "fp16"], BeforeValidator(precision_name)] = "auto"
+    """The precision of a chat model's stored weights. `auto` is the backbone's."""
+
+
 class Config(Section):
     data: Data = Data()
     run: Run = Run()
@@ -220,3 +235,4 @@ class Config(Section):
     train: Train = Train()
     checkpoint: Checkpoint = Checkpoint()
     valid: Valid = Valid()
+    export: Export = Export()

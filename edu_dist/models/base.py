@@ -100,6 +100,14 @@ class Work(NamedTuple):
     flops: int  # the forward and backward passes' matrix arithmetic on them
 
 
+class TokenCost(NamedTuple):
+    """The bytes that a micro-batch's activations take."""
+
+    kept: float  # for each token
+    recomputed: float  # the same, under activation checkpointing
+    constant: float
+
+
 class Model(nn.Module, ABC):
     """The defaults suit a model with one decoder and one loss term, which starts from random weights."""
 
@@ -147,6 +155,18 @@ class Model(nn.Module, ABC):
         """About how many activations the forward pass keeps for the backward pass."""
         # For each token, a layer of width d does 24 d² operations in its forward pass and keeps about 24 d values.
         return self.work(batch).flops / 3 / self.spec.backbone.width
+
+    def batch_tokens(self, rows: Sequence[AnyRow]) -> int:
+        """What the rows count for in one micro-batch."""
+        return sum(map(self.framing.length, rows))
+
+    def token_cost(self, compute: torch.dtype, device: torch.device) -> TokenCost | None:
+        """A model that knows this, and its `longest_rows`, has its micro-batches fitted to the device."""
+        return None
+
+    def longest_rows(self, shards: ShardSet, split: str, max_dialogues: int | None) -> Sequence[AnyRow]:
+        """A few, among which is the longest or one nearly as long."""
+        return ()
 
     @abstractmethod
     def start_decoding(self, rows: Sequence[AnyRow], decoder: str) -> Decoding:
@@ -252,6 +272,14 @@ class Model(nn.Module, ABC):
     def fixed_weights(self, seed: int, pretrained: bool) -> Iterator[tuple[str, Tensor]]:
         """The tensors that are never trained, by name. No checkpoint holds them, so every start reads them anew."""
         yield from ()
+
+    def narrow_dtypes(self, compute: torch.dtype) -> Mapping[str, torch.dtype]:
+        """The frozen parameters that may be held in half precision while the trained ones are in fp32."""
+        return {}
+
+    def quantizable(self) -> Sequence[nn.Linear]:
+        """The frozen layers that are to be held in four bits."""
+        return ()
 
     @property
     def device(self) -> Any:

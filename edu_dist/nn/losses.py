@@ -20,7 +20,7 @@ from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.tiles import PartialSoftmax, tiles_of
 
 # Logits in one chunk of tokens.
-_CHUNK_LOGITS = {"cpu": 1 << 24}
+_CPU_CHUNK_LOGITS = 1 << 24
 _DEVICE_CHUNK_LOGITS = 1 << 27
 # Gradients are summed with weights of at most 1/16, to stay within fp16's range, and scaled back afterwards.
 _HEADROOM = 16
@@ -48,6 +48,10 @@ class Boosts(NamedTuple):
 
     def add_to(self, logits: Tensor) -> Tensor:
         return logits.scatter_add_(1, self.ids, self.values.to(logits.dtype))
+
+
+def chunk_logits(device: torch.device) -> int:
+    return _CPU_CHUNK_LOGITS if device.type == "cpu" else _DEVICE_CHUNK_LOGITS
 
 
 def vocabulary_loss(
@@ -84,13 +88,13 @@ class _VocabularyLoss(torch.autograd.Function):
         targets: Targets,
         training: bool,
     ) -> tuple[Tensor, Tensor]:
-        device = states.device.type
         boosts = None if boost_ids is None or boost_values is None else Boosts(boost_ids, boost_values)
-        dtype = autocast_dtype(states.device) or table.dtype
+        is_frozen = not ctx.needs_input_grad[1]
+        dtype = autocast_dtype(states.device) or (states if is_frozen else table).dtype
         ctx.dtypes = states.dtype, table.dtype, table.dtype, boosts and boosts.values.dtype
         ctx.unit = _HEADROOM * max(part.weight for part in targets.parts) or 1.0
         states = states.to(dtype)
-        table = table.to(dtype)
+        table = table if is_frozen else table.to(dtype)  # a frozen one may be narrower, and is widened tile by tile
         bias = None if bias is None else bias.to(dtype)
 
         def each_token(values: list[float]) -> Tensor:
@@ -100,10 +104,10 @@ class _VocabularyLoss(torch.autograd.Function):
         weights = each_token([float(part.weight) for part in targets.parts])
         signs = each_token([1.0 if part.unlikely else -1.0 for part in targets.parts])
         losses = torch.empty_like(weights)
-        gradients = _Gradients(states, table, bias, boosts, frozen=not ctx.needs_input_grad[1]) if training else None
+        gradients = _Gradients(states, table, bias, boosts, is_frozen) if training else None
         ctx.gradients = gradients
 
-        chunks = math.ceil(len(states) * len(table) / _CHUNK_LOGITS.get(device, _DEVICE_CHUNK_LOGITS))
+        chunks = math.ceil(len(states) * len(table) / chunk_logits(states.device))
         size = math.ceil(len(states) / chunks)
         with without_autocast(states.device):
             for start in range(0, len(states), size):
@@ -132,7 +136,7 @@ class _Gradients:
         self.states = torch.zeros_like(states, dtype=torch.float32)
         self.table = None if frozen else torch.empty_like(table)  # the first chunk overwrites this and the bias
         self.bias = None if frozen or bias is None else torch.empty_like(bias)
-        self.boosts = None if boosts is None else torch.zeros_like(boosts.values, dtype=table.dtype)
+        self.boosts = None if boosts is None else torch.zeros_like(boosts.values, dtype=states.dtype)
 
 
 class _Chunk:
@@ -146,7 +150,7 @@ class _Chunk:
         self._others = {}
         target_logits = torch.zeros_like(ids, dtype=torch.float32)
         for tile in tiles_of(table):
-            logits = F.linear(states, table[tile.words], None if bias is None else bias[tile.words])
+            logits = F.linear(states, table[tile.words].to(states.dtype), None if bias is None else bias[tile.words])
             if boosts:
                 tile.add(logits, boosts.ids, boosts.values)
             target_logits += tile.read(logits, ids)
@@ -163,9 +167,9 @@ class _Chunk:
         keep_earlier = int(rows.start > 0)
         sloped_states = self._states * slopes
         for tile, part in self._others.items():
-            wide = part.normalise(self._logsumexp).to(self._table.dtype)  # (tokens, words)
+            wide = part.normalise(self._logsumexp).to(self._states.dtype)  # (tokens, words)
             tile.add(wide, self._ids, -1.0)
-            gradients.states[rows].addcmul_(wide @ self._table[tile.words], slopes)
+            gradients.states[rows].addcmul_(wide @ self._table[tile.words].to(wide.dtype), slopes)
             if gradients.table is not None:
                 gradients.table[tile.words].addmm_(wide.T, sloped_states, beta=keep_earlier)
             if gradients.bias is not None:

@@ -4,13 +4,15 @@ import ctypes
 import os
 import resource
 from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import torch
 
 from edu_dist.common.errors import UserError
+from edu_dist.nn.precision import DTYPES, computes_well
 from edu_dist.processes.placement import Placement
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # Above this many parameters, memory matters more than page faults.
 LARGE_MODEL = 600_000_000
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -30,16 +32,17 @@ def device_for(placement: Placement) -> torch.device:
 def resolve_precision(setting: str, device: torch.device) -> str:
     if setting != "auto":
         return setting
+    return next(name for name in ("bf16", "fp16", "fp32") if computes_well(DTYPES[name], device))
+
+
+def memory_for_rank(device: torch.device, ranks_on_node: int) -> int:
+    """Bytes. It is the whole, and not what is free now, so that a command plans alike every time."""
     if device.type == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Without these instructions bf16 is emulated, and several times slower than fp32.
-    capabilities = torch.cpu._is_avx512_bf16_supported(), torch.cpu._is_amx_tile_supported()
-    return "bf16" if any(capabilities) else "fp32"
-
-
-def avoid_cudnn_attention() -> None:
-    """On Hopper, SDPA prefers cuDNN, which builds a plan for each new shape, and may round the dropout rate."""
-    torch.backends.cuda.enable_cudnn_sdp(False)
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    memory = int(psutil.virtual_memory().total)
+    with suppress(OSError, ValueError):  # a container may have less
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory // ranks_on_node
 
 
 def cores() -> int:

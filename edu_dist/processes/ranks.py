@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -85,6 +86,12 @@ class Ranks:
         if self.sum([failure is not None])[0]:
             raise DataError(next(message for message in self.gather(failure) if message is not None))
         return cast(T, result)
+
+    def alone(self) -> "Ranks":
+        """For work that this rank does without the others."""
+        alone = copy(self)
+        alone.rank, alone.size = 0, 1
+        return alone
 
     def say(self, message: str) -> None:
         if self.rank == 0:

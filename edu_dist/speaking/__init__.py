@@ -11,7 +11,7 @@ def is_url(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
 
-def open_speaker(name: str, cache: Path | None = None, concurrency: int = 4) -> Speaker:
+def open_speaker(name: str, cache: Path | None = None, concurrency: int = 4, precision: str = "auto") -> Speaker:
     """Nothing is loaded or sent before the first request that `cache`, a file, does not answer."""
     if is_url(name):
         from edu_dist.speaking.endpoint import Endpoint
@@ -19,4 +19,4 @@ def open_speaker(name: str, cache: Path | None = None, concurrency: int = 4) -> 
         return Endpoint(name, cache, concurrency)
     from edu_dist.speaking.local import LocalModel
 
-    return LocalModel(name, cache)
+    return LocalModel(name, cache, precision)

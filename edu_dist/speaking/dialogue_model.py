@@ -8,15 +8,19 @@ from functools import lru_cache
 from typing import Any
 
 from edu_dist.common.errors import UserError
+from edu_dist.config.schema import precision_name
 from edu_dist.corpora.examples import Example
+from edu_dist.nn.precision import DTYPES
 from edu_dist.speaking.judge import open_judge
 from edu_dist.trained import bundle
 from edu_dist.trained.replier import Replier
 
 
-def load(path: str | os.PathLike[str]) -> "DialogueModel":
+def load(path: str | os.PathLike[str], precision: str = "auto") -> "DialogueModel":
     """Open a run's `model/` or transformers' chat model: a folder or a Hub name. A bad one raises `ValueError`."""
-    return DialogueModel(bundle.load_speaker(os.fspath(path)))
+    if precision_name(precision) not in ("auto", *DTYPES):
+        raise UserError(f"precision={precision!r}: it is auto, {', '.join(DTYPES)}.")
+    return DialogueModel(bundle.load_speaker(os.fspath(path), precision_name(precision)))
 
 
 class DialogueModel:

@@ -21,8 +21,9 @@ _MOST_CHARACTERS = 100_000
 
 
 class LocalModel(Speaker):
-    def __init__(self, name: str, cache: Path | None) -> None:
+    def __init__(self, name: str, cache: Path | None, precision: str) -> None:
         super().__init__(name, cache)
+        self._precision = precision
         self._loaded: Bundle | None = None
         self._has_warned = False
 
@@ -41,12 +42,13 @@ class LocalModel(Speaker):
         """A folder may be trained again."""
         folder = Path(self.name).expanduser()
         files = sorted(path for path in folder.glob("*") if path.is_file()) if folder.is_dir() else []
-        return repr([self.name, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
+        name = self.name if self._precision == "auto" else f"{self.name} in {self._precision}"
+        return repr([name, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
 
     def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:
         if not self._loaded:
             say(f"Loading {self.name}.")
-            self._loaded = load_speaker(self.name)
+            self._loaded = load_speaker(self.name, self._precision)
         loaded = self._loaded
         for (max_tokens, seed), alike in groupby(enumerate(requests), key=lambda each: each[1][1:]):
             options: dict[str, float] = {"max_new_tokens": min(max_tokens, loaded.model.framing.longest_reply)}

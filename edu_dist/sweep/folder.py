@@ -101,7 +101,7 @@ class SweepFolder:
 
     def _plan(self, overrides: dict[str, Any], ranks: int) -> Plan:
         try:
-            return Plan.make(self.base.config(overrides), ranks)
+            return Plan.make(self.base.config(overrides), ranks, reads_weights=False)
         except UserError as error:
             raise UserError(f"at {describe(overrides)}: {error}") from None
 

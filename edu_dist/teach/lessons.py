@@ -39,10 +39,12 @@ class Lessons:
         writer: str | None,
         judge: str | None,
         concurrency: int,
+        precision: str,
     ) -> None:
         self.folder = folder
         self.cast = {key: folder.of_character(key) for key in keys}
         self.concurrency = concurrency
+        self.precision = precision
         characters = [each.character for each in self.cast.values()]
         self.own = conversations.own_conversations(read_all(chats, Dialogue), characters)
         for line in (line for source in chats for line in source.skip_report()):
@@ -54,7 +56,7 @@ class Lessons:
             )
         self.judge_name = judges.pop()
         name, *_ = (writer_for(each.persona, writer) for each in characters)
-        self.writer = open_speaker(name, folder.path / CACHE / "writer.jsonl", concurrency)
+        self.writer = open_speaker(name, folder.path / CACHE / "writer.jsonl", concurrency, precision)
 
     @cached_property
     def judge(self) -> Judge:

@@ -32,7 +32,7 @@ class Proof:
         folder, member = lessons.folder, lessons.cast[key]
         out, probes = member.path / stage, self._probes[key]
         asked = [member.character.persona, probes, self.depths, self.max_tokens, lessons.judge_name]
-        fingerprint = fingerprints.of_rows([open_speaker(model).identity(), *asked])
+        fingerprint = fingerprints.of_rows([open_speaker(model, precision=lessons.precision).identity(), *asked])
         entry = f"{key}/{stage}"
         if folder.record.audited.get(entry) != fingerprint or not all(
             (out / name).exists() for name in (AUDIT, REPLIES)
@@ -41,7 +41,7 @@ class Proof:
             folder.store()
             for name in (PROBES, REPLIES):  # of an earlier model, or earlier probes
                 (out / name).unlink(missing_ok=True)
-            job = Job(out, lessons.judge_name, lessons.concurrency, overwrite=False)
+            job = Job(out, lessons.judge_name, lessons.concurrency, overwrite=False, precision=lessons.precision)
             job.of_model(model, member.character, probes, None, self.depths, self.max_tokens)
             folder.record.audited[entry] = fingerprint
             folder.store()

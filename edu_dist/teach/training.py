@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import publish
-from edu_dist.config import Config, load_config, zero_settings
+from edu_dist.config import Config, flatten, load_config, zero_settings
 from edu_dist.corpora import Source
 from edu_dist.evaluation import fingerprints
 from edu_dist.processes.launch import default_ranks, launch
@@ -62,10 +62,10 @@ class Training:
 
     def _name(self, folder: Folder) -> str:
         """Without the settings that change only how a run is computed, so that it goes on under new ones."""
-        config = self.config().model_dump()
-        sections = {name: section for name, section in config.items() if isinstance(section, dict)}
-        keys = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
-        decisive = sorted((key, value) for key, value in keys.items() if key not in MAY_CHANGE - LENGTH)
+        # Nor those at the schema's default, so that a release with a new key finds the same run.
+        defaults = flatten(Config())
+        changed = {key: value for key, value in flatten(self.config()).items() if value != defaults[key]}
+        decisive = sorted(each for each in changed.items() if each[0] not in MAY_CHANGE - LENGTH - {"export.dtype"})
         return f"run-{fingerprints.of_rows([_data_name(folder), *decisive])[:10]}"
 
 

@@ -107,6 +107,14 @@ class Template:
         prompt = self._prompt(list(map(self._marked, messages)), self._marked(reply))
         return self._control.count(Written.of(prompt))
 
+    def prompt_text(self, messages: Sequence[Message]) -> str:
+        return Written.of(self._prompt(list(map(self._marked, messages)), _REPLY)).text
+
+    def control_tokens(self) -> list[int]:
+        """Those that an ordinary conversation has."""
+        (*_, transcript) = self.transcripts([_SYSTEM, _QUERY, _REPLY._replace(learned=True)], response_cap=99)
+        return sorted(self._control.names.keys() & set(transcript.ids.tolist()))
+
     def reply_length(self, text: str) -> int:
         """In tokens, with its end."""
         return self._control.count(Written.of(self._space + self._control.marked(text) + self._closing))

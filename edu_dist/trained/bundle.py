@@ -22,6 +22,7 @@ from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
 from edu_dist.models import Model, Spec, build
 from edu_dist.models.chat.model import Chat
+from edu_dist.nn.precision import avoid_cudnn_attention, for_inference
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import chat_folder, checksums, own_personas
@@ -29,6 +30,7 @@ from edu_dist.trained.checksums import TOKENIZER, WEIGHTS
 
 FORMAT_VERSION = 3  # the earlier ones lack only fields that have defaults, and read as they are
 CONFIG, CARD = "config.json", "README.md"
+DESCRIPTIONS = (CONFIG, chat_folder.SETTINGS, own_personas.FILE)
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 
 
@@ -73,16 +75,17 @@ def write(
     provenance: Provenance,
     trained: Iterable[Tensor],
     fixed: Iterable[tuple[str, Tensor]],
+    dtype: torch.dtype,
 ) -> None:
     """`model` may be on `meta`. The weights are its trained parameters, in order, and the rest by name."""
     folder.mkdir(parents=True, exist_ok=True)
     metadata = {"format": "pt", "provenance": provenance.model_dump_json()}
     if isinstance(model, Chat):
-        chat_folder.write(folder, model, trained, dict(fixed), metadata)
+        chat_folder.write(folder, model, trained, fixed, dtype, metadata)
         return
     write_descriptions(folder, model, tokenizer)
-    shapes = {name: parameter.shape for name, parameter in model.named_parameters()}
-    tensorfile.write_sealed(folder / WEIGHTS, shapes, trained, metadata | checksums.of_tokenizer(folder))
+    forms = {name: torch.empty_like(each, dtype=dtype, device="meta") for name, each in model.named_parameters()}
+    tensorfile.write_sealed(folder / WEIGHTS, forms, trained, metadata | checksums.of_tokenizer(folder))
 
 
 def write_descriptions(folder: Path, model: Model, tokenizer: Tokenizer) -> None:
@@ -100,35 +103,45 @@ def read_provenance(folder: Path) -> Provenance:
         return Provenance.model_validate_json(stored.metadata()["provenance"])
 
 
-def load(name: str) -> Bundle:
+def amend_provenance(folder: Path, provenance: Provenance) -> None:
+    tensorfile.amend(folder / WEIGHTS, {"provenance": provenance.model_dump_json()})
+
+
+def load(name: str, precision: str = "auto") -> Bundle:
     """A folder or a Hub name, on the GPU if there is one."""
-    loaded = _load(name)
+    loaded = _load(name, precision)
     for weight_name, weight in loaded.model.named_parameters():
         if weight.numel() and not torch.stack(weight.detach().aminmax()).isfinite().all():
             raise UserError(f"{name} is damaged: its weight {weight_name} is not finite.")
     return loaded
 
 
-def load_speaker(name: str) -> Bundle:
-    loaded = load(name)
+def load_speaker(name: str, precision: str = "auto") -> Bundle:
+    loaded = load(name, precision)
     if not loaded.model.speaks:
         raise UserError(f"{name} is a referee, not a dialogue model. Pass it to --judge, --referee or --rerank.")
     return loaded
 
 
-def _load(name: str) -> Bundle:
+def _load(name: str, precision: str) -> Bundle:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    folder = locate(name, [CONFIG, chat_folder.SETTINGS, own_personas.FILE])
+    avoid_cudnn_attention()
+    folder = locate(name, DESCRIPTIONS)
     if is_transformers(folder):
-        settings = folder / chat_folder.SETTINGS
-        if settings.exists():
-            _check_sums(locate(name))
-        source = str(folder) if folder == Path(name).expanduser() else name
-        model = chat_folder.read(source, settings if settings.exists() else None, device)
+        model = chat_folder.read(read_chat_spec(name, folder), device, precision)
         return Bundle(model, model.framing.template.tokenizer, _ONE_DECODER, own_personas.read(folder))
     loaded = read(locate(name))
     loaded.model.to(device)
+    for parameter in loaded.model.parameters():
+        parameter.data = parameter.data.to(for_inference(precision, parameter.dtype, device))
     return loaded
+
+
+def read_chat_spec(name: str, folder: Path) -> Spec:
+    """`folder` is where `locate` found its `DESCRIPTIONS`. An export of ours is checked."""
+    if (folder / chat_folder.SETTINGS).exists():
+        _check_sums(locate(name))
+    return chat_folder.read_spec(str(folder) if folder == Path(name).expanduser() else name, folder)
 
 
 def locate(name: str, files: Sequence[str] = (CONFIG, TOKENIZER, WEIGHTS)) -> Path:

@@ -1,32 +1,30 @@
 """A chat model's folder, which is transformers' own, with our caps in one more file."""
 
-import json
-import shutil
 from collections.abc import Iterable, Mapping
 from datetime import date
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import torch
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from edu_dist.common import tensorfile
-from edu_dist.common.files import publish, write_text
+from edu_dist.common.files import write_text
 from edu_dist.common.versioned import parse_versioned
+from edu_dist.config.schema import Model
 from edu_dist.models import Spec
 from edu_dist.models.chat import backbone
 from edu_dist.models.chat.caps import Caps, within
-from edu_dist.models.chat.model import PREFIX, Chat
-from edu_dist.models.chat.spec import ChatSpec
+from edu_dist.models.chat.model import Chat
+from edu_dist.models.chat.spec import ChatSpec, Tuning
 from edu_dist.nn.basic import Linear
 from edu_dist.nn.dropout import Dropouts
+from edu_dist.nn.precision import DTYPES, for_inference
 from edu_dist.tokens.template import TemplateOptions
-from edu_dist.trained import checksums
+from edu_dist.trained import adapter, chat_files, chat_weights, checksums
 from edu_dist.trained.checksums import WEIGHTS
 
-FORMAT_VERSION = 2  # it is also the version of the model's template; see `TemplateOptions`
+FORMAT_VERSION = 2  # it is also the version of the model's `TemplateOptions`, and of a run's `Tuning`
 SETTINGS, ADAPTER = "edu_dist.json", "adapter"
 
 
@@ -37,75 +35,70 @@ class Settings(BaseModel):
     max_persona_tokens: PositiveInt = 2048
     max_context_tokens: PositiveInt = 4096
     max_response_tokens: PositiveInt = 512
+    trained_tokens: tuple[NonNegativeInt, ...] = ()
 
 
 def write(
-    folder: Path, model: Chat, trained: Iterable[Tensor], fixed: Mapping[str, Tensor], metadata: Mapping[str, str]
+    folder: Path,
+    model: Chat,
+    trained: Iterable[Tensor],
+    fixed: Iterable[tuple[str, Tensor]],
+    dtype: torch.dtype,
+    metadata: Mapping[str, str],
 ) -> None:
+    """`trained` and `fixed` are in the model's order. Adapters are merged in."""
     assert model.spec.chat
-    write_descriptions(folder, model)
-    metadata = {**metadata, **checksums.of_tokenizer(folder)}
-    shapes = {name.removeprefix(PREFIX): parameter.shape for name, parameter in model.trained_parameters().items()}
-    fixed = {backbone.published_name(name.removeprefix(PREFIX)): tensor for name, tensor in fixed.items()}
-    fixed_shapes = {name: tensor.shape for name, tensor in fixed.items()}
-    if rank := model.spec.chat.lora_rank:
-        adapters = {name: tensor.cpu() for name, tensor in zip(shapes, trained, strict=True)}
-        config = backbone.lora_config(model.lm, rank)
-        _write_adapter(folder / ADAPTER, config, model.spec.backbone.name, adapters)
-        tensorfile.write_sealed(
-            folder / WEIGHTS, fixed_shapes, backbone.merged(fixed, adapters, config.fan_in_fan_out), metadata
-        )
+    write_descriptions(folder, model, dtype)
+    state = model.state_dict()
+    forms = [(name, state[name]) for name in model.fixed_names()]
+    if model.spec.chat.tuning.lora_rank:
+        weights = adapter.merged(model, trained, fixed)
     else:
-        tensorfile.write_sealed(folder / WEIGHTS, shapes | fixed_shapes, chain(trained, fixed.values()), metadata)
+        forms = [*model.trained_parameters().items(), *forms]
+        weights = adapter.of_backbone(chain(zip(model.trained_parameters(), trained, strict=True), fixed))
+    metadata = {**metadata, **checksums.of_tokenizer(folder)}
+    chat_weights.write(folder / WEIGHTS, model.lm, adapter.of_backbone(forms), weights, dtype, metadata)
 
 
-def write_descriptions(folder: Path, model: Chat) -> None:
-    """All but the weights. These files are the same at every export of a run."""
+def copy(spec: Spec, folder: Path, precision: str) -> None:
+    """Of any chat model, with its files and names as an export has them."""
+    chat = spec.chat
+    assert chat
+    dtype = DTYPES.get(precision) or backbone.stored_dtype(chat.config)
+    with torch.device("meta"):
+        model = Chat(spec, Dropouts())
+    weights = model.backbone_weights(seed=0, pretrained=True)
+    fixed = [(name, weights[name]) for name in model.fixed_names()]
+    write(folder, model, (weights[name] for name in model.trained_parameters()), fixed, dtype, {"format": "pt"})
+
+
+def write_descriptions(folder: Path, model: Chat, dtype: torch.dtype | None = None) -> None:
+    """All but the weights, which are in the backbone's precision unless `dtype` is given."""
     chat, framing = model.spec.chat, model.framing
     assert chat
-    staging = folder / ".partial"
-    shutil.rmtree(staging, ignore_errors=True)
-    chat.template.source.save_pretrained(staging)
-    for path in staging.iterdir():
-        if not (path.is_dir() and (folder / path.name).exists()):  # further chat templates lie in a folder
-            publish(path, folder / path.name)
-    shutil.rmtree(staging)
-
-    config = json.loads(chat.config.to_json_string())
-    config |= {"architectures": [type(model.lm).__name__], "dtype": "float32"}
-    generation = {
-        "do_sample": False,
-        "max_new_tokens": framing.response_cap - 1,
-        "eos_token_id": chat.end_tokens,
-        "pad_token_id": chat.end_tokens[0],
-        # Our search never picks another control token, and with this transformers' does not either.
-        "suppress_tokens": sorted(chat.template.tokenizer.special_ids - set(chat.end_tokens)) or None,
-    }
+    chat_files.write(folder, model, dtype or backbone.stored_dtype(chat.config))
     settings = Settings(
         format_version=chat.template.options.version,
         max_persona_tokens=framing.persona_cap,
         max_context_tokens=framing.context_cap,
         max_response_tokens=framing.response_cap,
+        trained_tokens=chat.tuning.tokens,
     )
-    write_text(folder / "config.json", json.dumps(config, indent=2))
-    write_text(folder / "generation_config.json", json.dumps(generation, indent=2))
     write_text(folder / SETTINGS, settings.model_dump_json(indent=2))
 
 
-def _write_adapter(folder: Path, config: Any, base: str, adapters: Mapping[str, Tensor]) -> None:
-    """As peft's `save_pretrained` writes one."""
-    folder.mkdir(exist_ok=True)
-    stored = config.to_dict() | {"base_model_name_or_path": base, "inference_mode": True}
-    write_text(folder / "adapter_config.json", json.dumps(stored, indent=2, default=sorted))
-    shapes = {f"base_model.model.{name.replace('.default.', '.')}": tensor.shape for name, tensor in adapters.items()}
-    tensorfile.write(folder / "adapter_model.safetensors", shapes, adapters.values(), {"format": "pt"})
-
-
-def read_spec(folder: Path, name: str, lora_rank: int | None, today: date) -> Spec:
-    """From what `write_descriptions` wrote, for the weights of the named model."""
+def read_start(folder: Path, model: Model, today: date) -> Spec:
+    """A run's model, from what `write_descriptions` wrote when it began."""
     settings = _read_settings(folder / SETTINGS)
     options = TemplateOptions(today=today, version=settings.format_version)
-    return _spec(ChatSpec.from_pretrained(name, options, lora_rank, str(folder)), settings)
+    tuning = Tuning(model.lora_rank, model.quantize, settings.trained_tokens, settings.format_version)
+    return _spec(ChatSpec.from_pretrained(model.init or model.backbone, options, tuning, str(folder)), settings)
+
+
+def read_spec(name: str, folder: Path) -> Spec:
+    """Of any decoder-only model of transformers: a folder, or a Hub name with its folder in the cache."""
+    settings = _read_settings(folder / SETTINGS) if (folder / SETTINGS).exists() else Settings()
+    return _spec(ChatSpec.from_pretrained(name, TemplateOptions(version=settings.format_version)), settings)
 
 
 def _read_settings(path: Path) -> Settings:
@@ -117,12 +110,10 @@ def _spec(chat: ChatSpec, settings: Settings) -> Spec:
     return Spec.of_chat(chat, within(chat.architecture().positions, caps))
 
 
-def read(name: str, settings_file: Path | None, device: torch.device) -> Chat:
-    """Any decoder-only model of transformers: a folder or a Hub name."""
-    settings = _read_settings(settings_file) if settings_file else Settings()
-    spec = _spec(ChatSpec.from_pretrained(name, TemplateOptions(version=settings.format_version)), settings)
-    # Most CPUs only emulate half precision.
-    loaded = backbone.load(name, torch.float32 if device.type == "cpu" else "auto")
+def read(spec: Spec, device: torch.device, precision: str) -> Chat:
+    chat = spec.chat
+    assert chat
+    loaded = backbone.load(chat.name, chat.config, for_inference(precision, backbone.stored_dtype(chat.config), device))
     for module in loaded.modules():
         if type(module) is nn.Linear:
             module.__class__ = Linear  # the same layer, faster on the few rows of a decoding step

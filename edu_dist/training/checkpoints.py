@@ -80,12 +80,11 @@ class Checkpoints:
             raise UserError(f"every checkpoint in {self._folder} is damaged. Restore one, or choose another run.dir.")
         return None
 
-    def is_sound(self, step: int) -> bool:
+    def sound_state(self, step: int) -> State | None:
         try:
-            self._verify(self.path(step))
+            return self._verify(self.path(step))
         except (UserError, OSError):
-            return False
-        return True
+            return None
 
     def weights(self, step: int) -> Iterator[Tensor]:
         return self._tensors(self.path(step) / f"{WEIGHTS}.safetensors")

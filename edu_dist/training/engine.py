@@ -19,8 +19,10 @@ from torch import Tensor
 
 from edu_dist.common.errors import UserError
 from edu_dist.models.base import Model, Output
+from edu_dist.nn.frozen import as_held
+from edu_dist.nn.precision import DTYPES
 from edu_dist.nn.stack import Layer
-from edu_dist.processes.hardware import DTYPES, release_freed_memory
+from edu_dist.processes.hardware import release_freed_memory
 from edu_dist.processes.ranks import PATIENCE, Ranks
 from edu_dist.tokens.batch import to_device
 from edu_dist.training.optimizer import make_optimizer
@@ -73,13 +75,7 @@ class Engine:
         # DeepSpeed reduces in a clone of the world group, which would get torch's default timeout and not ours.
         deepspeed.comm.comm.cdb.new_group = partial(torch.distributed.new_group, timeout=PATIENCE)
 
-        # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
-        with (
-            deepspeed.zero.Init(config_dict_or_path=config, dtype=DTYPES[precision])
-            if self._stage == 3
-            else nullcontext()
-        ):
-            model = plan.build_model()
+        model = _build(plan, config, DTYPES[precision])
         if self._stage == 0:
             model.to(ranks.device)
         if self._stage == 3 and train.compile:  # gather a layer whole: a hook inside it would break its graph
@@ -107,6 +103,10 @@ class Engine:
 
     def backward(self, loss: Tensor) -> None:
         self._engine.backward(loss)
+
+    def begin_micro_batch(self, is_last: bool) -> None:
+        """Steps may differ in their number of micro-batches."""
+        self._engine.set_gradient_accumulation_boundary(is_last)
 
     def update_if_last_micro_batch(self) -> None:
         self._engine.step()
@@ -180,11 +180,21 @@ class Engine:
         """Set the frozen parameters and the buffers, which the optimizer knows nothing of."""
         model = self._engine.module
         places = dict(model.named_buffers()) | dict(model.named_parameters())
-        for name, tensor in tensors:
+        for name, tensor in as_held(model, tensors):
             if hasattr(places[name], "ds_tensor"):
                 places[name].ds_tensor.copy_(self._own_part(places[name], tensor))
             else:
                 places[name].copy_(tensor)
+
+    def release(self) -> None:
+        """Frees the model's memory for good. Dropping the engine would not: DeepSpeed's hooks hold on to it."""
+        model = self._engine.module
+        for parameter in (*model.parameters(), *model.buffers()):
+            for tensor in _storage(parameter):
+                tensor.data = tensor.new_empty(0)
+        self._optimizer.state.clear()
+        release_freed_memory()
+        torch.cuda.empty_cache()
 
     def _own_part(self, parameter: Any, tensor: Tensor) -> Tensor:
         """This rank's partition of a whole tensor, under ZeRO-3."""
@@ -231,6 +241,26 @@ class Engine:
             zero._lazy_init_hp_params_optimizer_state()
 
 
+def _build(plan: Plan, config: dict[str, Any], compute: torch.dtype) -> Model:
+    """With each parameter in the dtype that it is held in."""
+    stage = plan.zero["stage"]
+    # Under ZeRO in half precision, DeepSpeed holds every parameter in that.
+    narrow = plan.meta_model.narrow_dtypes(compute) if stage == 0 or compute == torch.float32 else {}
+    # Under ZeRO-3 each module is partitioned as it is built, so no rank ever holds the whole model.
+    smallest = next(iter(narrow.values()), compute)
+    with deepspeed.zero.Init(config_dict_or_path=config, dtype=smallest) if stage == 3 else nullcontext():
+        model = plan.build_model()
+    for name, parameter in model.named_parameters() if narrow else ():
+        for tensor in _storage(parameter):
+            tensor.data = torch.empty_like(tensor, dtype=narrow.get(name, torch.float32))
+    return model
+
+
+def _storage(parameter: Any) -> list[Tensor]:
+    """Under ZeRO-3, a parameter is a placeholder beside its partition."""
+    return [parameter, parameter.ds_tensor] if hasattr(parameter, "ds_tensor") else [parameter]
+
+
 def _share_updated_weights(partitioned_param_groups: Sequence[Sequence[Tensor]], **_: object) -> None:
     """ZeRO-1 and -2's all-gather, in place. Gloo's own goes through a fresh copy of the model at every step."""
     for partitions in partitioned_param_groups:
@@ -249,7 +279,7 @@ def _deepspeed_config(plan: Plan, precision: str) -> dict[str, Any]:
     bucket = min(plan.zero.get("reduce_bucket_size", plan.trained_parameters), plan.trained_parameters)
     config: dict[str, Any] = {
         "train_micro_batch_size_per_gpu": plan.micro_batch_size,
-        "gradient_accumulation_steps": plan.micro_batches,
+        "gradient_accumulation_steps": 1,  # `begin_micro_batch` says when to update; this only divides the loss
         "gradient_clipping": plan.config.train.clip_norm if stage else 0.0,
         "zero_optimization": plan.zero | {"reduce_bucket_size": bucket},
         "zero_allow_untested_optimizer": True,  # it derives from torch's, but DeepSpeed compares exact types

@@ -87,9 +87,25 @@ class Feed:
         return LocalBatch(phase, micro_batches, counts)
 
     def _all_micro_batches(self, rows: RowsBySplit) -> list[dict[str, list[AnyRow]]]:
-        """Those of every rank, with about equally many tokens in each."""
+        """Those of every rank. Each has equally many, and as few as keep to the limits."""
         plan = self._plan
-        micro_batches: list[dict[str, list[AnyRow]]] = [{} for _ in range(plan.ranks * plan.micro_batches)]
+        for_each_rank = plan.micro_batches
+        while True:
+            micro_batches = self._dealt(rows, plan.ranks * for_each_rank)
+            is_finest = len(micro_batches) >= max(map(len, rows.values()))
+            if is_finest or all(map(self._is_within_limit, micro_batches)):
+                return micro_batches
+            for_each_rank += 1
+
+    def _is_within_limit(self, micro_batch: RowsBySplit) -> bool:
+        limit = self._plan.fit.tokens
+        rows = [row for split_rows in micro_batch.values() for row in split_rows]
+        return limit is None or len(rows) <= 1 or self._plan.meta_model.batch_tokens(rows) <= limit
+
+    def _dealt(self, rows: RowsBySplit, count: int) -> list[dict[str, list[AnyRow]]]:
+        """With about equally many tokens in each."""
+        plan = self._plan
+        micro_batches: list[dict[str, list[AnyRow]]] = [{} for _ in range(count)]
         for split, split_rows in rows.items():
             lengths = [plan.meta_model.framing.length(row) for row in split_rows]
             parts = balanced_parts(lengths, len(micro_batches))

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from edu_dist.common.errors import DataError, DivergedError, UserError
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.checkpoints import State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
-from edu_dist.training.exporting import export
+from edu_dist.training.exporting import Exporter, Validated
 from edu_dist.training.plan import Plan
 from edu_dist.training.reporting.monitor import Monitor
 from edu_dist.training.reporting.profiling import traced
@@ -27,7 +26,7 @@ class Loop:
         state: State,
         save: Callable[[], None],
         monitor: Monitor,
-        export_folder: Path,
+        exporter: Exporter,
         stop_requested: Callable[[], bool],
     ) -> None:
         self._plan = plan
@@ -36,7 +35,7 @@ class Loop:
         self._state = state
         self._save_checkpoint = save
         self._monitor = monitor
-        self._export_folder = export_folder
+        self._exporter = exporter
         self._take_step = Stepper(plan, ranks, engine, stop_requested)
         self._score = Validator(plan, ranks, engine, stop_requested)
         self._saved = state.step, state.validated_step  # how far the last checkpoint had come
@@ -129,8 +128,11 @@ class Loop:
 
     def _export(self, metrics: dict[str, float]) -> None:
         weights = self._engine.gather(WEIGHTS)
-        write = partial(export, self._export_folder, self._plan, self._state.step, metrics, weights)
+        validated = Validated(step=self._state.step, metrics=metrics, fixed_checksum=self._state.fixed_checksum)
+        write = partial(self._exporter.keep_best, validated, weights)
         try:
             self._ranks.on_first_rank(write, then=partial(drain, weights))
         except UserError as error:
-            raise UserError(f"cannot export to {self._export_folder}: {error}. Earlier files are untouched.") from None
+            raise UserError(
+                f"cannot export to {self._exporter.folder}: {error}. Earlier files are untouched."
+            ) from None

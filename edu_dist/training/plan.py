@@ -1,11 +1,11 @@
-"""Everything about a run that is known before any weight is read. Building it makes every refusal that it can."""
+"""Everything about a run that is known before the model is built. Building it makes every refusal that it can."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,6 +17,7 @@ from edu_dist.config.loading import Choices
 from edu_dist.corpora.records import QUESTIONS
 from edu_dist.models import DIALOGUES, Model, Phase, build
 from edu_dist.nn.dropout import Dropouts
+from edu_dist.nn.frozen import QuantizedLinear
 from edu_dist.shards.mixture import Mixture
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
@@ -27,6 +28,13 @@ from edu_dist.training import start
 from edu_dist.training.record import begun
 
 _SAMPLE_ROWS = 10_000
+
+
+class Fit(NamedTuple):
+    """How a step is computed within the memory. None of it changes the update."""
+
+    tokens: int | None  # the most in one micro-batch
+    recomputes: bool  # activation checkpointing
 
 
 @dataclass(frozen=True)
@@ -44,17 +52,23 @@ class Plan:
     phases: list[Phase]
     began: date
     choices: Choices | None  # what `config` came from, for the run's record
+    fit: Fit  # the user's settings, until `fitting` has seen the device
 
     @classmethod
-    def make(cls, config: Config, ranks: int, choices: Choices | None = None) -> "Plan":
+    def make(cls, config: Config, ranks: int, choices: Choices | None = None, reads_weights: bool = True) -> "Plan":
         zero = zero_settings(config.deepspeed, ranks)
+        _check_quantizing(config, zero["stage"])
         shards = open_shards(config)
         earlier = begun(Path(str(config.run.dir)))
         began = (earlier and earlier.began) or date.today()
-        spec, tokenizer = start.model_for(config, shards, earlier, began)
+        spec, tokenizer = start.model_for(config, shards, earlier, began, reads_weights)
         shards.lend(tokenizer)
         with torch.device("meta"):
             meta_model = build(spec)
+        if config.model.quantize and not meta_model.quantizable():
+            raise UserError(
+                f"{spec.backbone.name} has no linear layer that can be quantized. Leave model.quantize out."
+            )
         for split in (DIALOGUES, "valid"):
             if not all(_set_stream(config, meta_model, each, split).examples for each in shards.sets):
                 raise UserError(
@@ -92,6 +106,7 @@ class Plan:
             phases,
             began,
             choices,
+            Fit(config.train.micro_batch_tokens, bool(config.train.activation_checkpointing)),
         )
 
     def stream(self, split: str) -> Batches:
@@ -124,13 +139,20 @@ class Plan:
 
     @property
     def micro_batches(self) -> int:
-        """Gradient accumulation steps: the forward passes of each rank in each step."""
+        """The forward passes of each rank in a step, unless its tokens ask for more."""
         rows_per_rank = math.ceil(self.step_rows / self.ranks)
         return math.ceil(rows_per_rank / (self.config.train.micro_batch_size or rows_per_rank))
 
     @property
     def micro_batch_size(self) -> int:
         return math.ceil(self.step_rows / (self.ranks * self.micro_batches))
+
+    def longest_row(self, split: str) -> int:
+        """In tokens; 0 if the model does not say."""
+        model = self.meta_model
+        sets = [each for each in self.shards.sets if split in each.manifest.splits]
+        found = (model.longest_rows(each, split, _max_dialogues(self.config, each, split)) for each in sets)
+        return max((model.batch_tokens([row]) for rows in found for row in rows), default=0)
 
     def phase(self, step: int) -> Phase:
         """As it runs at this step."""
@@ -168,7 +190,9 @@ class Plan:
 
     def build_model(self) -> Model:
         model = build(self.meta_model.spec, self.dropouts)
-        if self.config.train.activation_checkpointing:
+        for layer in model.quantizable():
+            QuantizedLinear.convert(layer)
+        if self.fit.recomputes:
             model.checkpoint_activations()
         if self.config.train.compile:
             model.compile_layers()
@@ -195,9 +219,6 @@ class Plan:
             return bundle.stored_weights(folder, self.shapes)
         return self.meta_model.initial_weights(self.tokenizer, config.train.seed, config.model.pretrained, sample())
 
-    def fixed_weights(self) -> Iterator[tuple[str, torch.Tensor]]:
-        return self.meta_model.fixed_weights(self.config.train.seed, self.config.model.pretrained)
-
     def cuts(self) -> list[str]:
         """What the caps take from the training dialogues."""
         shards, limit = self.shards, self.config.data.max_dialogues
@@ -220,6 +241,13 @@ class Plan:
         return [warning for warning in found if warning]
 
 
+def _check_quantizing(config: Config, stage: int) -> None:
+    if config.model.quantize and not config.model.lora_rank:
+        raise UserError("weights in four bits cannot be trained. Add model.lora_rank=16, or leave model.quantize out.")
+    if config.model.quantize and stage == 3:
+        raise UserError("ZeRO stage 3 cannot partition weights in four bits. Set deepspeed=zero2, or a lower stage.")
+
+
 def open_shards(config: Config) -> Mixture:
     if not config.data.shards:
         raise UserError("data.shards is not set. Add data.shards=DIR, the folder that `edu-dist prepare` wrote.")
@@ -231,8 +259,12 @@ def _stream(config: Config, model: Model, shards: Mixture, split: str) -> Batche
 
 
 def _set_stream(config: Config, model: Model, shards: ShardSet, split: str) -> Stream:
+    return model.stream(shards, split, config.train.seed, _max_dialogues(config, shards, split))
+
+
+def _max_dialogues(config: Config, shards: ShardSet, split: str) -> int | None:
     max_dialogues = config.data.max_dialogues if split in (DIALOGUES, QUESTIONS) else None
     if max_dialogues and split == QUESTIONS:  # they are stored in the order of the dialogues that they came from
         splits = shards.manifest.splits
         max_dialogues = math.ceil(max_dialogues * splits[QUESTIONS].dialogues / splits[DIALOGUES].dialogues)
-    return model.stream(shards, split, config.train.seed, max_dialogues)
+    return max_dialogues

@@ -14,6 +14,7 @@ from edu_dist.config.going_on import Beginning
 FORMAT_VERSION = 3
 RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
 CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
+BEST_ADAPTER = "adapter"  # of a LoRA run, until it ends and merges that into its model
 START = "start"  # the model as the run found it, without weights
 
 # These change how a run is computed or watched, but not what is computed. Its length is checked apart.
@@ -29,7 +30,8 @@ MAY_CHANGE = {
         "valid.samples",
     ),
     *("checkpoint.every_steps", "checkpoint.every_minutes", "checkpoint.keep"),
-    *("train.micro_batch_size", "train.activation_checkpointing", "train.compile"),
+    *("train.micro_batch_size", "train.micro_batch_tokens", "train.activation_checkpointing", "train.compile"),
+    "export.dtype",
     *LENGTH,
 }
 

@@ -1,33 +1,32 @@
 """One rank's life: meet the others, open the run folder, start or resume, train, and record the result."""
 
-import shlex
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 
 import torch
 
-from edu_dist.common import tensorfile
 from edu_dist.common.console import say, warn
-from edu_dist.common.errors import UserError
 from edu_dist.common.locks import locked
 from edu_dist.common.wording import counted
 from edu_dist.models import Model
 from edu_dist.nn import flash
+from edu_dist.nn.precision import DTYPES, avoid_cudnn_attention
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import STOPPED_EXIT_CODE, Placement
 from edu_dist.processes.ranks import Ranks, joined
 from edu_dist.processes.stopping import stop_requests
-from edu_dist.trained import bundle
-from edu_dist.training import exporting
+from edu_dist.training import ending, fitting
 from edu_dist.training.checkpoints import Checkpoints, State
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
+from edu_dist.training.exporting import Exporter
+from edu_dist.training.fixed_weights import FixedWeights
 from edu_dist.training.loop import Loop
 from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.plan import Plan
-from edu_dist.training.record import CHECKPOINTS, MODEL, TENSORBOARD, score_before_training
+from edu_dist.training.record import BEST_ADAPTER, CHECKPOINTS
 from edu_dist.training.reporting.monitor import monitoring
-from edu_dist.training.run_folder import Result, RunFolder
+from edu_dist.training.run_folder import RunFolder
 
 
 def train(plan: Plan, placement: Placement) -> int:
@@ -40,12 +39,13 @@ def train(plan: Plan, placement: Placement) -> int:
 def train_on(plan: Plan, ranks: Ranks) -> int:
     assert plan.config.run.dir
     path = Path(plan.config.run.dir)
+    plan = _fitted(plan, ranks)
     moments = MOMENTS[plan.config.train.optimizer]
     checkpoints = Checkpoints(path / CHECKPOINTS, plan.shapes, moments, plan.config.checkpoint.keep)
     with ExitStack() as stack:
         ranks.on_first_rank(lambda: stack.enter_context(locked(path)))
         folder = cache(partial(RunFolder, path, plan))  # only the first rank ever opens it
-        state = ranks.on_first_rank(lambda: _open(folder(), plan, checkpoints))
+        state = ranks.on_first_rank(lambda: _open(folder(), plan, ranks, checkpoints))
         if state is None:
             return 0
 
@@ -59,13 +59,27 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
             ranks.on_first_rank(lambda: folder().note_checkpoint())
 
         with monitoring(folder() if ranks.rank == 0 else None, plan, ranks, state) as monitor:
-            finished = Loop(plan, ranks, engine, state, save, monitor, path / MODEL, stop_requested).run()
+            finished = Loop(plan, ranks, engine, state, save, monitor, Exporter(path, plan), stop_requested).run()
         if not finished:
             stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
             ranks.say(f"{stopped}. The same command goes on from there.")
+            if (path / BEST_ADAPTER).exists():
+                ranks.say(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
             return STOPPED_EXIT_CODE
-        ranks.on_first_rank(lambda: _finish(folder(), plan, checkpoints, state.step, state.stale_validations))
+        engine.release()
+        ranks.on_first_rank(lambda: _finish(folder(), plan, ranks, checkpoints, state))
         return 0
+
+
+def _fitted(plan: Plan, ranks: Ranks) -> Plan:
+    """To the smallest device, since all ranks must split a batch alike."""
+    precision = hardware.resolve_precision(plan.config.train.precision, ranks.device)
+    memory = min(ranks.gather(hardware.memory_for_rank(ranks.device, ranks.placement.local_size)))
+    plan = fitting.fitted(plan, precision, ranks.device, memory)
+    is_estimated = ranks.rank == 0 and plan.meta_model.token_cost(DTYPES[precision], ranks.device)
+    if is_estimated and (shortage := fitting.shortage(plan, precision, ranks.device, memory)):
+        warn(shortage)
+    return plan
 
 
 def _note_precision(plan: Plan, ranks: Ranks, state: State) -> None:
@@ -85,14 +99,16 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
         f"{plan.parameters:,} parameters{trained}; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
         f"{counted(ranks.size, f'{ranks.device.type} rank')}, ZeRO stage {plan.zero['stage']}, {precision}"
     )
-    _choose_attention_kernels(plan.meta_model, ranks.device, hardware.DTYPES[precision])
+    if savings := fitting.describe(plan.fit):
+        ranks.say(f"To save memory: {savings}.")
+    _choose_attention_kernels(plan.meta_model, ranks.device, DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
     hardware.tune_allocator(plan.parameters, ranks.device)
     return engine
 
 
 def _choose_attention_kernels(model: Model, device: torch.device, dtype: torch.dtype) -> None:
-    hardware.avoid_cudnn_attention()
+    avoid_cudnn_attention()
     for head_width in model.head_widths():
         if flash.is_supported(device, dtype, head_width):
             flash.enable(device, dtype, head_width)
@@ -100,16 +116,9 @@ def _choose_attention_kernels(model: Model, device: torch.device, dtype: torch.d
 
 def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Checkpoints | None = None) -> None:
     """Give the model its weights: those of the state's checkpoint, or at step 0 the initial ones."""
-    fixed = dict(plan.fixed_weights())
-    checksum = tensorfile.checksum(fixed.values())
-    if state.step and checksum != state.fixed_checksum:
-        raise UserError(
-            f"the frozen weights of {plan.meta_model.spec.backbone.name} have changed since this run began, and its "
-            "checkpoints do not hold them. Put the earlier ones back, or set another run.dir."
-        )
-    state.fixed_checksum = checksum
-    engine.fill_fixed(fixed.items())
-    del fixed
+    fixed = FixedWeights(plan, state.fixed_checksum if state.step else None)
+    engine.fill_fixed(fixed)
+    state.fixed_checksum = fixed.checksum or 0
 
     if state.step:
         assert checkpoints
@@ -121,22 +130,23 @@ def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Ch
     hardware.release_freed_memory()
 
 
-def _open(folder: RunFolder, plan: Plan, checkpoints: Checkpoints) -> State | None:
+def _open(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints) -> State | None:
     """The state to go on from, or None if the run is finished."""
     folder.check()
+    exporter = Exporter(folder.path, plan)
     if result := folder.result():
         more = "train.patience" if result.stopped_early else "train.epochs or train.max_steps"
-        if exporting.fault(folder.path):
-            result = _record_result(folder, plan, checkpoints, result.steps)
+        if exporter.fault() or exporter.has_another_dtype() or exporter.has_best_adapter():
+            result = ending.record_result(folder, plan, ranks, checkpoints, result.steps)
         say(f"{folder.path} is already finished, at step {result.steps:,}. To train for longer, raise {more}.")
-        _print_result(folder, result)
+        ending.print_result(folder, plan, result)
         return None
     state = checkpoints.latest_sound()
     folder.begin(resuming=state is not None)
     for warning in (*plan.warnings(), *(f"cut: {cut}." for cut in plan.cuts())):
         warn(warning)
-    if state and state.best_score is not None and (fault := exporting.fault(folder.path)):
-        state.best_score = exporting.export_again(folder.path, plan, checkpoints, state.validated_step, fault)
+    if state and state.best_score is not None and (fault := exporter.fault()):
+        state.best_score = exporter.export_again(checkpoints, state.validated_step, fault)
         if state.best_score is None:
             warn(f"{fault} No checkpoint holds a validated step, so the next validation will write it.")
     if state:
@@ -149,31 +159,8 @@ def _open(folder: RunFolder, plan: Plan, checkpoints: Checkpoints) -> State | No
     return state or State()
 
 
-def _finish(folder: RunFolder, plan: Plan, checkpoints: Checkpoints, step: int, stale_validations: int) -> None:
-    result = _record_result(folder, plan, checkpoints, step)
+def _finish(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints, state: State) -> None:
+    result = ending.record_result(folder, plan, ranks, checkpoints, state.step)
     if result.stopped_early:
-        say(f"Stopped early at step {step:,}: {stale_validations} validations without a better score.")
-    _print_result(folder, result)
-
-
-def _record_result(folder: RunFolder, plan: Plan, checkpoints: Checkpoints, step: int) -> Result:
-    """No run claims success without a sound model."""
-    fault = exporting.fault(folder.path)
-    if fault and exporting.export_again(folder.path, plan, checkpoints, step, fault) is None:
-        raise UserError(f"{fault} No checkpoint is left to write it from. Put it back, or set another run.dir.")
-    best = bundle.read_provenance(folder.path / MODEL)
-    result = Result(steps=step, stopped_early=step < plan.steps, best_step=best.step, valid_ppl=best.valid_ppl)
-    folder.finish(result)
-    return result
-
-
-def _print_result(folder: RunFolder, result: Result) -> None:
-    if (before := score_before_training(folder.path)) is not None:
-        print(f"valid_ppl: {before:.5g} before training, {result.valid_ppl:.5g} after")
-        if result.valid_ppl > before:
-            warn(
-                "training made the model worse: no validation was as good as the one before the first step. "
-                "Keep the model that you started from, or try a lower train.lr, fewer steps or more data."
-            )
-    print(f"model: {folder.path / MODEL} (step {result.best_step:,}, valid_ppl {result.valid_ppl:.5g})")
-    print(f"curves: tensorboard --logdir {shlex.quote(str(folder.path / TENSORBOARD))}", flush=True)
+        say(f"Stopped early at step {state.step:,}: {state.stale_validations} validations without a better score.")
+    ending.print_result(folder, plan, result)

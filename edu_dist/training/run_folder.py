@@ -13,6 +13,7 @@ from edu_dist.config import dump, flatten
 from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
 from edu_dist.training.record import (
+    BEST_ADAPTER,
     CHECKPOINTS,
     CONFIG,
     MAY_CHANGE,
@@ -53,7 +54,7 @@ class RunFolder:
             steps=plan.steps,
             began=plan.began,
         )
-        ours = CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, START, TENSORBOARD
+        ours = CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, BEST_ADAPTER, START, TENSORBOARD
         found = [name for name in ours if (path / name).exists()]
         if found and not (path / RECORD).exists():
             raise UserError(f"{path} holds {found[0]}, but is not a run folder. Set another run.dir.")

@@ -37,7 +37,9 @@ def export_folder(config: Config) -> Path | None:
     return None
 
 
-def model_for(config: Config, shards: Mixture, earlier: RunRecord | None, today: date) -> tuple[Spec, Tokenizer]:
+def model_for(
+    config: Config, shards: Mixture, earlier: RunRecord | None, today: date, reads_weights: bool
+) -> tuple[Spec, Tokenizer]:
     if config.model.init and not config.model.pretrained:
         raise UserError("model.init starts from an export's weights, and model.pretrained=false from random ones.")
     if earlier and (stored := _as_stored(config, earlier, today)):
@@ -47,7 +49,7 @@ def model_for(config: Config, shards: Mixture, earlier: RunRecord | None, today:
         if folder := export_folder(config):
             kind = bundle.read_spec(folder)[0].kind
             raise UserError(f"{config.model.init} was trained with model.kind={kind}. To start from it, set that too.")
-        spec = _chat_spec(config, shards, today, version)
+        spec = _chat_spec(config, shards, today, version, reads_weights)
         assert spec.chat
         return spec, spec.chat.template.tokenizer
     tokenizer = tokenizer_for(config, shards.stored_tokenizer() or _own_tokenizer(config, shards))
@@ -72,12 +74,12 @@ def _read_descriptions(folder: Path, config: Config, today: date) -> tuple[Spec,
     model = config.model
     if model.kind != "chat":
         return bundle.read_descriptions(folder)
-    spec = chat_folder.read_spec(folder, model.init or model.backbone, model.lora_rank, today)
+    spec = chat_folder.read_start(folder, model, today)
     assert spec.chat
     return spec, spec.chat.template.tokenizer
 
 
-def _chat_spec(config: Config, shards: Mixture, today: date, run_version: int | None) -> Spec:
+def _chat_spec(config: Config, shards: Mixture, today: date, run_version: int | None, reads_weights: bool) -> Spec:
     is_earlier = run_version is not None and run_version < 3
     chat = ChatSpec.from_config(config.model, today, version=1 if is_earlier else 2)
     for each in shards.sets:
@@ -87,6 +89,8 @@ def _chat_spec(config: Config, shards: Mixture, today: date, run_version: int | 
                 f"{each.storage.location} holds only the ids of {stored.name}, which do not give the text back. "
                 "Run `edu-dist prepare` again: it now stores the text."
             )
+    if reads_weights and config.model.lora_rank and config.model.pretrained and not is_earlier:
+        chat = chat.with_untrained_tokens()
     return Spec.fitted_chat(chat, config.data, () if is_earlier else _dialogues(config, shards))
 
 

@@ -85,9 +85,9 @@ class Stepper:
             for term in counted:
                 # Each term is a mean over the global batch, however that is split: never a mean of means.
                 weights[term] = coefficients[term] / batch.counts[term]
-                # DeepSpeed will divide by these two, at stage 0 even with `scale_wrt_gas=False`.
-                weights[term] = weights[term] * self._ranks.size * len(batch.micro_batches)
+                weights[term] *= self._ranks.size  # DeepSpeed will take the mean over the ranks
 
+            engine.begin_micro_batch(is_last=micro_batch is batch.micro_batches[-1])
             output = engine.forward(micro_batch.inputs, weights)
             engine.backward(output.total)
             engine.update_if_last_micro_batch()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any, Protocol, TypeVar
 
 import torch
 
@@ -11,13 +12,13 @@ from edu_dist.common.iterables import batched
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
 from edu_dist.models import DIALOGUES, Model, Phase
-from edu_dist.models.base import Sums
+from edu_dist.models.base import Output, Sums
 from edu_dist.processes.ranks import Ranks
 from edu_dist.shards.store import ShardSet
 from edu_dist.tokens.batch import AnyRow
-from edu_dist.training.engine import Engine
 from edu_dist.training.plan import Plan
 
+T = TypeVar("T")
 _SPLITS = ("valid", "valid_entailment", "valid_contradiction")
 
 
@@ -25,8 +26,16 @@ class Interrupted(Exception):
     """A rank was told to stop."""
 
 
+class Evaluator(Protocol):
+    """The engine, or an export."""
+
+    def evaluate(self, batch: Any) -> Output: ...
+
+    def call(self, action: Callable[[Model], T]) -> T: ...
+
+
 class Validator:
-    def __init__(self, plan: Plan, ranks: Ranks, engine: Engine, stop_requested: Callable[[], bool]) -> None:
+    def __init__(self, plan: Plan, ranks: Ranks, engine: Evaluator, stop_requested: Callable[[], bool]) -> None:
         self._plan = plan
         self._ranks = ranks
         self._engine = engine
@@ -73,12 +82,19 @@ class Validator:
         found = generate(model, self._plan.tokenizer, rows, decoder, Search(), agree=self._ranks.broadcast)
         return [best for best, *_ in found]
 
+    def _batch_size(self, split: str) -> int:
+        plan = self._plan
+        size = plan.micro_batch_size
+        if plan.fit.tokens and (longest := plan.longest_row(split)):
+            size = min(size, plan.fit.tokens // longest)
+        return max(size, plan.meta_model.smallest_validation_batch)
+
     def _sums(self, shards: ShardSet, split: str, phase: Phase) -> Sums:
         plan = self._plan
         ranks = self._ranks
         model = self._plan.meta_model
         rows = islice(ranks.read_together(lambda: model.stream(shards, split)), plan.config.valid.max_examples)
-        batches = batched(rows, ranks.size * max(plan.micro_batch_size, model.smallest_validation_batch))
+        batches = batched(rows, ranks.size * self._batch_size(split))
         local_sums: Sums = {}
         while global_batch := ranks.read_together(lambda: next(batches, None)):
             own_rows = global_batch[ranks.rank :: ranks.size]

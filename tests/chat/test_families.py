@@ -65,3 +65,9 @@ def test_rows_that_leave_a_batch_do_not_disturb_the_others(llama):
         torch.testing.assert_close(found[-1:], alone.step(torch.tensor([49 + count])), atol=1e-4, rtol=1e-4)
         if count > 1:
             together.reorder(torch.arange(1, count), torch.arange(1, count))
+
+
+def test_a_cap_on_the_logits_is_found_in_half_precision_though_the_config_does_not_name_it(tmp_path, monkeypatch):
+    folder = write_language_model(tmp_path, "gemma3_text", final_logit_softcapping=30.0)
+    monkeypatch.setattr(parity, "why_never_packed", lambda _: None)
+    assert not bundle.load(str(folder), "bf16").model.packs

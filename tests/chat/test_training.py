@@ -11,9 +11,17 @@ from safetensors import safe_open
 
 import edu_dist
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import synthetic
 from tests.support.builders import make_shards, put_in_hub_cache, write_records
-from tests.support.chat import Reference, conversation, messages, write_language_model
+from tests.support.chat import (
+    DIALOGUES,
+    EXAMPLE,
+    LORA,
+    Reference,
+    conversation,
+    messages,
+    perplexity,
+    write_language_model,
+)
 from tests.support.harness import (
     arguments,
     assert_same_metrics,
@@ -26,33 +34,13 @@ from tests.support.harness import (
     validations,
 )
 
-EXAMPLE = ["i have two dogs.", "i sail."], ["hello", "hi.", "any pets?"], "yes, two dogs."
-TUNINGS = {"full": [], "lora": ["model.lora_rank=4", "train.lr=1e-2"]}
+TUNINGS = {"full": [], "lora": LORA}
 STAGES = ["zero0", "zero1", "zero2", "zero3"]
-DIALOGUES = list(synthetic.dialogues(12, seed=0))
-
-
-@pytest.fixture(scope="module")
-def settings(tmp_path_factory, llama):
-    """Nine sequences, so that an epoch ends with a single one, and a second rank with none."""
-    shards = make_shards(tmp_path_factory.mktemp("shards"), llama, DIALOGUES[:9], DIALOGUES[9:])
-    sizes = ["train.max_steps=5", "checkpoint.every_steps=1", "checkpoint.keep=9", "data.max_response_tokens=24"]
-    return [f"data.shards={shards}", f"model.backbone={llama}", "train.precision=fp32", "train.lr=3e-3", *sizes]
-
-
-@pytest.fixture(scope="module")
-def chat(train, settings):
-    return lambda folder, *more: train(folder, *settings, *more, recipe="chat-small")
 
 
 @pytest.fixture(scope="module")
 def runs(chat, tmp_path_factory):
     return {name: chat(tmp_path_factory.mktemp(name), *more) for name, more in TUNINGS.items()}
-
-
-def perplexity(score):
-    scores = [token for each in DIALOGUES[9:] for example in each.examples() for token in score(**example)]
-    return math.exp(-sum(scores) / len(scores))
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)
@@ -117,7 +105,9 @@ def test_lora_does_not_resume_on_other_frozen_weights(chat, llama, tmp_path):
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)
-@pytest.mark.parametrize("change", ["train.micro_batch_size=1", "train.activation_checkpointing=true"])
+@pytest.mark.parametrize(
+    "change", ["train.micro_batch_size=1", "train.micro_batch_tokens=250", "train.activation_checkpointing=true"]
+)
 def test_saving_memory_changes_no_figure(chat, runs, tmp_path, tuning, change):
     assert_same_metrics(chat(tmp_path, *TUNINGS[tuning], change), runs[tuning])
 
@@ -149,7 +139,8 @@ def test_two_ranks_under_every_stage_give_the_figures_and_the_model_of_one(setti
     for folder, (tuning, stage) in cases.items():
         if stage == "zero3":  # it goes on from one rank's checkpoint
             rewind(runs[tuning], folder, 1)
-        two_rank_runs.append([*settings, *TUNINGS[tuning], f"deepspeed={stage}", f"run.dir={folder}"])
+        limit = "train.micro_batch_tokens=180"  # so steps differ in their number of micro-batches
+        two_rank_runs.append([*settings, *TUNINGS[tuning], limit, f"deepspeed={stage}", f"run.dir={folder}"])
     train_many(2, two_rank_runs, tmp_path, recipe="chat-small")
     for folder, (tuning, _) in cases.items():
         assert_same_metrics(folder, runs[tuning])

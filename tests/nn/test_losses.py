@@ -11,7 +11,7 @@ from edu_dist.nn.losses import Boosts, Part, Targets, vocabulary_loss
 @pytest.mark.parametrize("tile_words", [4, 1000])
 def test_losses_and_gradients_equal_the_plain_formulas(chunk_logits, boosted, tile_words, monkeypatch):
     monkeypatch.setattr(tiles, "_CPU_TILE_WORDS", tile_words)
-    monkeypatch.setitem(losses._CHUNK_LOGITS, "cpu", chunk_logits)
+    monkeypatch.setattr(losses, "_CPU_CHUNK_LOGITS", chunk_logits)
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(11, 8), (30, 8), (30,)]]
     ids, logits = torch.arange(11), torch.nn.functional.linear(*inputs)
     boosts = Boosts(torch.randint(11, (11, 6)), torch.randn(11, 6, requires_grad=True)) if boosted else None

@@ -129,3 +129,7 @@ def flip_byte(path, position=None):
     data = bytearray(path.read_bytes())
     data[len(data) // 2 if position is None else position] ^= 1
     path.write_bytes(data)
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))

@@ -2,11 +2,12 @@ import re
 import shutil
 
 import pytest
+import torch
 from safetensors.torch import load_file
 
 from edu_dist.config import load_config
+from edu_dist.training.memory import estimate_memory
 from edu_dist.training.plan import Plan
-from edu_dist.training.reporting.dry_run import estimate_memory
 from tests.support.harness import arguments
 
 
@@ -23,5 +24,5 @@ def test_the_plan_is_what_the_run_does_and_needs_no_weights(cli, small, bert, re
 @pytest.mark.parametrize(("stage", "divided"), [(0, []), (1, ["optimizer"]), (2, ["gradients", "optimizer"])])
 def test_each_stage_divides_its_part_of_the_estimate(small, stage, divided):
     config = load_config("bob-tiny", [*small, f"deepspeed=zero{stage}"])
-    one, four = (estimate_memory(Plan.make(config, ranks), "bf16")._asdict() for ranks in (1, 4))
+    one, four = (estimate_memory(Plan.make(config, ranks), "bf16", torch.device("cpu"))._asdict() for ranks in (1, 4))
     assert [part for part in ("weights", "gradients", "optimizer") if four[part] == one[part] / 4] == divided

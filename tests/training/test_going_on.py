@@ -12,7 +12,7 @@ from edu_dist.corpora import synthetic
 from edu_dist.training import save_clock
 from tests.support.builders import make_shards
 from tests.support.chat import CHATML, write_language_model
-from tests.support.harness import lines, rewind, validations
+from tests.support.harness import edit_json, lines, rewind, validations
 
 
 @pytest.fixture
@@ -22,10 +22,6 @@ def chat(train, tmp_path):
     settings = [f"data.shards={shards}", f"model.backbone={backbone}", "train.precision=fp32", "valid.samples=0"]
     settings += ["train.max_steps=4", "checkpoint.every_steps=2"]
     return lambda folder, *more, recipe="chat-small": train(folder, *settings, *more, recipe=recipe)
-
-
-def edit_json(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def test_a_changed_config_or_template_of_the_backbone_changes_nothing(chat, tmp_path):

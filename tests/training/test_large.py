@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from edu_dist.config import load_config
 from edu_dist.corpora import Dialogue
+from edu_dist.training.memory import estimate_memory
 from edu_dist.training.plan import Plan
-from edu_dist.training.reporting.dry_run import estimate_memory
 from tests.support.builders import CHINESE_BERT, make_shards, pair
 from tests.support.harness import DEEPSPEED, TRAIN, arguments, lines, started, steps
 
@@ -38,7 +39,9 @@ def test_a_large_recipe_trains_validates_saves_exports_and_replies(recipe, tmp_p
         assert ["unlikelihood" in line for line in steps(run)] == [True, True]
         assert all(math.isfinite(value) for line in lines(run) for value in line.values())
         assert (run / "checkpoints/step-00000002/state.json").exists()
-        estimate = sum(estimate_memory(Plan.make(load_config(recipe, settings), 1), "bf16")) / 2**30
+        estimate = (
+            sum(estimate_memory(Plan.make(load_config(recipe, settings), 1), "bf16", torch.device("cpu"))) / 2**30
+        )
         print(f"{recipe}: peak {peak:.1f} GiB, estimated {estimate:.1f} GiB", *lines(run), sep="\n")
         assert peak < 24
 

@@ -21,8 +21,9 @@ from edu_dist.corpora.records import Dialogue
 from edu_dist.decoding.search import TokenIds, generate
 from edu_dist.models.chat import backbone
 from edu_dist.models.chat.row import ChatRow
+from edu_dist.nn.precision import DTYPES
 from edu_dist.shards.prepare import write_shards
-from edu_dist.trained import chat_folder
+from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
 
 # Layers, width, heads, key heads and feed-forward width. They stand here so that the benchmark needs no network.
@@ -131,8 +132,12 @@ def against_generate(config: Config, batches: int) -> Report:
     return decoding.compare(config, batches, _ours, _theirs, {"greedy": 1})
 
 
+def _inference_precision(device: torch.device) -> str:
+    return "fp32" if device.type == "cpu" else "auto"
+
+
 def _ours(plan: Plan, device: torch.device) -> decoding.Replier:
-    model = chat_folder.read(plan.config.model.backbone, None, device)
+    model = bundle.load(plan.config.model.backbone, _inference_precision(device)).model
 
     def reply(rows: Sequence[ChatRow], beams: int) -> list[TokenIds]:
         search = Search(num_beams=beams, min_new_tokens=decoding.TOKENS, max_new_tokens=decoding.TOKENS)
@@ -144,7 +149,7 @@ def _ours(plan: Plan, device: torch.device) -> decoding.Replier:
 def _theirs(plan: Plan, device: torch.device) -> decoding.Replier:
     chat = plan.meta_model.spec.chat
     assert chat
-    model = backbone.load(chat.name, torch.float32 if device.type == "cpu" else "auto").to(device)
+    model = backbone.load(chat.name, chat.config, DTYPES.get(_inference_precision(device), "auto")).to(device)
     options = {"min_new_tokens": decoding.TOKENS, "max_new_tokens": decoding.TOKENS, "do_sample": False}
     unspeakable = sorted(plan.tokenizer.special_ids - set(chat.end_tokens))
     pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left")

@@ -15,6 +15,7 @@ from benchmark.sides import Losses, Side, Timing
 from edu_dist.config import Config
 from edu_dist.models import DIALOGUES
 from edu_dist.models.chat import backbone
+from edu_dist.nn.precision import avoid_cudnn_attention
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.training.plan import Plan
@@ -75,7 +76,7 @@ class SFT(Side):
         )
         self._trainer.remove_callback(PrinterCallback)
         # The trainer's process settings, which any script could have too, and which so must not count as its speed.
-        hardware.avoid_cudnn_attention()
+        avoid_cudnn_attention()
         hardware.release_freed_memory()
         hardware.tune_allocator(plan.parameters, device)
 

@@ -12,6 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from edu_dist.config import Config
+from edu_dist.nn.precision import DTYPES, avoid_cudnn_attention
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.training.feed import Feed
@@ -80,7 +81,7 @@ class Side:
     def matmul_rate(self) -> float:
         """FLOP/s of large square products, in this side's precision and with its threads."""
         size = 2048 if self.device.type == "cpu" else 8192
-        a, b, out = torch.randn(3, size, size, device=self.device).to(hardware.DTYPES[self.precision])
+        a, b, out = torch.randn(3, size, size, device=self.device).to(DTYPES[self.precision])
         float(torch.mm(a, b, out=out)[0, 0])
         started = time.perf_counter()
         products = 0
@@ -172,7 +173,7 @@ class Baseline(Side):
         self._model.load(zip(plan.shapes, weights, strict=True))
         self._adam = torch.optim.AdamW(self._model.parameters(), plan.config.train.lr, fused=True)
         # The trainer's process settings, which any script could have too, and which so must not count as its speed.
-        hardware.avoid_cudnn_attention()
+        avoid_cudnn_attention()
         hardware.release_freed_memory()
         hardware.tune_allocator(plan.parameters, device)
 

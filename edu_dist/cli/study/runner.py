@@ -56,7 +56,7 @@ class Runner:
             config = base.config({})
             shards = self._shards[self._study.variants[name].shards]
             if shards.done:
-                plan = Plan.make(config, self._resources.ranks)
+                plan = Plan.make(config, self._resources.ranks, reads_weights=False)
                 size = f"{plan.parameters:,} parameters, {plan.steps:,} steps"
             else:
                 with torch.device("meta"):

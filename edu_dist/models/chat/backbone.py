@@ -1,32 +1,29 @@
-"""transformers' language model: its config, its modules with or without LoRA, and its published weights."""
+"""transformers' language model: its config, its modules, and its published weights."""
 
 import copy
 import re
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.hub import from_pretrained
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.pretrained import seeded
+from edu_dist.nn.precision import DTYPES
 
 _DROPOUT = re.compile(r"dropout|pdrop")
 _ATTENTION = re.compile(r"attention|attn")
-# peft puts a frozen layer under `base_layer`, and names each adapter.
-_FROZEN_LAYER, _DOWN, _UP = ".base_layer.", ".lora_A.default.", ".lora_B.default."
-LORA_SCALE = 2  # LoRA's alpha over its rank
 
 
 def read_config(name: str) -> Any:
-    """Refuses all but a decoder-only model."""
+    """Refuses all but a decoder-only model, which may also take images."""
     from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 
     config = from_pretrained("AutoConfig", name)
-    reads_both_ways = type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder or reads_both_ways:
+    text_class = type(config.get_text_config() if _takes_images(config) else config)
+    reads_both_ways = text_class in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+    is_causal = text_class in MODEL_FOR_CAUSAL_LM_MAPPING or type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
+    if not is_causal or config.is_encoder_decoder or reads_both_ways:
         raise UserError(
             f"{name} is a {config.model_type} model. A chat model is a decoder-only language model, such as "
             "HuggingFaceTB/SmolLM2-135M-Instruct."
@@ -34,15 +31,35 @@ def read_config(name: str) -> Any:
     return config
 
 
-def load(name: str, dtype: torch.dtype | str) -> Any:
+def _takes_images(config: Any) -> bool:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES as classes
+
+    return classes.get(config.model_type) in (config.architectures or ())
+
+
+def _auto_class(config: Any) -> str:
+    """The published class, even where a smaller one would do: its weights and adapters have other names."""
+    return "AutoModelForImageTextToText" if _takes_images(config) else "AutoModelForCausalLM"
+
+
+def stored_dtype(config: Any) -> torch.dtype:
+    return config.dtype if config.dtype in DTYPES.values() else torch.float32
+
+
+def load(name: str, config: Any, dtype: torch.dtype | str) -> Any:
     """In the dtype `auto`, transformers maps the file into memory, so ranks on a node share one copy."""
-    model, report = from_pretrained("AutoModelForCausalLM", name, dtype=dtype, output_loading_info=True)
+    model, report = from_pretrained(_auto_class(config), name, dtype=dtype, output_loading_info=True)
     if absent := sorted(report["missing_keys"]):
         raise UserError(f"{name} lacks {len(absent)} of its weights, such as {absent[0]}.")
+    if getattr(model, "is_quantized", False):
+        try:
+            model.dequantize()
+        except NotImplementedError as error:
+            raise UserError(f"{name} is quantized: {first_line(error)} Use the model that it was made from.") from None
     return model
 
 
-def build(config: Any, dropouts: Dropouts, lora_rank: int | None = None, random: bool = False) -> Any:
+def build(config: Any, dropouts: Dropouts, random: bool = False) -> Any:
     """Unless `random`, its weights are yet to be filled in."""
     import transformers
     from transformers.initialization import no_init_weights
@@ -58,75 +75,35 @@ def build(config: Any, dropouts: Dropouts, lora_rank: int | None = None, random:
 
     # ZeRO-3 sets the default dtype for what is built under it.
     dtype = torch.empty(0).dtype
+    auto_class = getattr(transformers, _auto_class(config))
     if random:
-        return transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+        return auto_class.from_config(config, dtype=dtype)
     with no_init_weights():
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+        model = auto_class.from_config(config, dtype=dtype)
     model.tie_weights()
-    if lora_rank:
-        _add_adapters(model, lora_rank, dropouts.hidden)
     return model
+
+
+def text_prefix(model: Any) -> str:
+    """Of the names of the layers that read text. It is empty if there are no others, such as a vision tower."""
+    if model.config.get_text_config() is model.config:
+        return ""
+    return f"{path_of(model.get_decoder(), model)}.".lstrip(".")
+
+
+def freeze_all_but_text(model: Any) -> None:
+    prefix = text_prefix(model)
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_(parameter.requires_grad and name.startswith(prefix))
+    if prefix:
+        model.get_output_embeddings().requires_grad_(True)
+
+
+def path_of(module: Any, model: Any) -> str:
+    return next(str(name) for name, each in model.named_modules() if each is module)
 
 
 def checkpoint_activations(model: Any) -> None:
     # The supported releases of transformers have two names for it.
     enable = getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)
     enable({"use_reentrant": False})
-
-
-def lora_config(model: Any, rank: int, dropout: float = 0.0) -> Any:
-    """Adapters on every linear layer but the head."""
-    from peft import LoraConfig
-    from transformers.pytorch_utils import Conv1D
-
-    layers = {
-        name.removesuffix(".base_layer"): module
-        for name, module in model.named_modules()
-        if isinstance(module, nn.Linear | Conv1D) and ".lora_" not in name
-    }
-    targets = {name.rpartition(".")[2] for name, layer in layers.items() if layer is not model.get_output_embeddings()}
-    return LoraConfig(
-        task_type="CAUSAL_LM",
-        r=rank,
-        lora_alpha=LORA_SCALE * rank,
-        lora_dropout=dropout,
-        target_modules=sorted(targets),
-        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),  # GPT-2's are transposed
-    )
-
-
-def _add_adapters(model: Any, rank: int, dropout: float) -> None:
-    from peft import inject_adapter_in_model
-
-    try:
-        inject_adapter_in_model(lora_config(model, rank, dropout), model)
-    except ValueError as error:
-        raise UserError(f"peft cannot adapt this model: {first_line(error)} Leave model.lora_rank out.") from None
-
-
-def published_name(name: str) -> str:
-    """A frozen weight's name in the model without adapters."""
-    return name.replace(_FROZEN_LAYER, ".")
-
-
-def is_adapter(name: str) -> bool:
-    return _DOWN in name or _UP in name
-
-
-def initial_adapter(name: str, shape: torch.Size, seed: int) -> Tensor:
-    """As peft starts one: the product is zero, so the model starts as its backbone."""
-    if _UP in name:
-        return torch.zeros(shape)
-    bound = shape[1] ** -0.5
-    return torch.empty(shape).uniform_(-bound, bound, generator=seeded(seed, name))
-
-
-def merged(weights: Mapping[str, Tensor], adapters: Mapping[str, Tensor], transposed: bool) -> Iterator[Tensor]:
-    """Each of `weights` in turn, with its layer's adapter added in."""
-    for name, weight in weights.items():
-        layer, _, kind = name.rpartition(".")
-        if (down := adapters.get(f"{layer}{_DOWN}{kind}")) is None:
-            yield weight
-        else:
-            change = LORA_SCALE * adapters[f"{layer}{_UP}{kind}"] @ down
-            yield weight.float() + (change.T if transposed else change)

@@ -24,6 +24,12 @@ class Conversation:
         """As the template takes them, which may leave one without a reply."""
         return [cls.of(template.dialect.with_tools_it_takes(view.messages)) for view in dialogue.views()]
 
+    @property
+    def characters(self) -> int:
+        """Of the persona, and of the turns from its first reply's query to its last reply."""
+        turns = self.turns[max(self.replies[0] - 1, 0) : self.replies[-1] + 1]
+        return sum(len(message.text) for message in (*self.persona, *turns))
+
     def with_replies(self, start: int, stop: int) -> "Conversation":
         return replace(self, replies=self.replies[start:stop])
 

@@ -10,14 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edu_dist.common.mapped import page_out
 from edu_dist.config import Config
-from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, Work
-from edu_dist.models.chat import backbone, decoding, objective, parity
+from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, TokenCost, Work
+from edu_dist.models.chat import backbone, balance, decoding, holding, lora, memory, objective, parity
 from edu_dist.models.chat.framing import ChatFraming
-from edu_dist.models.chat.objective import Batch
-from edu_dist.models.chat.packed import PackedHead, packed_states
+from edu_dist.models.chat.objective import BALANCE, Batch
+from edu_dist.models.chat.packed import PackedHead, run_packed
 from edu_dist.models.chat.row import ChatRow
 from edu_dist.models.chat.stream import ConversationStream, survey
+from edu_dist.models.chat.token_rows import TokenRows
 from edu_dist.models.spec import Spec
 from edu_dist.nn import packed_lm
 from edu_dist.nn.dropout import Dropouts
@@ -40,9 +42,36 @@ class Chat(Model):
         super().__init__(spec)
         assert spec.chat
         self._chat = spec.chat
-        self.lm = loaded or backbone.build(spec.chat.config, dropouts, spec.chat.lora_rank)
-        self.head = PackedHead(self.lm.get_output_embeddings())
+        self.lm = loaded or backbone.build(spec.chat.config, dropouts)
+        self.token_rows = nn.ModuleList()  # of the table that reads, and then of the head's if that is another
+        if not loaded:
+            self._choose_what_trains(dropouts)
+        boosts = self.trained_rows[-1].boosts if self.trained_rows else None
+        self.head = PackedHead(self.lm.get_output_embeddings(), boosts)
         self.packs = False
+        self._may_pack = parity.why_never_packed(self.lm) is None
+        self._balance = balance.coefficient(spec.chat.config) if spec.chat.tuning.version > 1 else 0.0
+
+    def _choose_what_trains(self, dropouts: Dropouts) -> None:
+        lm, tuning = self.lm, self._chat.tuning
+        if not tuning.lora_rank:
+            if tuning.version > 1:
+                backbone.freeze_all_but_text(lm)
+            return
+        prefix = backbone.text_prefix(lm) if tuning.version > 1 else ""
+        lora.add_adapters(lm, tuning.lora_rank, dropouts.hidden, prefix, with_experts=tuning.version > 1)
+        holding.widen_on_use(lm, like=next(iter(self.trained_parameters().values())))
+        if tuning.tokens:
+            table, head = lm.get_input_embeddings(), lm.get_output_embeddings()
+            for layer in [table] if table.weight is head.weight else [table, head]:
+                width = table.embedding_dim if layer is table else head.in_features
+                self.token_rows.append(TokenRows(backbone.path_of(layer, lm), tuning.tokens, width))
+            table.register_forward_hook(self.trained_rows[0].after_embedding)
+            head.register_forward_hook(self.trained_rows[-1].after_head)
+
+    @property
+    def trained_rows(self) -> list[TokenRows]:
+        return [each for each in self.token_rows if isinstance(each, TokenRows)]
 
     def choose_kernels(self, agree: Callable[[Tensor], Tensor]) -> str | None:
         own_attention = self.lm.config._attn_implementation
@@ -53,7 +82,9 @@ class Chat(Model):
 
     def head_widths(self) -> set[int]:
         architecture = self.spec.backbone
-        return {getattr(self._chat.config, "head_dim", None) or architecture.width // architecture.heads}
+        # Where layers differ, as Gemma 4's do, only the modules know.
+        widths = {getattr(module, "head_dim", None) for module in self.lm.modules()}
+        return {width for width in widths if isinstance(width, int)} or {architecture.width // architecture.heads}
 
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:
         return ConversationStream(shards, split, seed, max_dialogues, self.framing)
@@ -62,7 +93,7 @@ class Chat(Model):
         return list(survey(shards, split, max_dialogues, self.framing).losses(self.framing))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
-        return [objective.phase(config)]
+        return [objective.phase(config, self._balance)]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
         return objective.collate(rows)
@@ -70,14 +101,22 @@ class Chat(Model):
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         text = batch.text
         targets = Targets(batch.targets, objective.parts(batch, weights))
+        options = {"output_router_logits": True} if BALANCE in weights else {}
         if self.packs:
-            states = packed_states(self.lm, text.ids, text.positions, Packing(text))
-            total, losses = self.head(states[batch.scored], targets)
+            output = run_packed(self.lm, text.ids, text.positions, Packing(text), **options)
+            total, losses = self.head(output.last_hidden_state[0][batch.scored], targets)
         else:
             # Padding follows a row's tokens, so no causal model lets them see it.
-            logits = self.lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False).logits
-            total, losses = losses_from_logits(logits.flatten(0, 1)[text.own_places()[batch.scored]], targets)
-        return Output(total, dict(zip(objective.TERMS, losses.split(batch.tokens), strict=True)))
+            output = self.lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False, **options)
+            total, losses = losses_from_logits(output.logits.flatten(0, 1)[text.own_places()[batch.scored]], targets)
+        terms = dict(zip(objective.TERMS, losses.split(batch.tokens), strict=True))
+
+        if BALANCE in weights:
+            places = batch.sequences if self.packs else text.own_places()[batch.sequences]
+            imbalance = balance.losses(output.router_logits, places, batch.lengths, self._chat.config)
+            total = total + weights[BALANCE] * imbalance.sum()
+            terms[BALANCE] = imbalance.detach()
+        return Output(total, terms)
 
     def start_decoding(self, rows: Sequence[ChatRow], decoder: str) -> Decoding:
         prompts = [row.prompt for row in rows]
@@ -99,10 +138,21 @@ class Chat(Model):
         products += _passes(self.head.weight) * self.head.weight.numel() * len(batch.targets)
         return Work(len(batch.text), 2 * products)
 
-    def kept_values(self, batch: Batch) -> float:
-        architecture = self.spec.backbone
-        # A gated feed-forward block keeps four values of its own width. Norms and attention keep 12 of the model's.
-        return len(batch.text) * architecture.layers * (12 * architecture.width + 4 * architecture.inner_width)
+    def batch_tokens(self, rows: Sequence[ChatRow]) -> int:
+        return memory.tokens(rows, self._may_pack)
+
+    def token_cost(self, compute: torch.dtype, device: torch.device) -> TokenCost:
+        return memory.token_cost(self.spec, self._may_pack, compute, device)
+
+    def longest_rows(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[ChatRow]:
+        return list(map(self.framing.row, survey(shards, split, max_dialogues, self.framing).longest_first()))
+
+    def narrow_dtypes(self, compute: torch.dtype) -> dict[str, torch.dtype]:
+        dtypes = holding.narrow_dtypes(self.lm, backbone.stored_dtype(self._chat.config), compute)
+        return {name: dtypes[parameter] for name, parameter in self.named_parameters() if parameter in dtypes}
+
+    def quantizable(self) -> list[nn.Linear]:
+        return holding.quantizable(self.lm) if self._chat.tuning.quantize else []
 
     def checkpoint_activations(self) -> None:
         backbone.checkpoint_activations(self.lm)
@@ -110,31 +160,39 @@ class Chat(Model):
     def initial_weights(
         self, tokenizer: Tokenizer, seed: int, pretrained: bool, sample: Iterable[ChatRow] = ()
     ) -> Iterator[Tensor]:
-        source = {} if self._chat.lora_rank else self._backbone_weights(seed, pretrained)
-        for name, parameter in self.trained_parameters().items():
-            if backbone.is_adapter(name):
-                yield backbone.initial_adapter(name, parameter.shape, seed)
-            else:
-                yield source[name.removeprefix(PREFIX)]
+        trained = self.trained_parameters()
+        source = {} if all(map(lora.is_adapter, trained)) else self.backbone_weights(seed, pretrained)
+        for name, parameter in trained.items():
+            yield lora.initial_adapter(name, parameter.shape, seed) if lora.is_adapter(name) else source[name]
 
-    def fixed_weights(self, seed: int, pretrained: bool) -> Iterator[tuple[str, Tensor]]:
+    def fixed_names(self) -> list[str]:
         names = [name for name, parameter in self.named_parameters() if not parameter.requires_grad]
         stored = self.state_dict()
-        names += [name for name, _ in self.named_buffers() if name in stored]
-        source = self._backbone_weights(seed, pretrained) if names else {}
-        for name in names:
-            yield name, source[backbone.published_name(name.removeprefix(PREFIX))]
+        return names + [name for name, _ in self.named_buffers() if name in stored]
 
-    def _backbone_weights(self, seed: int, pretrained: bool) -> dict[str, Tensor]:
-        """Under transformers' names. A tied weight is there once."""
+    def fixed_weights(self, seed: int, pretrained: bool) -> Iterator[tuple[str, Tensor]]:
+        names = self.fixed_names()
+        source = self.backbone_weights(seed, pretrained) if names else {}
+        for name in names:
+            weight = source.pop(lora.plain_name(name))
+            yield name, weight
+            page_out(weight)
+
+    def backbone_weights(self, seed: int, pretrained: bool) -> dict[str, Tensor]:
+        """Under this module's names, as they are without adapters. A tied weight is there once."""
         if pretrained:
-            source = backbone.load(self.spec.backbone.name, "auto")
+            source = backbone.load(self.spec.backbone.name, self._chat.config, "auto")
         else:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(seed)
                 source = backbone.build(self._chat.config, Dropouts(), random=True)
         once = {name for name, _ in (*source.named_parameters(), *source.named_buffers())}
-        return {name: tensor for name, tensor in source.state_dict().items() if name in once}
+        stored = source.state_dict()
+        weights = {PREFIX + name: tensor for name, tensor in stored.items() if name in once}
+        for index, each in enumerate(self.trained_rows):
+            rows = stored[f"{each.table}.weight"][each.ids]
+            weights |= {f"token_rows.{index}.rows": rows, f"token_rows.{index}.original": rows}
+        return weights
 
 
 def _passes(weight: nn.Parameter) -> int:

@@ -4,8 +4,9 @@
     + answer_weight · NLL(first token of each response, in a conversation with made questions)
     + entailed_weight · NLL(entailed)
     + α · unlikelihood(contradicted)
+    + for a mixture of experts, its own coefficient · `balance`
 
-The last two are the paper's equations 17 and 18, with the premise as the persona and the hypothesis as a response.
+The NLI terms are the paper's equations 17 and 18, with the premise as the persona and the hypothesis as a response.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ from edu_dist.tokens.prefixes import Branches, pack
 from edu_dist.tokens.template import Transcript
 
 TERMS = {"nll": DIALOGUES, "nll_answer": DIALOGUES, "nll_entailed": ENTAILMENT, "unlikelihood": CONTRADICTION}
+BALANCE = "balance"
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,18 @@ class Batch:
     scored: Tensor  # the places in `text` that predict `targets`
     targets: Tensor
     tokens: Sequence[int]  # how many of the targets belong to each of `TERMS`
+    # For the balancing loss: the places in `text` of each dialogue's sequences in turn, and their lengths.
+    sequences: Tensor
+    lengths: Sequence[int]
 
 
-def phase(config: Config) -> Phase:
+def phase(config: Config, balance: float) -> Phase:
     def answers(row: ChatRow) -> int:
         return sum(len(_targets("nll_answer", row, transcript)) for transcript in row.transcripts)
 
     terms = {"nll": Term(DIALOGUES), "nll_answer": Term(DIALOGUES, config.loss.answer_weight, answers)}
+    if balance:
+        terms[BALANCE] = Term(DIALOGUES, balance, lambda row: len(row.transcripts))
     nli_rows = {}
     if config.loss.nli:
         terms["nll_entailed"] = Term(ENTAILMENT, config.loss.entailed_weight)
@@ -66,7 +73,9 @@ def collate(rows: RowsBySplit) -> Batch:
         scored.append(places[positions - 1])
         targets.append(transcript.ids[positions])
         tokens[term] += len(positions)
-    return Batch(packed.branches, join(scored), join(targets), list(tokens.values()))
+    sequences = [places for (term, *_), places in zip(uses, packed.places, strict=True) if term == "nll"]
+    lengths = list(map(len, sequences))
+    return Batch(packed.branches, join(scored), join(targets), list(tokens.values()), join(sequences), lengths)
 
 
 def parts(batch: Batch, weights: Mapping[str, float]) -> list[Part]:

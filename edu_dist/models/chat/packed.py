@@ -1,32 +1,43 @@
 """Running transformers' language model on packed tokens."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 
 from edu_dist.nn.basic import linear
-from edu_dist.nn.losses import Targets, vocabulary_loss
+from edu_dist.nn.losses import Boosts, Targets, vocabulary_loss
 from edu_dist.nn.packed_lm import Packing
 
 
 class PackedHead(nn.Module):
     """The model's own output layer, with our loss, which never holds all the logits."""
 
-    def __init__(self, output_layer: Any) -> None:
+    def __init__(self, output_layer: Any, boosts: Callable[[Tensor], Boosts] | None = None) -> None:
         super().__init__()
         # Parameters of this module too, so that ZeRO-3 gathers them for `forward`.
         self.weight = output_layer.weight
         self.bias = output_layer.bias
+        self.scale = 1.0  # by which some families multiply their logits
+        self._boosts = boosts
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
         """Logits; or with targets, the weighted sum of their losses and each token's own loss."""
-        if targets is None:
-            return linear(states, self.weight, self.bias)
-        return vocabulary_loss(states, self.weight, self.bias, targets)
+        if self.scale != 1:
+            states = states * self.scale
+        boosts = self._boosts(states) if self._boosts else None
+        if targets is not None:
+            return vocabulary_loss(states, self.weight, self.bias, targets, boosts)
+        logits = linear(states, self.weight.to(states.dtype), self.bias)
+        return boosts.add_to(logits) if boosts else logits
+
+
+def run_packed(lm: Any, ids: Tensor, positions: Tensor, packing: Packing, **options: Any) -> Any:
+    """transformers' output, for one long row."""
+    return lm.base_model(input_ids=ids[None], position_ids=positions[None], use_cache=False, packing=packing, **options)
 
 
 def packed_states(lm: Any, ids: Tensor, positions: Tensor, packing: Packing) -> Tensor:
     """The final states, `(tokens, width)`."""
-    output = lm.base_model(input_ids=ids[None], position_ids=positions[None], use_cache=False, packing=packing)
-    states: Tensor = output.last_hidden_state[0]
+    states: Tensor = run_packed(lm, ids, positions, packing).last_hidden_state[0]
     return states

@@ -26,16 +26,34 @@ _TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1, torch.float16: 0.1}
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 
 
-@torch.no_grad()
-def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Callable[[Tensor], Tensor]) -> str | None:
-    """None if it may be packed. Leaves our attention function set, if it came to trying it."""
+def why_never_packed(lm: Any) -> str | None:
+    """What is known without the weights."""
     config = lm.config.get_text_config()
-    layer_types = set(getattr(config, "layer_types", None) or ())
     if not lm.is_backend_compatible():
         return "it does not take another attention function"
-    if not layer_types <= _ATTENTION_LAYERS:
+    if not _layer_types(config) <= _ATTENTION_LAYERS:
         return "it has layers other than attention that carry a state from token to token"
+    if getattr(config, "final_logit_softcapping", None):
+        return "its logits are capped"
+    return None
 
+
+def _layer_types(config: Any) -> set[str]:
+    return set(getattr(config, "layer_types", None) or ())
+
+
+@torch.no_grad()
+def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Callable[[Tensor], Tensor]) -> str | None:
+    """None if it may be packed. Sets the head's scale, and our attention function if it came to trying that."""
+    if cause := why_never_packed(lm):
+        return cause
+    scale = _scale_after_head(lm, head.weight.device)
+    if scale is None or (scale != 1 and head.bias is not None):
+        return "it changes its logits after the output layer"
+    head.scale = scale
+
+    config = lm.config.get_text_config()
+    layer_types = _layer_types(config)
     transcripts = [
         framing.template.transcripts(each.views()[0].messages, framing.response_cap)[0] for each in _DIALOGUES
     ]
@@ -60,3 +78,17 @@ def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Calla
     if not error <= _TOLERANCE[found.dtype]:
         return f"packed, its logits are off by {error:.1%}"
     return None
+
+
+def _scale_after_head(lm: Any, device: torch.device) -> float | None:
+    """None if the model does more to its logits than multiply them.
+
+    The output layer's result is replaced by large numbers in fp32. On real logits, in half precision, a cap can hide
+    within the rounding error.
+    """
+    vocabulary = lm.get_output_embeddings().out_features
+    given = torch.linspace(-100, 100, vocabulary, device=device, dtype=torch.float32)
+    with lm.get_output_embeddings().register_forward_hook(lambda *_: given.clone()[None, None]):
+        found = lm(input_ids=torch.zeros(1, 1, dtype=torch.long, device=device), use_cache=False).logits[0, 0]
+    scale = round(float(found[0] / given[0]), 6)
+    return scale if found.shape == given.shape and torch.allclose(found, scale * given, rtol=1e-4) else None

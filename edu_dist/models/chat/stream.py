@@ -1,5 +1,6 @@
 """Shards as a chat model reads them: a row for each conversation and responder, in place of one for each response."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -17,6 +18,8 @@ from edu_dist.shards.conversations import from_line
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 
+_LONGEST_KEPT = 16
+
 
 @dataclass
 class Survey:
@@ -29,6 +32,7 @@ class Survey:
     responses: int = 0
     cut_responses: int = 0
     after_tools: int = 0  # responses that are left out
+    longest: list[Conversation] = field(default_factory=list)  # of rows, by characters, since tokens take long
 
     def add(self, dialogue: Dialogue, framing: ChatFraming) -> list[tuple[tuple[int, int, int], Conversation]]:
         """Counts it, and returns what each of its rows holds, with where that lies in the dialogue."""
@@ -46,7 +50,13 @@ class Survey:
             self.after_tools -= len(texts)
             long_texts = [text for text in texts if template.most_reply_tokens(text) > cap]
             self.cut_responses += sum(template.reply_length(text) > cap for text in long_texts)
+        self.longest += [conversation for _, conversation in rows]
+        if len(self.longest) > 2 * _LONGEST_KEPT:
+            self.longest = self.longest_first()
         return rows
+
+    def longest_first(self) -> list[Conversation]:
+        return heapq.nlargest(_LONGEST_KEPT, self.longest, key=lambda each: each.characters)
 
     def losses(self, framing: ChatFraming) -> Iterator[str]:
         if self.cut_responses:

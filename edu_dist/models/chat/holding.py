@@ -1,0 +1,36 @@
+"""How a language model's frozen matrices are held: in its own precision, or in NF4."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edu_dist.models.chat import backbone
+from edu_dist.nn.frozen import FrozenLinear, StreamedLinear
+
+_WIDENED = FrozenLinear, StreamedLinear, nn.Embedding
+
+
+def narrow_dtypes(lm: Any, own: torch.dtype, compute: torch.dtype) -> dict[nn.Parameter, torch.dtype]:
+    """The frozen parameters that need not be held in fp32. `own` is the precision that they were published in."""
+    frozen = [parameter for parameter in lm.parameters() if not parameter.requires_grad and parameter.dim() > 1]
+    if compute != torch.float32:  # autocast would round them for every product
+        return dict.fromkeys(frozen, compute)
+    widened = {layer.weight for layer in lm.modules() if isinstance(layer, _WIDENED)}
+    return {parameter: own for parameter in frozen if parameter in widened and own != torch.float32}
+
+
+def widen_on_use(lm: Any, like: Tensor, layer_class: type[nn.Linear] = FrozenLinear) -> None:
+    """Lets the frozen linear layers and tables be narrow. The states between layers have the dtype of `like`."""
+    for layer in lm.modules():
+        if type(layer) is nn.Linear and not layer.weight.requires_grad:
+            layer.__class__ = layer_class
+        elif isinstance(layer, nn.Embedding):
+            layer.register_forward_hook(lambda _, __, vectors: vectors.to(like.dtype))
+
+
+def quantizable(lm: Any) -> list[nn.Linear]:
+    """The frozen linear layers that read text, but the head."""
+    prefix, head = backbone.text_prefix(lm), lm.get_output_embeddings()
+    layers = (layer for name, layer in lm.named_modules() if name.startswith(prefix) and layer is not head)
+    return [layer for layer in layers if isinstance(layer, FrozenLinear)]

@@ -1,0 +1,109 @@
+"""Frozen linear layers whose weights are held in less room than they are computed in.
+
+A weight is widened for each product, and again in the backward pass, so only one is ever wide at a time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from edu_dist.common.mapped import page_out
+from edu_dist.nn.autocast import autocast_dtype, without_autocast
+
+_BLOCK = 64  # weights that share one scale
+NF4_BYTES = 1 / 2 + 4 / _BLOCK  # for each weight
+
+
+class FrozenLinear(nn.Linear):
+    """Its weight may be in half precision."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.weight.dtype == x.dtype or autocast_dtype(x.device):
+            return F.linear(x, self.weight, self.bias)
+        return _product(x, self.widened, self.bias)
+
+    def widened(self, like: Tensor) -> Tensor:
+        return self.weight.to(like)
+
+
+class StreamedLinear(nn.Linear):
+    """Its weight stays in its file, from which each product reads it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _product(x, self.widened, self.bias)
+
+    def widened(self, like: Tensor) -> Tensor:
+        weight = self.weight.to(like, copy=True)
+        page_out(self.weight)
+        return weight
+
+
+class QuantizedLinear(nn.Linear):
+    """Its weight is in bitsandbytes' NF4: four bits each, and a scale for each block."""
+
+    codes: Tensor
+    scales: Tensor
+
+    @classmethod
+    def convert(cls, layer: nn.Module) -> None:
+        """In place. What `quantized` gives is yet to be filled in."""
+        assert isinstance(layer, nn.Linear)
+        count = layer.weight.numel()
+        del layer.weight
+        layer.register_buffer("weight", torch.empty(0), persistent=False)  # some models ask for its dtype
+        layer.register_buffer("codes", torch.empty((count + 1) // 2, 1, dtype=torch.uint8))
+        layer.register_buffer("scales", torch.empty(-(-count // _BLOCK), dtype=torch.float32))
+        layer.__class__ = cls
+
+    def quantized(self, weight: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """Under the names of this layer's buffers."""
+        from bitsandbytes.functional import quantize_4bit
+
+        codes, state = quantize_4bit(weight.to(self.codes.device), blocksize=_BLOCK, quant_type="nf4")
+        yield "codes", codes
+        yield "scales", state.absmax
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _product(x, self.widened, self.bias)
+
+    def widened(self, like: Tensor) -> Tensor:
+        from bitsandbytes.functional import QuantState, dequantize_4bit
+
+        shape = torch.Size([self.out_features, self.in_features])
+        state = QuantState(self.scales, shape, blocksize=_BLOCK, quant_type="nf4", dtype=like.dtype)
+        weight: Tensor = dequantize_4bit(self.codes, state)
+        return weight.view(shape)
+
+
+def as_held(model: nn.Module, weights: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
+    """The model's frozen weights, with those of its quantized layers in their parts."""
+    for name, weight in weights:
+        path, _, kind = name.rpartition(".")
+        layer = model.get_submodule(path)
+        if isinstance(layer, QuantizedLinear) and kind == "weight":
+            yield from ((f"{path}.{part}", tensor) for part, tensor in layer.quantized(weight))
+        else:
+            yield name, weight
+
+
+def _product(x: Tensor, widened: Callable[[Tensor], Tensor], bias: Tensor | None) -> Tensor:
+    x = x.to(autocast_dtype(x.device) or x.dtype)
+    product: Tensor = _Product.apply(x, widened)
+    return product if bias is None else product + bias.to(product.dtype)
+
+
+class _Product(torch.autograd.Function):
+    """Autograd's own would keep the wide weight until the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, widened: Callable[[Tensor], Tensor]) -> Tensor:
+        ctx.widened = widened
+        with without_autocast(x.device):
+            return x @ widened(x).T
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient @ ctx.widened(gradient), None

@@ -1,0 +1,54 @@
+"""Choosing the size of a micro-batch, and activation checkpointing, by what fits the device."""
+
+from dataclasses import replace
+
+import torch
+
+from edu_dist.nn.precision import DTYPES
+from edu_dist.processes.hardware import LARGE_MODEL
+from edu_dist.training.memory import GIB, estimate_memory, micro_batch_range, on_host, with_activations
+from edu_dist.training.plan import Fit, Plan
+
+# Of the device's memory. The rest is for fragments, the estimate's error, and on a CPU other programs.
+_USABLE = {"cpu": 0.75, "cuda": 0.9}
+# For the activations of a run that is quantized to save memory, or of a large model on a CPU, which gains no speed
+# from a large micro-batch.
+_FRUGAL = 2 * GIB
+
+
+def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> Plan:
+    """With what the user has left unset. Smaller micro-batches cost less time than recomputing, so they come first."""
+    cost = plan.meta_model.token_cost(DTYPES[precision], device)
+    if not cost:
+        return plan
+    train = plan.config.train
+    rest = with_activations(plan, precision, cost.constant)
+    room = _USABLE[device.type] * memory - sum(rest) + on_host(plan, rest, device)
+    if plan.config.model.quantize or (device.type == "cpu" and plan.parameters > LARGE_MODEL):
+        room = min(room, _FRUGAL)
+
+    least, most = micro_batch_range(plan)
+    needed = min(most, max(train.micro_batch_tokens or 0, least))
+    recomputes = needed * cost.kept > room if train.activation_checkpointing is None else train.activation_checkpointing
+    tokens = train.micro_batch_tokens or max(int(room / (cost.recomputed if recomputes else cost.kept)), least)
+    return replace(plan, fit=Fit(tokens if tokens < most or train.micro_batch_tokens else None, recomputes))
+
+
+def describe(fit: Fit) -> str:
+    limit = f"micro-batches of up to {fit.tokens:,} tokens" if fit.tokens else ""
+    return ", ".join(filter(None, [limit, "activation checkpointing" * fit.recomputes]))
+
+
+def shortage(plan: Plan, precision: str, device: torch.device, memory: float) -> str | None:
+    """A warning, since the estimate may be wrong."""
+    estimate = estimate_memory(plan, precision, device)
+    peak = sum(estimate) - on_host(plan, estimate, device)
+    if peak <= memory:
+        return None
+    model = plan.config.model
+    ways = ["more ranks under deepspeed=zero3", "a lower data.max_context_tokens"]
+    if not plan.meta_model.spec.chat:
+        ways = ["a lower train.micro_batch_size", "train.activation_checkpointing=true", ways[0]]
+    elif not model.quantize:
+        ways.insert(0, "model.quantize=nf4" if model.lora_rank else "model.lora_rank=16")
+    return f"this run needs about {peak / GIB:.1f} GiB a rank, and has {memory / GIB:.1f}. Try {', or '.join(ways)}."
