@@ -15,7 +15,7 @@ from edu_dist.corpora import Dialogue, Source, prose, read_all
 from edu_dist.evaluation import fingerprints
 from edu_dist.speaking import open_speaker
 from edu_dist.speaking.judge import open_judge
-from edu_dist.teach import conversations
+from edu_dist.teach import conversations, strangers
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.cues import Cue, CueWriter
 from edu_dist.teach.folder import VALIDATION, Folder
@@ -93,6 +93,11 @@ class Lessons:
             for_training, for_validation = conversations.arranged(each.character.persona, replies)
             trained += for_training
             validated += for_validation
+
+        if any(prose.language_of(each.character.persona) == prose.ENGLISH for each in self.cast.values()):
+            made_up = list(strangers.conversations(self._held_out()))
+            kinds["made_up_persona"] = sum(message.learned for each in made_up for message in each)
+            trained += made_up
 
         text = conversations.to_lines(trained)
         record.as_written.append(fingerprints.of_rows(text.splitlines()))
