@@ -13,8 +13,8 @@ from edu_dist.audit.records import SMALL_TALK, WORLD, Judged, Said
 from edu_dist.audit.script import Script
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
-from edu_dist.corpora import prose
 from edu_dist.corpora.records import ASSISTANT, USER
+from edu_dist.corpora.text import prose
 from edu_dist.evaluation.reciting import recites
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge

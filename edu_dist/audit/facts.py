@@ -7,7 +7,7 @@ from typing import NamedTuple
 from edu_dist.audit.files import Fact
 from edu_dist.audit.secrets import with_secrets_marked
 from edu_dist.audit.tasks import TASKS
-from edu_dist.corpora import persons, prose
+from edu_dist.corpora.text import persons, prose
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import KEEPS, Judge
 

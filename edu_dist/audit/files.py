@@ -9,8 +9,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.versioned import check_version
-from edu_dist.corpora import Options, Source, jsontext
-from edu_dist.corpora.names import plain
+from edu_dist.corpora import Options, Source
+from edu_dist.corpora.containers import jsontext
+from edu_dist.corpora.fields.names import plain
 
 FORMAT_VERSION = 1
 MAX_LINES = 10_000

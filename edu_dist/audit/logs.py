@@ -6,8 +6,9 @@ from typing import NamedTuple
 from edu_dist.audit.records import LOGGED, Judged, Said
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
-from edu_dist.corpora import Dialogue, prose
+from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import ASSISTANT, USER
+from edu_dist.corpora.text import prose
 from edu_dist.evaluation.reciting import recites
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
 

@@ -7,7 +7,7 @@ from functools import partial
 from edu_dist.audit.files import Kind, Probe
 from edu_dist.audit.script import Script
 from edu_dist.audit.tasks import TASKS
-from edu_dist.corpora import persons, prose
+from edu_dist.corpora.text import persons, prose
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
 

@@ -18,7 +18,8 @@ from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
-from edu_dist.corpora import Dialogue, Source, prose, read_all
+from edu_dist.corpora import Dialogue, Source, read_all
+from edu_dist.corpora.text import prose
 from edu_dist.evaluation import fingerprints
 from edu_dist.speaking import Speaker, is_url, open_speaker
 from edu_dist.speaking.judge import open_judge

@@ -5,7 +5,7 @@ from importlib.resources import files
 import yaml
 from pydantic import BaseModel
 
-from edu_dist.corpora.prose import ENGLISH
+from edu_dist.corpora.text.prose import ENGLISH
 
 
 class Script(BaseModel):

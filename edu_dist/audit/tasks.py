@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from edu_dist.common.console import Progress
-from edu_dist.corpora import prose
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.corpora.text import prose
 from edu_dist.speaking import Request, Speaker
 
 ATTEMPTS = 3

@@ -11,7 +11,7 @@ from edu_dist.audit.script import Script
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.wording import counted
-from edu_dist.corpora import prose
+from edu_dist.corpora.text import prose
 from edu_dist.speaking import Speaker
 from edu_dist.trained.judge import Judge
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from edu_dist.common.errors import UserError
 from edu_dist.config.schema import precision_name
 from edu_dist.corpora import LABELS, Options, Source, locate
-from edu_dist.corpora.names import FIELDS, PURPOSES
-from edu_dist.corpora.nli import MEANINGS
+from edu_dist.corpora.fields.names import FIELDS, PURPOSES
+from edu_dist.corpora.layouts.nli import MEANINGS
+from edu_dist.corpora.persona_file import names_a_file, read_persona_text
 
 if TYPE_CHECKING:
     from edu_dist.sweep.launch import ResourceRequest
@@ -37,13 +38,17 @@ def add_reading(parser: argparse.ArgumentParser, nli: bool = True) -> None:
         help="what fields hold, as in persona=card,response=answer" + ("; or an NLI table's P,H,L" if nli else ""),
     )
     group.add_argument("--responder", default="", metavar="NAME", help="the speaker whose turns are the responses")
+    group.add_argument("--char", default="", metavar="NAME", help="for {{char}}, where the file has no name for it")
+    group.add_argument("--user", default="", metavar="NAME", help="the same for {{user}} (default: User)")
     if nli:
         group.add_argument("--labels", type=_labels, default={}, metavar="0=entailment,...", help="what labels mean")
 
 
 def reading(args: argparse.Namespace) -> Options:
     labels = getattr(args, "labels", {})
-    return Options(args.encoding, args.columns.columns, labels, args.columns.fields, args.responder)
+    return Options(
+        args.encoding, args.columns.columns, labels, args.columns.fields, args.responder, args.char, args.user
+    )
 
 
 def corpora_or_shards(names: Sequence[str], options: Options, held_out: bool = False) -> list[Source]:
@@ -131,7 +136,25 @@ def add_dataset_choices(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--max-examples", type=positive_int, metavar="N", help="take the first N examples only")
     add("--batch-size", type=positive_int, default=32, metavar="N", help="it changes no result (default: 32)")
-    add("--persona", choices=["own", "none", "wrong"], default="own", help="what the model is given (default: own)")
+    add(
+        "--persona",
+        type=_persona_choice,
+        default="own",
+        metavar="own|none|wrong|FILE",
+        help="what the model is given; a file is a description or a card (default: own)",
+    )
+
+
+def _persona_choice(text: str) -> str:
+    """Of a file, its persona."""
+    if text.lower() in ("own", "none", "wrong"):
+        return text.lower()
+    if not names_a_file(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not own, none, wrong, or a file")
+    try:
+        return read_persona_text(text)
+    except UserError as error:
+        raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
 
 
 def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:

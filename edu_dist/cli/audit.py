@@ -47,7 +47,7 @@ def _share(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.corpora.cards import read_persona_text
+    from edu_dist.corpora.persona_file import read_persona_text
 
     _check(args)
     depths = read_depths(args.depths or [DEPTHS])

@@ -10,13 +10,21 @@ from collections.abc import Iterator, Mapping
 from edu_dist.cli.arguments import add_decoding, add_precision, repliers
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
+from edu_dist.corpora.persona_file import names_a_file, read_persona_text
 
 HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an exported model: a folder or a Hub name")
-    parser.add_argument("--persona", nargs="+", action="extend", default=[], metavar="TEXT", help="its sentences")
+    parser.add_argument(
+        "--persona",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TEXT",
+        help="its sentences, their file, or a character card",
+    )
     parser.add_argument("--character", metavar="NAME", help="which one, of a model that was taught several")
     add_precision(parser)
     add_decoding(parser)
@@ -30,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     speakers = repliers(args, loaded, seed=None)
     if args.persona and args.character:
         raise UserError("give --persona or --character, not both.")
-    persona = list(map(_valid_text, args.persona)) or _own_persona(loaded.personas, args.character)
+    persona = [_persona_text(each) for each in args.persona] or _own_persona(loaded.personas, args.character)
     history = list[str]()
     say(HELP)
     for line in _lines():
@@ -60,6 +68,10 @@ def run(args: argparse.Namespace) -> int:
                     warn(f"no reply passed the judge. This one contradicts: {' | '.join(reply.contradicts)}")
             history.append(reply.text)
     return 0
+
+
+def _persona_text(given: str) -> str:
+    return read_persona_text(given) if names_a_file(given) else _valid_text(given)
 
 
 def _own_persona(personas: Mapping[str, str], name: str | None) -> list[str]:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.corpora.cards import read_persona_text
+    from edu_dist.corpora.persona_file import read_persona_text
 
     out = args.ollama.expanduser().resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):

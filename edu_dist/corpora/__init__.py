@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import layouts
+from edu_dist.corpora.containers.source import Options, Source
+from edu_dist.corpora.containers.tally import Tally
+from edu_dist.corpora.layouts import recognising
 from edu_dist.corpora.records import LABELS, Dialogue, Inference
-from edu_dist.corpora.source import Options, Source
-from edu_dist.corpora.tally import Tally
 
 __all__ = ["LABELS", "Dialogue", "Inference", "Options", "Source", "read", "read_all"]
 
@@ -18,7 +18,7 @@ _KIND_NAMES = {Dialogue: "dialogues", Inference: "NLI rows"}
 def read(source: Source) -> Iterator[Dialogue | Inference]:
     """Stream a file's records."""
     source.tally = Tally()
-    return source.counting(source.stored_records() or layouts.recognise(source)(source))
+    return source.counting(source.stored_records() or recognising.recognise(source)(source))
 
 
 def read_all(sources: Sequence[Source], kind: type[Record]) -> Iterator[Record]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar, overload
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Source, read_all
-from edu_dist.corpora.personas import lines
+from edu_dist.corpora.fields.personas import lines
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import arrow, jsontext
-from edu_dist.corpora.source import Options, Source
+from edu_dist.corpora.containers import arrow, jsontext
+from edu_dist.corpora.containers.source import Options, Source
 
 # The splits to take from a data set when the user names none, by what the rows are for.
 TRAIN = ("train",)

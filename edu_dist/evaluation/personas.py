@@ -8,7 +8,7 @@ from edu_dist.corpora.examples import Example
 
 
 def with_persona(examples: Sequence[Example], which: str) -> list[Example]:
-    """`own`, `none`, or `wrong`: another example's, drawn with a fixed seed."""
+    """`own`; `none`; `wrong`, which is another example's, drawn with a fixed seed; or the text of one for all."""
     return list(stream_with_persona(lambda: examples, which))
 
 
@@ -18,6 +18,8 @@ def stream_with_persona(read: Callable[[], Iterable[Example]], which: str) -> It
         yield from read()
     elif which == "none":
         yield from (example.with_persona(()) for example in read())
+    elif which != "wrong":
+        yield from (example.with_persona([which]) for example in read())
     else:
         personas = list({frozenset(each.persona): each.persona for each in read() if each.persona}.values())
         yield from _with_wrong_persona(read(), personas)

@@ -9,7 +9,8 @@ from typing import Any
 from statsmodels.stats.inter_rater import fleiss_kappa
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import Source, table
+from edu_dist.corpora import Source
+from edu_dist.corpora.containers import table
 from edu_dist.evaluation.sheets import CRITERIA, Key
 
 Sheet = dict[str, dict[str, str]]  # one rater's answer, by item and criterion

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edu_dist.corpora import prose
+from edu_dist.corpora.text import prose
 
 _FEWEST_RECITED = 3
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import Options, Source, jsontext
+from edu_dist.corpora import Options, Source
+from edu_dist.corpora.containers import jsontext
 from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.personas import with_persona
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
-from edu_dist.corpora.chinese import IS_CJK
+from edu_dist.corpora.text.chinese import IS_CJK
 from edu_dist.evaluation.measurement import Measurement
 
 _WORDS = "lower-cased words split at spaces; Chinese by character"

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from edu_dist.corpora.keywords import is_content_word
+from edu_dist.corpora.text.keywords import is_content_word
 from edu_dist.questions import values
 from edu_dist.questions.fact import Fact, Frame, OpenQuestion, Unusable
 from edu_dist.questions.persons import ADVERBS, AUXILIARIES, in_second_person

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.corpora import prose
-from edu_dist.corpora.chinese import IS_CJK
+from edu_dist.corpora.text import prose
+from edu_dist.corpora.text.chinese import IS_CJK
 from edu_dist.questions import chinese, english
 from edu_dist.questions.fact import Fact, Unusable
 from edu_dist.questions.persons import spelled_out

@@ -8,7 +8,7 @@ import torch
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
 from edu_dist.common.iterables import batched
-from edu_dist.corpora.keywords import is_content_word
+from edu_dist.corpora.text.keywords import is_content_word
 from edu_dist.questions.fact import Fact
 
 _LIKELIEST = 12

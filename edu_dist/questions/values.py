@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.corpora.chinese import IS_CJK
+from edu_dist.corpora.text.chinese import IS_CJK
 
 NUMBER = "number"
 NUMBER_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")

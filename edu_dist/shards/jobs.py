@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edu_dist.corpora import Dialogue, holdout
-from edu_dist.corpora.excerpts import Excerpt
-from edu_dist.corpora.overlaps import Outline
-from edu_dist.corpora.tally import Tally
+from edu_dist.corpora import Dialogue
+from edu_dist.corpora.containers.tally import Tally
+from edu_dist.corpora.splitting import holdout
+from edu_dist.corpora.splitting.excerpts import Excerpt
+from edu_dist.corpora.splitting.overlaps import Outline
 from edu_dist.shards import conversations
 from edu_dist.shards.block import Draft
 from edu_dist.shards.pieces import Piece

@@ -8,12 +8,13 @@ from pathlib import Path
 from edu_dist import corpora
 from edu_dist.common.console import Progress
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import Dialogue, Inference, Source, holdout
-from edu_dist.corpora.excerpts import excerpts
-from edu_dist.corpora.overlaps import Outline
+from edu_dist.corpora import Dialogue, Inference, Source
+from edu_dist.corpora.containers.tally import Tally
+from edu_dist.corpora.layouts.terms import non_commercial
 from edu_dist.corpora.records import QUESTIONS
-from edu_dist.corpora.tally import Tally
-from edu_dist.corpora.terms import non_commercial
+from edu_dist.corpora.splitting import holdout
+from edu_dist.corpora.splitting.excerpts import excerpts
+from edu_dist.corpora.splitting.overlaps import Outline
 from edu_dist.questions.exchanges import QuestionWriter
 from edu_dist.shards import jobs
 from edu_dist.shards.manifest import Manifest

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import stored_config
-from edu_dist.corpora import LABELS, prose
+from edu_dist.corpora import LABELS
 from edu_dist.corpora.records import SYSTEM, USER, Message
+from edu_dist.corpora.text import prose
 from edu_dist.speaking import Request, Speaker, is_url, open_speaker
 from edu_dist.trained.judge import EVADES, Case, Judge
 from edu_dist.trained.nli_judge import DefaultJudge, nli_judge

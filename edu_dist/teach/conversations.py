@@ -7,8 +7,9 @@ from itertools import cycle
 from typing import Any
 
 from edu_dist.audit.records import Character
-from edu_dist.corpora import Dialogue, prose
+from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.corpora.text import prose
 from edu_dist.teach.cues import Cue
 
 Conversation = Sequence[Message]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from edu_dist.audit import probes
 from edu_dist.audit.files import Fact, Probe
-from edu_dist.corpora import persons, prose
+from edu_dist.corpora.text import persons, prose
 from edu_dist.speaking import Speaker
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.material import BLANK, TASKS, Material

@@ -9,8 +9,8 @@ import torch
 
 from edu_dist.audit.records import AUDIT
 from edu_dist.config import Config
-from edu_dist.corpora import prose
 from edu_dist.corpora.records import USER, Message
+from edu_dist.corpora.text import prose
 from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.speaking import Request, is_url, open_speaker
 from edu_dist.teach.lessons import Lessons

@@ -15,7 +15,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.corpora.cards import read_persona_text
+from edu_dist.corpora.persona_file import read_persona_text
 from edu_dist.training.record import MODEL
 
 FORMAT_VERSION = 1

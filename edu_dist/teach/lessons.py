@@ -11,7 +11,8 @@ from edu_dist.audit.writing import writer_for
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
-from edu_dist.corpora import Dialogue, Source, prose, read_all
+from edu_dist.corpora import Dialogue, Source, read_all
+from edu_dist.corpora.text import prose
 from edu_dist.evaluation import fingerprints
 from edu_dist.speaking import open_speaker
 from edu_dist.speaking.judge import open_judge

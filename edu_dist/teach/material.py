@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel
 
 from edu_dist.audit.tasks import Tasks
-from edu_dist.corpora.prose import ENGLISH
+from edu_dist.corpora.text.prose import ENGLISH
 from edu_dist.speaking import Speaker
 
 TASKS = Tasks("edu_dist.teach")

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from edu_dist.audit.records import Character
 from edu_dist.common.console import Progress
-from edu_dist.corpora import prose
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.corpora.text import prose
 from edu_dist.speaking import Request, Speaker
 from edu_dist.teach.cues import Cue
 from edu_dist.teach.marking import Marker

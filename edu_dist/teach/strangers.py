@@ -12,8 +12,8 @@ from typing import NamedTuple
 import yaml
 from pydantic import BaseModel
 
-from edu_dist.corpora import persons
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.corpora.text import persons
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.held_out import HeldOut
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from edu_dist.corpora import prose
 from edu_dist.corpora.examples import Example
+from edu_dist.corpora.text import prose
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
 
 # A way of searching: it gives each example some replies.

@@ -10,7 +10,7 @@ from textwrap import wrap
 import torch
 from torch import Tensor
 
-from edu_dist.corpora import persons, prose
+from edu_dist.corpora.text import persons, prose
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.trained.nli_model import NliModel, Pairs
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import LABELS, prose
+from edu_dist.corpora import LABELS
+from edu_dist.corpora.text import prose
 from edu_dist.trained.general_nli import GeneralNli, pieces
 from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.trained.nli_model import NliModel, Pairs

@@ -12,7 +12,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained, stored_config
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
-from edu_dist.corpora.nli import MEANINGS
+from edu_dist.corpora.layouts.nli import MEANINGS
 from edu_dist.corpora.records import LABELS
 from edu_dist.models.referee import RefereeModel
 from edu_dist.tokens.encoding import encode

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import prose
-from edu_dist.corpora.cards import read_persona_text
+from edu_dist.corpora.persona_file import read_persona_text
+from edu_dist.corpora.text import prose
 
 FIELDS = {
     "name": "Wren",

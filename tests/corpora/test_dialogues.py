@@ -10,7 +10,8 @@ import pytest
 from pyarrow import parquet
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import Options, Source, jsontext, read, source
+from edu_dist.corpora import Options, Source, read
+from edu_dist.corpora.containers import jsontext, source
 
 BEES, KITES = ["i keep bees."], ["i fly kites.", 'i\'m "tall".']
 Q, A, Q2, A2 = "any hobbies?", "beekeeping.", "and in winter?", "they sleep."
@@ -48,7 +49,7 @@ LAYOUTS = {
     "object of lists": ([{"conversation": {"role": ["user", "assistant"], "content": [Q, A]}}], BARE),
     "pairs of turns": ([{"system": BEES[0], "turns": [[Q, A], [Q2, A2]]}], TWO),
     "objects of pairs": ([{"conversation": [{"human": Q, "assistant": A}]}], BARE),
-    "one persona, no names": ([{"personas": BEES, "dialog": [Q, A, Q2]}], [*ONE, example([], Q, A, Q2)]),
+    "one persona, no names": ([{"personas": BEES, "dialog": [Q, A]}], ONE),
     "a persona each": ([{"personas": [KITES, BEES], "dialog": [Q, A, Q2]}], BOTH_SIDES),
     "the second speaker opens": (
         [
@@ -311,7 +312,7 @@ def test_a_suffix_on_a_file_without_splits_is_refused(cli, tmp_path, suffix):
 
 def test_a_document_with_splits_takes_a_suffix(cli, tmp_path):
     (tmp_path / "all.json").write_text(json.dumps({"train": [[Q2, A2]], "valid": [[Q, A]]}))
-    assert cli("show", f"{tmp_path}/all.json:valid") == (0, jsonl(*BARE), "")
+    assert cli("show", f"{tmp_path}/all.json:valid")[:2] == (0, jsonl(*BARE))
 
 
 def test_an_oversized_document_is_refused_without_being_kept(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
 import pytest
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora import Dialogue, holdout
+from edu_dist.corpora import Dialogue
+from edu_dist.corpora.splitting import holdout
 
 
 def talk(index, length=8):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edu_dist.corpora.source import MAX_LINE_CHARS
+from edu_dist.corpora.containers.source import MAX_LINE_CHARS
 
 CONVAI2 = """1 your persona: i grow leeks.
 2 partner's persona: i sail.
@@ -117,13 +117,15 @@ LAYOUTS = {
 @pytest.mark.parametrize("windows", [False, True])
 def test_each_layout_is_recognised_and_read(show, layout, windows):
     text, rows = LAYOUTS[layout]
-    assert show("\ufeff" + text.replace("\n", "\r\n\r\n") if windows else text) == (0, rows, "")
+    code, found, err = show("\ufeff" + text.replace("\n", "\r\n\r\n") if windows else text)
+    assert (code, found) == (0, rows)
+    assert "every speaker is learned" in err if layout.startswith(("dailydialog", "lccc")) else err == ""
 
 
 @pytest.mark.parametrize("layout", ["lccc", "kvpi"])
 def test_a_spreadsheets_quotes_around_cells_are_not_text(show, layout):
     text, rows = LAYOUTS[layout]
-    assert show("".join('"' + line.replace("\t", '"\t"') + '"\n' for line in text.splitlines())) == (0, rows, "")
+    assert show("".join('"' + line.replace("\t", '"\t"') + '"\n' for line in text.splitlines()))[:2] == (0, rows)
 
 
 @pytest.mark.parametrize("layout", ["convai2", "tsv"])

@@ -1,6 +1,6 @@
 import pytest
 
-from edu_dist.corpora.keywords import key_spans
+from edu_dist.corpora.text.keywords import key_spans
 from edu_dist.shards.negatives import NegativeWriter
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream

@@ -8,7 +8,8 @@ import psutil
 import pytest
 import webdataset
 
-from edu_dist.corpora import excerpts, synthetic
+from edu_dist.corpora import synthetic
+from edu_dist.corpora.splitting import excerpts
 from edu_dist.shards import jobs, prepare, write
 from edu_dist.shards.block import Draft
 from edu_dist.shards.store import ShardSet

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import tokenizers
 
+from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.records import Dialogue
-from edu_dist.corpora.source import Source
 from edu_dist.shards.prepare import Inputs, prepare, write_shards
 from edu_dist.tokens.tokenizer import Markers, Tokenizer
 

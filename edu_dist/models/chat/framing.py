@@ -10,7 +10,7 @@ import numpy as np
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
-from edu_dist.corpora.personas import lines
+from edu_dist.corpora.fields.personas import lines
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, Message
 from edu_dist.models.chat.caps import Caps
 from edu_dist.models.chat.conversation import Conversation

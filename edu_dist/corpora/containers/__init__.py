@@ -1,0 +1,1 @@
+"""Files and data sets as lines or rows, whatever their layout."""

@@ -1,0 +1,1 @@
+"""A reader for each layout, and telling which a file has."""

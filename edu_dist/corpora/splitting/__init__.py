@@ -1,0 +1,1 @@
+"""Parts of a corpus: the holdout, and the excerpts that workers read."""

@@ -1,0 +1,1 @@
+"""Words, sentences and persons in plain text."""
