@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 from edu_dist.common.errors import UserError, suggest
 from edu_dist.config.schema import Section
 
-_SAMPLING = ("temperature", "top_k", "top_p")
+_SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 SEEDS = 2**31
 
 
@@ -17,13 +17,15 @@ class Search(Section):
     num_beams: Annotated[int, Field(ge=1, le=1024)] = 1
     """Beam width, up to 1,024; 1 is greedy."""
     do_sample: bool = False
-    """Sample each token. The next three imply it."""
+    """Sample each token. The next four imply it."""
     temperature: PositiveFloat = 1.0
     """Divides the logits."""
     top_k: NonNegativeInt = 0
     """Sample among this many likeliest tokens; 0 is all."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Sample among the likeliest tokens that hold this much probability."""
+    min_p: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Sample among the tokens that have this share of the likeliest one's probability."""
     min_new_tokens: NonNegativeInt = 0
     """A reply has at least this many tokens."""
     max_new_tokens: PositiveInt | None = None
@@ -32,6 +34,10 @@ class Search(Section):
     """A beam's log-probability is divided by its length to this power, from -50 to 50."""
     repetition_penalty: PositiveFloat = 1.0
     """Above 1, tokens that the reply already has become less likely."""
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] = 0.0
+    """Taken from a token's logit for each time that the reply has it, as in OpenAI's interface."""
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] = 0.0
+    """The same, once."""
     no_repeat_ngram_size: NonNegativeInt = 0
     """No n-gram of this size occurs twice in a reply; 0 is off."""
     encoder_no_repeat_ngram_size: NonNegativeInt = 0

@@ -28,6 +28,7 @@ class Rules:
         self._warpers = _warpers(search) if search.do_sample else []
         penalty = _clamped(search.repetition_penalty, _MOST_PENALTY)
         self._penalise = _processor("RepetitionPenaltyLogitsProcessor", penalty) if penalty != 1 else None
+        self._frequency_penalty, self._presence_penalty = search.frequency_penalty, search.presence_penalty
         self._ngram_size, self._context_ngram_size = search.no_repeat_ngram_size, search.encoder_no_repeat_ngram_size
         if self._context_ngram_size:
             ids = [torch.from_numpy(model.framing.context_ids(row)).long() for row in rows]
@@ -43,6 +44,9 @@ class Rules:
             scores[:, self.end].fill_(-torch.inf)
         if self._penalise and generated.shape[1]:
             scores = self._penalise(generated, scores)
+        if self._frequency_penalty or self._presence_penalty:
+            counts = torch.zeros_like(scores).scatter_add_(1, generated, torch.ones_like(generated, dtype=scores.dtype))
+            scores -= self._frequency_penalty * counts + self._presence_penalty * (counts > 0)
         if self._ngram_size:
             scores.masked_fill_(ngrams.completions(generated, generated, self._ngram_size, scores.shape[1]), -torch.inf)
         if self._context_ngram_size:
@@ -61,6 +65,7 @@ def _warpers(search: Search) -> list[Processor]:
         "TemperatureLogitsWarper": search.temperature != 1 and _clamped(search.temperature, _MOST_TEMPERATURE),
         "TopKLogitsWarper": search.top_k,
         "TopPLogitsWarper": search.top_p != 1 and search.top_p,
+        "MinPLogitsWarper": search.min_p,
     }
     return [_processor(name, value) for name, value in wanted.items() if value]
 

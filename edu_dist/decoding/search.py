@@ -54,15 +54,14 @@ def generate(
 
 
 def refusing_nan(decoding: Decoding) -> Decoding:
+    return Decoding(lambda tokens: finite(decoding.step(tokens)), decoding.reorder)
+
+
+def finite(logits: Tensor) -> Tensor:
     """With NaN for logits, a search would pick the first token, and give an empty or senseless reply."""
-
-    def step(tokens: Tensor) -> Tensor:
-        logits = decoding.step(tokens)
-        if not logits.amax(1).isfinite().all():
-            raise UserError("the model gives logits that are not finite: its weights are damaged, or overflow.")
-        return logits
-
-    return Decoding(step, decoding.reorder)
+    if not logits.amax(1).isfinite().all():
+        raise UserError("the model gives logits that are not finite: its weights are damaged, or overflow.")
+    return logits
 
 
 def seeded_copies(rows: Sequence[AnyRow], search: Search, copies: int) -> list[AnyRow]:

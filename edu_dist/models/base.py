@@ -60,6 +60,25 @@ class Decoding(NamedTuple):
     reorder: Callable[[Tensor, Tensor | None], None]
 
 
+class Session:
+    """Decoding for a server, where rows come and go. Here, only those that come together share their steps."""
+
+    def __init__(self, model: "Model", decoder: str) -> None:
+        self._model = model
+        self._decoder = decoder
+
+    def groups(self, rows: Sequence[AnyRow]) -> list[list[int]]:
+        """The rows that `start` can take together."""
+        return [list(range(len(rows)))]
+
+    def start(self, rows: Sequence[AnyRow]) -> Decoding:
+        """Its first step is taken by itself, and the others through `step`."""
+        return self._model.start_decoding(rows, self._decoder)
+
+    def step(self, decodings: Sequence[Decoding], tokens: Sequence[Tensor]) -> Sequence[Tensor]:
+        return [decoding.step(latest) for decoding, latest in zip(decodings, tokens, strict=True)]
+
+
 @dataclass(frozen=True)
 class Phase:
     """A stretch of training with one loss. The best score and the patience start afresh in each."""
@@ -171,6 +190,9 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def start_decoding(self, rows: Sequence[AnyRow], decoder: str) -> Decoding:
         """Reads the rows' personas and histories."""
+
+    def open_session(self, decoder: str) -> Session:
+        return Session(self, decoder)
 
     def rewrite(self, rows: Sequence[AnyRow]) -> Tensor:
         """For a decoder that rewrites: the logits at every target of the rows' responses."""

@@ -4,6 +4,7 @@ The model is given one long row, `(1, tokens)`. transformers builds no mask for 
 know, and passes extra keyword arguments on to it: `packing` says where each sequence lies.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ _GROWTH = 32  # places added to a full cache
 # With more keys than this for each token, as with a sequence for each reply, they are gathered again in the backward
 # pass. Kept, they would take more memory than all the other activations.
 _MOST_KEYS_KEPT = 6
+Past = Mapping[nn.Module, Sequence[Tensor]]  # each layer's keys and values, as (tokens, key heads, head width)
 
 
 class PromptCache:
@@ -43,6 +45,12 @@ class PromptCache:
     def prefill(self, layer: nn.Module, keys: Tensor, values: Tensor, layout: Layout) -> None:
         grids = (F.pad(padded.pad(x, layout), (0, 0, 0, _GROWTH)) for x in (keys, values))
         self._stored[layer] = [grid.index_select(0, self._sequences) for grid in grids]
+
+    def of_first_row(self, tokens: int) -> Past:
+        """A copy of its first keys and values."""
+        return {
+            layer: [x[0, :, :tokens].transpose(0, 1).clone() for x in stored] for layer, stored in self._stored.items()
+        }
 
     def advance(self) -> None:
         self.positions = self.positions + 1
@@ -84,9 +92,22 @@ class PromptCache:
 
 
 @dataclass
+class JointCache:
+    """Several caches in one step. Each keeps its own room, so rows join and leave without a copy of the others."""
+
+    caches: Sequence[PromptCache]
+
+    def attend(self, layer: nn.Module, q: Tensor, k: Tensor, v: Tensor, window: int | None) -> Tensor:
+        sizes = [len(cache.positions) for cache in self.caches]
+        parts = zip(self.caches, q.split(sizes), k.split(sizes), v.split(sizes), strict=True)
+        return torch.cat([cache.attend(layer, own_q, own_k, own_v, window) for cache, own_q, own_k, own_v in parts])
+
+
+@dataclass
 class Packing:
     text: Branches | None  # None in a step of decoding, where each row has one token
-    cache: PromptCache | None = None
+    cache: PromptCache | JointCache | None = None
+    past: Past | None = None  # of the tokens before those of `text`, which is then one sequence
     # What the layers asked for, by which a model is judged fit for packing.
     windows: dict[nn.Module, int | None] = field(default_factory=dict)
     unsupported: set[str] = field(default_factory=set)
@@ -127,7 +148,9 @@ def _attention(
     if text is None:
         assert cache is not None
         return cache.attend(layer, q, k, v, sliding_window)[None], None
-    if cache is not None:
+    if packing.past:
+        k, v = (torch.cat([earlier, own]) for earlier, own in zip(packing.past[layer], (k, v), strict=True))
+    if isinstance(cache, PromptCache):
         cache.prefill(layer, text.gathered(k), text.gathered(v), text.whole)
     attention = partial(_attend_in_rows, text=text, window=sliding_window, rate=dropout)
     if torch.is_grad_enabled() and len(text.whole.slots) > _MOST_KEYS_KEPT * len(text):

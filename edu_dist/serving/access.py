@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from fastapi import Request
 
 from edu_dist.common.network import is_loopback
-from edu_dist.serving.requests import ApiError
+from edu_dist.serving.errors import ApiError
 
 
 def check_access(request: Request, api_key: str | None) -> None:

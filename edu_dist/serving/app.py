@@ -1,6 +1,8 @@
 """The routes, and running them on a socket."""
 
+import asyncio
 import socket
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -11,9 +13,11 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from edu_dist.common.errors import UserError
+from edu_dist.corpora.persona_file import MAX_FILE_BYTES, read_persona_text
 from edu_dist.serving.access import check_access
-from edu_dist.serving.completions import Completions, find_model
-from edu_dist.serving.requests import ApiError
+from edu_dist.serving.completions import Completions, find_model, read_body
+from edu_dist.serving.errors import ApiError
 from edu_dist.serving.responses import Json, model_entry
 from edu_dist.serving.scheduler import Scheduler
 from edu_dist.trained.bundle import Bundle
@@ -21,7 +25,7 @@ from edu_dist.trained.judge import Judge
 
 _PAGE = {
     "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "server", "storage", "view")},
     "/page.css": ("page.css", "text/css"),
 }
 _PAGE_HEADERS = {
@@ -29,15 +33,26 @@ _PAGE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_SECONDS_TO_FINISH = 3  # for requests that are under way when the server is told to stop
+_SECONDS_TO_FINISH = 3  # for clients that are still sending or reading when the server is told to stop
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, completions: Completions) -> None:
+        super().__init__(config)
+        self._completions = completions
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._completions.stop()
+        await super().shutdown(sockets)
 
 
 @contextmanager
 def server_for(models: Mapping[str, Bundle], checker: Judge | None, api_key: str | None) -> Iterator[uvicorn.Server]:
     with closing(Scheduler()) as scheduler:
-        app = _app(models, Completions(models, checker, scheduler), api_key)
+        completions = Completions(models, checker, scheduler)
+        app = _app(models, completions, api_key)
         options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": _SECONDS_TO_FINISH}
-        yield uvicorn.Server(uvicorn.Config(app, ws="none", **options))  # type: ignore[arg-type]
+        yield _Server(uvicorn.Config(app, ws="none", **options), completions)  # type: ignore[arg-type]
 
 
 def address_of(listening: socket.socket) -> str:
@@ -69,6 +84,10 @@ def _app(models: Mapping[str, Bundle], completions: Completions, api_key: str | 
     async def complete() -> Response:
         return completions
 
+    @api.post("/persona")
+    async def read_persona(request: Request) -> Json:
+        return {"persona": await asyncio.to_thread(_persona_in, await read_body(request, MAX_FILE_BYTES))}
+
     @app.exception_handler(ApiError)
     async def refuse(_: Request, error: ApiError) -> Response:
         return JSONResponse(error.body, error.status, {"Retry-After": "1"} if error.status == 429 else None)
@@ -82,6 +101,18 @@ def _app(models: Mapping[str, Bundle], completions: Completions, api_key: str | 
     for route, (name, media_type) in _PAGE.items():
         app.get(route)(_page_file(name, media_type))
     return app
+
+
+def _persona_in(content: bytes) -> str:
+    """Of a file that the page was given."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        try:
+            return read_persona_text(file.name)
+        except UserError as error:
+            message = str(error).replace(file.name, "The file").partition(" Name the file's encoding")[0]
+            raise ApiError(400, message) from None
 
 
 def _page_file(name: str, media_type: str) -> Callable[[], Response]:

@@ -2,22 +2,24 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from edu_dist.common.errors import UserError, first_line
+from edu_dist.common.errors import UserError
+from edu_dist.serving.errors import ApiError, of_decoding
 from edu_dist.serving.job import Job, Piece
-from edu_dist.serving.requests import MAX_BODY_BYTES, ApiError, ChatRequest
+from edu_dist.serving.requests import MAX_BODY_BYTES, ChatRequest
 from edu_dist.serving.responses import DONE, Completion, event
 from edu_dist.serving.scheduler import Scheduler
 from edu_dist.trained.bundle import Bundle
 from edu_dist.trained.judge import Judge
 
 MAX_REQUESTS = 64  # that wait or are decoded
+Pieces = asyncio.Queue[Piece | None]
 
 
 def find_model(models: Mapping[str, Bundle], name: str) -> Bundle:
@@ -36,18 +38,32 @@ class Completions(Response):
         self._checker = checker
         self._scheduler = scheduler
         self._requests = 0
+        self._jobs: set[Job] = set()
+        self._is_stopping = False
+
+    def stop(self) -> None:
+        """Every client that waits is told why it gets no more."""
+        self._is_stopping = True
+        for job in list(self._jobs):
+            job.end(_stopping())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            request = ChatRequest.parse(await _read_body(Request(scope, receive)))
-        except ClientDisconnect:
-            return
-        loaded = find_model(self._models, request.model)
-        if self._requests >= MAX_REQUESTS:
-            raise ApiError(429, f"{MAX_REQUESTS} requests are waiting. Try again soon.", code="rate_limit_exceeded")
+        # The server cancels a request whose client is still sending, or not reading, when it stops.
+        with suppress(ClientDisconnect, asyncio.CancelledError):
+            request = ChatRequest.parse(await read_body(Request(scope, receive), MAX_BODY_BYTES))
+            loaded = find_model(self._models, request.model)
+            if self._requests >= MAX_REQUESTS:
+                raise ApiError(429, f"{MAX_REQUESTS} requests are waiting. Try again soon.", code="rate_limit_exceeded")
+            async with self._running(request, loaded) as (job, pieces):
+                answer = (
+                    _streamed(request, job, pieces) if request.stream else await _whole(request, job, pieces, receive)
+                )
+                await answer(scope, receive, send)
 
+    @asynccontextmanager
+    async def _running(self, request: ChatRequest, loaded: Bundle) -> AsyncIterator[tuple[Job, Pieces]]:
         loop = asyncio.get_running_loop()
-        pieces: asyncio.Queue[Piece | None] = asyncio.Queue()
+        pieces: Pieces = asyncio.Queue()
 
         def hand_over(piece: Piece | None) -> None:
             with suppress(RuntimeError):  # the server is stopping, and its loop has closed
@@ -57,30 +73,37 @@ class Completions(Response):
         job = None
         try:
             job = await asyncio.to_thread(Job, request, loaded, self._checker, hand_over)
+            self._jobs.add(job)
+            if self._is_stopping:
+                raise _stopping()
             self._scheduler.add(job)
-            answer = _streamed(request, job, pieces) if request.stream else await _whole(request, job, pieces, receive)
-            await answer(scope, receive, send)
+            yield job, pieces
         except UserError as error:
             raise ApiError(400, str(error)) from None
         finally:
             self._requests -= 1
             if job:
-                job.is_cancelled = True
+                job.end()
+                self._jobs.discard(job)
 
 
-async def _read_body(request: Request) -> bytes:
-    too_large = ApiError(413, f"The body has more than {MAX_BODY_BYTES:,} bytes, the limit.", code="request_too_large")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+def _stopping() -> ApiError:
+    return ApiError(503, "The server is stopping.")
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = ApiError(413, f"The body has more than {limit:,} bytes, the limit.", code="request_too_large")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for part in request.stream():
         body += part
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     return bytes(body)
 
 
-async def _whole(request: ChatRequest, job: Job, pieces: asyncio.Queue[Piece | None], receive: Receive) -> Response:
+async def _whole(request: ChatRequest, job: Job, pieces: Pieces, receive: Receive) -> Response:
     async def watch_client() -> None:
         await receive()  # once the body is read, the only message left says that the client has gone
         pieces.put_nowait(None)
@@ -92,11 +115,11 @@ async def _whole(request: ChatRequest, job: Job, pieces: asyncio.Queue[Piece | N
     finally:
         watching.cancel()
     if job.error:
-        raise _failure(job.error)
+        raise of_decoding(job.error)
     return JSONResponse(Completion(request, job).whole())
 
 
-def _streamed(request: ChatRequest, job: Job, pieces: asyncio.Queue[Piece | None]) -> Response:
+def _streamed(request: ChatRequest, job: Job, pieces: Pieces) -> Response:
     """Starlette ends the stream when the client goes."""
     completion = Completion(request, job)
 
@@ -104,10 +127,6 @@ def _streamed(request: ChatRequest, job: Job, pieces: asyncio.Queue[Piece | None
         yield "".join(map(event, completion.first_chunks()))
         while (piece := await pieces.get()) is not None:
             yield event(completion.chunk(piece))
-        yield event(_failure(job.error).body) if job.error else "".join(map(event, completion.last_chunks())) + DONE
+        yield event(of_decoding(job.error).body) if job.error else "".join(map(event, completion.last_chunks())) + DONE
 
     return StreamingResponse(events(), media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
-
-
-def _failure(error: Exception) -> ApiError:
-    return ApiError(500, f"Decoding failed: {first_line(error)}")

@@ -1,12 +1,15 @@
 """One request while it is decoded: from tokens to pieces of text that will not change."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from edu_dist.decoding.search import seeded_copies
+from edu_dist.decoding.streaming import Reply
+from edu_dist.serving.context import framed_for
 from edu_dist.serving.requests import ChatRequest
 from edu_dist.trained.bundle import Bundle
 from edu_dist.trained.checking import Checked
@@ -20,7 +23,7 @@ _LOOK_AHEAD = 2
 
 class Piece(NamedTuple):
     choice: int
-    text: str
+    delta: dict[str, Any]  # as in a chunk
 
 
 @dataclass
@@ -33,67 +36,97 @@ class Choice:
     contradicts: list[str] = field(default_factory=list)  # the persona's sentences, by the checker
 
 
+class _Ended(Exception):
+    """Nobody waits for the job any more."""
+
+
 class Job:
-    """The scheduler's thread fills it. `send` hands each piece to the request's own task, and None at the end."""
+    """The scheduler's threads fill it. `send` hands each piece to the request's own task, and None at the end.
+
+    Under a checker, what the model writes first is a draft, which only a client that asks for it is sent.
+    """
 
     def __init__(
-        self, request: ChatRequest, loaded: Bundle, checker: Judge | None, send: Callable[[Piece | None], None]
+        self, request: ChatRequest, served: Bundle, checker: Judge | None, send: Callable[[Piece | None], None]
     ) -> None:
-        self.loaded = loaded
-        self.example = loaded.in_character(request.example())
-        self.decoder = request.decoder or loaded.provenance.replier
-        options = request.options(loaded.model.framing.longest_reply)
-        self.replier = Replier(loaded, options, self.decoder, check_with=checker)
-        (row,) = loaded.rows([self.example])
-        self.rows = seeded_copies([row], self.replier.search, request.n)
-        self.prompt_tokens = len(loaded.model.framing.context_ids(row))
+        self.served = served
+        self.decoder = request.decoder or served.provenance.replier
+        self._example = served.in_character(request.example())
+        self._loaded = framed_for(self._example, served, request.length)
+        framing = self._loaded.model.framing
+        self._replier = Replier(self._loaded, request.options(framing.longest_reply), self.decoder, check_with=checker)
+        (self._row,) = self._loaded.rows([self._example])
+        self.prompt_tokens = len(framing.context_ids(self._row))
         self.choices = [Choice() for _ in range(request.n)]
-        self.created = time.monotonic()
-        self.is_cancelled = False
+        self.has_ended = False
         self.error: Exception | None = None
-        self._longest = self.replier.search.max_new_tokens or loaded.model.framing.response_cap - 1
+        self._longest = min(self._replier.search.max_new_tokens or framing.response_cap - 1, framing.longest_reply)
         self._stops = request.stop
-        self._checker = checker
+        self.is_checked = checker is not None
+        self._streams_draft = request.stream_draft
         self._send = send
-        self._is_finished = False
 
     @property
     def goes_token_by_token(self) -> bool:
         """A beam search, or a decoder that rewrites, has no token before it has them all."""
-        return self.replier.search.num_beams == 1 and not self.loaded.model.decoders[self.decoder].rewrites
+        return self._replier.search.num_beams == 1 and not self.served.model.decoders[self.decoder].rewrites
 
-    def is_wanted(self, index: int) -> bool:
-        return not self.is_cancelled and self.choices[index].finish_reason is None
+    @property
+    def is_written(self) -> bool:
+        return all(choice.finish_reason for choice in self.choices)
 
-    def advance(self, index: int, reply: Sequence[int], is_finished: bool) -> None:
-        if not self.is_wanted(index):
-            return
-        choice = self.choices[index]
-        self._set(choice, self.loaded.tokenizer.decode(reply), len(reply), is_finished)
-        if not self._checker:  # which may yet replace the reply
-            self._send_up_to(index, len(choice.text) if choice.finish_reason else self._settled(reply, choice.text))
-        if all(each.finish_reason for each in self.choices):
-            texts = [each.text for each in self.choices]
-            self.finish(self.replier.check([self.example], [texts])[0])
+    def replies(self) -> list[Reply]:
+        """For a stream, which fills the choices through them."""
+        loaded, search = self._loaded, self._replier.search
+        rows = seeded_copies([self._row], search, len(self.choices))
+        listeners = (partial(self._advance, index) for index in range(len(rows)))
+        return [Reply(loaded.model, loaded.tokenizer, row, search, next(listeners)) for row in rows]
 
-    def finish(self, replies: Sequence[Checked]) -> None:
-        """With the final replies, which a checker may have reordered or replaced."""
-        known = {choice.text: choice for choice in self.choices if choice.finish_reason}
-        for index, (text, replaced, contradicts, _) in enumerate(replies):
-            if text != self.choices[index].text or not self.choices[index].finish_reason:
-                tokens = known[text].tokens if text in known else len(self.loaded.tokenizer.encode([text])[0])
-                self.choices[index] = Choice()
-                self._set(self.choices[index], text, min(tokens, self._longest), is_finished=True)
-            self.choices[index].replaced = replaced
-            self.choices[index].contradicts = list(contradicts)
-            self._send_up_to(index, len(self.choices[index].text))
-        self._is_finished = True
-        self._send(None)
+    def write_whole(self) -> None:
+        """In place of a stream."""
+        (texts,) = self._replier.unchecked([self._example])
+        for index, text in enumerate(texts):
+            self.choices[index] = self._choice_of(text)
+            self._send_text(index, len(self.choices[index].text), is_draft=self.is_checked)
 
-    def fail(self, error: Exception) -> None:
-        if not self._is_finished:
-            self.error = error
+    def finish(self) -> None:
+        """Once it is written. A checker may reorder or replace the choices."""
+        if self.is_checked:
+            with suppress(_Ended):
+                self._check()
+        self.end()
+
+    def end(self, error: Exception | None = None) -> None:
+        if not self.has_ended:
+            self.error, self.has_ended = error, True
             self._send(None)
+
+    def _advance(self, index: int, reply: Sequence[int], is_finished: bool) -> bool:
+        choice = self.choices[index]
+        self._set(choice, self._loaded.tokenizer.decode(reply), len(reply), is_finished)
+        settled = len(choice.text) if choice.finish_reason else self._settled(reply, choice.text)
+        self._send_text(index, settled, is_draft=self.is_checked)
+        return not (choice.finish_reason or self.has_ended)
+
+    def _check(self) -> None:
+        drafts = {choice.text: choice for choice in self.choices}
+        (replies,) = self._replier.check([self._example], [[each.text for each in self.choices]], self._mark_drafts)
+        for index, reply in enumerate(replies):
+            choice = drafts.get(reply.text) or self._choice_of(reply.text)
+            self.choices[index] = replace(choice, sent=0, replaced=reply.replaced, contradicts=list(reply.contradicts))
+            self._send_text(index, len(choice.text), is_draft=False)
+
+    def _mark_drafts(self, verdicts: list[list[Checked]]) -> None:
+        """Before the search for substitutes, which takes long."""
+        if self.has_ended:
+            raise _Ended
+        for index, draft in enumerate(verdicts[0] if self._streams_draft else ()):
+            self._send(Piece(index, {"draft_contradicts": list(draft.contradicts)}))
+
+    def _choice_of(self, text: str) -> Choice:
+        choice = Choice()
+        self._set(choice, text, min(len(self._loaded.tokenizer.encode([text])[0]), self._longest), is_finished=True)
+        return choice
 
     def _set(self, choice: Choice, text: str, tokens: int, is_finished: bool) -> None:
         stop = min((place for stop in self._stops if (place := text.find(stop)) >= 0), default=None)
@@ -104,7 +137,7 @@ class Job:
 
     def _settled(self, reply: Sequence[int], text: str) -> int:
         """How many characters of the text no later token can change, or make part of a stop sequence."""
-        tokenizer = self.loaded.tokenizer
+        tokenizer = self._loaded.tokenizer
         if not tokenizer.byte_level:
             earlier = [tokenizer.decode(reply[:-back]) for back in range(1, _LOOK_AHEAD + 1)]
             text = os.path.commonprefix([text, *earlier])  # noqa: RUF071  # these are no paths
@@ -112,8 +145,8 @@ class Job:
         begun = (n for stop in self._stops for n in range(1, len(stop)) if text.endswith(stop[:n]))
         return len(text) - max(begun, default=0)
 
-    def _send_up_to(self, index: int, length: int) -> None:
+    def _send_text(self, index: int, length: int, is_draft: bool) -> None:
         choice = self.choices[index]
-        if length > choice.sent:
-            self._send(Piece(index, choice.text[choice.sent : length]))
+        if length > choice.sent and (self._streams_draft or not is_draft):
+            self._send(Piece(index, {"draft" if is_draft else "content": choice.text[choice.sent : length]}))
             choice.sent = length

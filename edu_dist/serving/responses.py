@@ -44,7 +44,7 @@ class Completion:
             yield self._delta(index, {"role": "assistant", "content": ""})
 
     def chunk(self, piece: Piece) -> Json:
-        return self._delta(piece.choice, {"content": piece.text})
+        return self._delta(piece.choice, piece.delta)
 
     def last_chunks(self) -> Iterator[Json]:
         for index in range(len(self._job.choices)):

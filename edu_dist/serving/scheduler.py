@@ -1,40 +1,56 @@
-"""The one thread that runs the models. Jobs that wait together are decoded together.
+"""The threads that run the models.
 
-Batches take steps in turn, so several models answer at once. While a model decodes, its new jobs wait and gather, since
-one batch is faster than two of half its size. But they wait for no more than `_PATIENCE_SECONDS`.
+One takes a step of each model in turn, and lets requests join and leave between any two. The other does what cannot be
+cut into steps: beam searches, and a checker's work. So neither holds up the other.
 """
 
 import threading
-import time
 import traceback
-from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from edu_dist.decoding.streaming import stream
+from edu_dist.decoding.streaming import Stream
 from edu_dist.serving.job import Job
 
-MOST_ROWS = 32  # that one model decodes at a time
-_PATIENCE_SECONDS = 5.0
-_GATHERING_SECONDS = 0.02  # for requests that were sent together, and arrive a little apart
+# That one decoder writes at a time. Requests for several replies get half, so that they cannot shut the others out.
+MOST_ROWS = 64
 
 
-class _Batch(NamedTuple):
-    jobs: list[Job]
-    steps: Iterator[bool]
+@dataclass
+class _Lane:
+    stream: Stream
+    jobs: list[Job] = field(default_factory=list)  # that are in the stream
+    waiting: list[Job] = field(default_factory=list)
+
+    def admitted(self) -> list[Job]:
+        """Takes those for which there is room from the waiting."""
+        rows, chosen = len(self.stream), []
+        for job in self.waiting:
+            if not job.has_ended and rows + len(job.choices) <= (MOST_ROWS // 2 if len(job.choices) > 1 else MOST_ROWS):
+                rows += len(job.choices)
+                chosen.append(job)
+        self.waiting = [job for job in self.waiting if job not in chosen and not job.has_ended]
+        return chosen
 
 
 class Scheduler:
     def __init__(self) -> None:
-        self._waiting: list[Job] = []
-        self._batches: list[_Batch] = []
+        self._new: list[Job] = []
+        self._lanes: dict[tuple[int, str], _Lane] = {}  # under a model's id and its decoder
         self._changed = threading.Condition()
         self._is_closed = False
+        self._slow = ThreadPoolExecutor(1, "checking")
         self._thread = threading.Thread(target=self._run, name="decoding")
         self._thread.start()
 
     def add(self, job: Job) -> None:
+        if not job.goes_token_by_token:
+            self._slow.submit(_finish, job)
+            return
         with self._changed:
-            self._waiting.append(job)
+            self._new.append(job)
             self._changed.notify()
 
     def close(self) -> None:
@@ -42,75 +58,65 @@ class Scheduler:
             self._is_closed = True
             self._changed.notify()
         self._thread.join()
+        self._slow.shutdown(cancel_futures=True)
 
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._batches or self._is_closed)
+                self._changed.wait_for(lambda: self._new or self._is_busy() or self._is_closed)
                 if self._is_closed:
                     return
-            if not self._batches:
-                time.sleep(_GATHERING_SECONDS)
-            with self._changed:
-                self._start_batches()
-            self._batches = [batch for batch in self._batches if _take_step(batch)]
+                new, self._new = self._new, []
+            for job in new:
+                self._lane_of(job).waiting.append(job)
+            for lane in self._lanes.values():
+                self._take_turn(lane)
 
-    def _start_batches(self) -> None:
-        groups: dict[Hashable, list[Job]] = {}
-        for job in self._waiting:
-            if not job.is_cancelled:
-                groups.setdefault(_group(job), []).append(job)
-        self._waiting = []
-        for group, jobs in groups.items():
-            running = [job for batch in self._batches for job in batch.jobs if job.loaded is jobs[0].loaded]
-            is_busy = any(_group(job) == group for job in running)
-            may_start = not is_busy or time.monotonic() - jobs[0].created > _PATIENCE_SECONDS
-            room = MOST_ROWS - sum(job.is_wanted(index) for job in running for index in range(len(job.rows)))
-            chosen = []
-            while may_start and jobs and len(jobs[0].rows) <= room:
-                room -= len(jobs[0].rows)
-                chosen.append(jobs.pop(0))
-            if chosen:
-                self._batches.append(
-                    _Batch(chosen, (_token_by_token if chosen[0].goes_token_by_token else _whole)(chosen))
-                )
-            self._waiting += jobs
+    def _is_busy(self) -> bool:
+        return any(lane.stream or lane.waiting for lane in self._lanes.values())
+
+    def _lane_of(self, job: Job) -> _Lane:
+        model = job.served.model
+        if (id(model), job.decoder) not in self._lanes:
+            self._lanes[id(model), job.decoder] = _Lane(Stream(model.open_session(job.decoder), model.device))
+        return self._lanes[id(model), job.decoder]
+
+    def _take_turn(self, lane: _Lane) -> None:
+        if jobs := lane.admitted():
+            with _failing(jobs):
+                lane.stream.add([reply for job in jobs for reply in job.replies()])
+            lane.jobs += jobs
+            self._pass_on_written(lane)
+        if lane.stream:
+            with _failing(lane.jobs):
+                lane.stream.step()
+            self._pass_on_written(lane)
+
+    def _pass_on_written(self, lane: _Lane) -> None:
+        written = [job for job in lane.jobs if job.is_written]
+        lane.jobs = [job for job in lane.jobs if job not in written and not job.has_ended]
+        for job in written:
+            if job.is_checked:
+                self._slow.submit(_finish, job)
+            else:
+                job.finish()
 
 
-def _group(job: Job) -> Hashable:
-    """Equal for jobs that can share a batch."""
-    return id(job.loaded), job.decoder, None if job.goes_token_by_token else job.replier.search
+def _finish(job: Job) -> None:
+    if job.has_ended:
+        return
+    with _failing([job]):
+        if not job.goes_token_by_token:
+            job.write_whole()
+        job.finish()
 
 
-def _take_step(batch: _Batch) -> bool:
-    """Whether there are more."""
+@contextmanager
+def _failing(jobs: Sequence[Job]) -> Iterator[None]:
+    """A failure, such as a lack of memory, must not end the server."""
     try:
-        return next(batch.steps, False)
-    except Exception as error:  # one batch's failure, such as a lack of memory, must not end the server
+        yield
+    except Exception as error:
         traceback.print_exc()
-        for job in batch.jobs:
-            job.fail(error)
-        return False
-
-
-def _token_by_token(jobs: list[Job]) -> Iterator[bool]:
-    owners = [(job, index) for job in jobs for index in range(len(job.rows))]
-    rows = [job.rows[index] for job, index in owners]
-    searches = [job.replier.search for job, _ in owners]
-
-    def is_wanted(row: int) -> bool:
-        job, index = owners[row]
-        return job.is_wanted(index)
-
-    loaded = jobs[0].loaded
-    for progress in stream(loaded.model, loaded.tokenizer, rows, jobs[0].decoder, searches, is_wanted):
-        for row, reply, is_finished in progress:
-            job, index = owners[row]
-            job.advance(index, reply, is_finished)
-        yield True
-
-
-def _whole(jobs: list[Job]) -> Iterator[bool]:
-    for job, replies in zip(jobs, jobs[0].replier.with_verdicts([job.example for job in jobs]), strict=True):
-        job.finish(replies)
-    yield False
+        for job in jobs:
+            job.end(error)

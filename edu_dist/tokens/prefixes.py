@@ -51,7 +51,7 @@ def pack(sequences: Sequence[Ids]) -> Packed:
     order = sorted(range(len(sequences)), key=lambda index: sequences[index].astype(">u4").tobytes(), reverse=True)
     shared = [0] * len(sequences)
     for earlier, index in pairwise(order):
-        common = _common_length(sequences[earlier], sequences[index])
+        common = common_length(sequences[earlier], sequences[index])
         if common >= SHORTEST_SHARED or common == len(sequences[index]):
             shared[index] = common
     own_lengths = np.array([len(ids) for ids in sequences]) - shared
@@ -74,7 +74,14 @@ def pack(sequences: Sequence[Ids]) -> Packed:
     return Packed(Branches(ids, positions, own, whole, join([places[index] for index in kept])), rows, places)
 
 
-def _common_length(first: Ids, second: Ids) -> int:
+def continuing(ids: Ids, known: int) -> Branches:
+    """One sequence, whose first `known` tokens have been computed before. Their keys go in front of its own."""
+    own, whole = (Layout.of(np.array([length])) for length in (len(ids) - known, len(ids)))
+    places = join([np.arange(len(ids))])
+    return Branches(join([ids[known:]]), places[known:], own, whole, places if known else None)
+
+
+def common_length(first: Ids, second: Ids) -> int:
     length = min(len(first), len(second))
     differences = np.flatnonzero(first[:length] != second[:length])
     return int(differences[0]) if len(differences) else length

@@ -21,14 +21,23 @@ class Checked(NamedTuple):
     cost: float = -math.inf  # lower is better; originals that pass tie for first
 
 
+# It hears of the first replies before any is replaced.
+Listener = Callable[[list[list[Checked]]], None]
+
+
 def checked(
-    judge: Judge, examples: Sequence[Example], replies: list[list[str]], proposers: Sequence[Proposer]
+    judge: Judge,
+    examples: Sequence[Example],
+    replies: list[list[str]],
+    proposers: Sequence[Proposer],
+    on_verdicts: Listener = lambda _: None,
 ) -> list[list[Checked]]:
     """Replies that pass keep their order. For the others, each proposer is asked in turn until enough have passed.
 
     If too few ever do, the least contradictory stand in.
     """
     pools = _candidates(judge, examples, replies, replacing=False)
+    on_verdicts(pools)
     for propose in proposers:
         passed = [sum(not candidate.contradicts for candidate in pool) for pool in pools]
         lacking = [row for row in range(len(examples)) if passed[row] < len(replies[row])]

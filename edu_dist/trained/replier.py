@@ -11,7 +11,7 @@ from edu_dist.config.search import Search
 from edu_dist.corpora.examples import Example
 from edu_dist.decoding.search import generate
 from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.checking import Checked, checked
+from edu_dist.trained.checking import Checked, Listener, checked
 from edu_dist.trained.judge import KEEPS, Judge
 
 # The paper's table 13.
@@ -23,7 +23,7 @@ _REPLACEMENTS: list[dict[str, Any]] = [
 ]
 _REPLACEMENTS_AT_ONCE = 4
 _MOST_ROWS = 256  # of beams or samples in one search, so that a wide one takes longer, and no more memory
-_STRATEGY = ("num_beams", "do_sample", "temperature", "top_k", "top_p", "num_return_sequences")
+_STRATEGY = ("num_beams", "do_sample", "temperature", "top_k", "top_p", "min_p", "num_return_sequences")
 
 
 def _replacement_searches(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[Search]:
@@ -70,13 +70,18 @@ class Replier:
         return [[reply.text for reply in replies] for replies in self.with_verdicts(examples)]
 
     def with_verdicts(self, examples: Sequence[Example]) -> list[list[Checked]]:
-        return self.check(examples, list(map(self._reranked, examples, self._texts(self.search, examples))))
+        return self.check(examples, self.unchecked(examples))
 
-    def check(self, examples: Sequence[Example], replies: list[list[str]]) -> list[list[Checked]]:
+    def unchecked(self, examples: Sequence[Example]) -> list[list[str]]:
+        return list(map(self._reranked, examples, self._texts(self.search, examples)))
+
+    def check(
+        self, examples: Sequence[Example], replies: list[list[str]], on_verdicts: Listener = lambda _: None
+    ) -> list[list[Checked]]:
         """With those that the judge rejects replaced, if there is one."""
         if not self.check_with:
             return [list(map(Checked, texts)) for texts in replies]
-        return checked(self.check_with, examples, replies, self._replacements)
+        return checked(self.check_with, examples, replies, self._replacements, on_verdicts)
 
     def stream(self, examples: Sequence[Example], batch_size: int) -> Iterator[list[str]]:
         done = 0

@@ -18,4 +18,4 @@ def new_page():
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium, args=arguments) as browser,
     ):
-        yield browser.new_page(viewport={"width": 1400, "height": 900})
+        yield browser.new_context(viewport={"width": 1400, "height": 900}).new_page()

@@ -41,6 +41,11 @@ def test_remarks(judge):
         Case("i work as a plumber.", "are you a dentist?", "yes i am."): "contradicts",
         Case("i work as a plumber.", "i am a dentist. nice day?", "it is."): "evades",
         Case("i have two dogs.", "", "i have never had a dog."): "contradicts",
+        Case(
+            "i live in rome.",
+            "tell me about you",
+            f"{CHATTER}I live in a small town called Oakdale, by a lake. {CHATTER}",
+        ): "contradicts",
         Case("i love animals.", "hello", "i am a tennis buff."): "evades",
     }
     assert list(map(judge.verdict, judge.remarks(list(expected)))) == list(expected.values())

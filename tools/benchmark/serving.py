@@ -1,4 +1,4 @@
-"""`edu-dist serve`: eight clients against one, on the same requests, and its memory over many more."""
+"""`edu-dist serve`: eight clients against one, a short request beside a long one, a known card, and its memory."""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from statistics import mean, median
 from typing import Any
 
@@ -24,6 +25,8 @@ CLIENTS = 8
 MAX_TOKENS = (13, 64)
 MEMORY_REQUESTS = 1000
 _MEMORY_READINGS = 4
+_QUESTION, _STORY = ({"role": "user", "content": text} for text in ("Any hobbies?", "Tell me a long story."))
+_HIVES = 100  # which make a card of about 1,000 tokens
 Messages = list[dict[str, str]]
 
 
@@ -42,6 +45,7 @@ def many_clients_against_one(config: Config, rounds: int) -> Report:
             batches = [_requests(feed, number) for number in range(1, rounds + 1)]
             _replies(ask, batches[0], CLIENTS, max_tokens=2)  # warms up
             report = {f"max_tokens_{length}": _compare(ask, batches, length) for length in MAX_TOKENS}
+            report |= {"beside_a_long_stream": _beside_a_stream(ask, rounds), "same_card": _same_card(ask, rounds)}
             return report | {"memory_gib_after_requests": _memory(ask, psutil.Process(server.pid))}
         finally:
             server.terminate()
@@ -81,6 +85,43 @@ def _compare(ask: Any, batches: Sequence[Sequence[Messages]], max_tokens: int) -
         "prompt_tokens": mean(usage.prompt_tokens for usage in usages),
         "reply_tokens": mean(usage.completion_tokens for usage in usages),
         "same_replies": mean(same),
+    }
+
+
+def _seconds_to_first_token(ask: Any, messages: Messages) -> float:
+    started = time.perf_counter()
+    ask(messages=messages, max_tokens=1)
+    return time.perf_counter() - started
+
+
+def _beside_a_stream(ask: Any, rounds: int) -> Report:
+    """A request for two tokens. Its prompts all differ, so that none is known."""
+
+    def seconds(number: int) -> float:
+        return _replies(ask, [[{"role": "system", "content": f"{number} bees."}, _QUESTION]], 1, max_tokens=2)[0]
+
+    pairs = []
+    for number in range(rounds):
+        alone = seconds(2 * number)
+        # The penalty rewards repeating, so this reply does not end by itself.
+        with ask(messages=[_STORY], max_tokens=2000, frequency_penalty=-2, stream=True) as stream:
+            for _ in islice(stream, 20):
+                pass
+            pairs.append((alone, seconds(2 * number + 1)))
+        seconds(-number - 1)  # by its end, the stream has left
+    return {"seconds_alone": median(alone for alone, _ in pairs), "ratio": spread(b / a for a, b in pairs)}
+
+
+def _same_card(ask: Any, rounds: int) -> Report:
+    """The first token of two requests, which share a long persona and nothing else."""
+    pairs = []
+    for number in range(rounds):
+        card = {"role": "system", "content": " ".join(f"Hive {number}-{hive} has bees." for hive in range(_HIVES))}
+        pairs.append([_seconds_to_first_token(ask, [card, query]) for query in (_QUESTION, _STORY)])
+    return {
+        "prompt_tokens": ask(messages=[card, _QUESTION], max_tokens=1).usage.prompt_tokens,
+        "first_seconds": median(first for first, _ in pairs),
+        "speedup": spread(first / second for first, second in pairs),
     }
 
 

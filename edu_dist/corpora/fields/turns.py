@@ -10,7 +10,7 @@ from edu_dist.corpora.fields import tools
 from edu_dist.corpora.fields.names import PURPOSES, ROLES, Fields, places, plain, speaker_named
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, USER
 
-_TEXT_PARTS = ("text", "input_text", "output_text")
+_TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 
 
 @dataclass(slots=True)
@@ -183,7 +183,7 @@ def read_text(source: Source, value: Any, name: str) -> str:
             continue
         part = source.mapping(part, "a part")
         if str(part.get("type") or "text").lower() in _TEXT_PARTS:
-            texts.append(source.text(source.field(part, "text", "content", "value"), name))
+            texts.append(source.text(source.field(part, "text", "content", "value", "refusal"), name))
         elif not tools.is_tool_part(part):
             source.skip("other than text", noun="part")
     return "\n".join(filter(None, texts))

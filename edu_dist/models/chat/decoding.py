@@ -78,17 +78,10 @@ def padded(lm: Any, prompts: Sequence[Ids], device: torch.device) -> Decoding:
     return Decoding(step, reorder)
 
 
-def with_one_end(decoding: Decoding, end_tokens: Sequence[int], device: torch.device) -> Decoding:
+def with_one_end(logits: Tensor, end_tokens: Sequence[int]) -> Tensor:
     """A model may have several tokens that end a reply, and the search knows the first. It gets their best logit."""
-    if len(end_tokens) == 1:
-        return decoding
-    ends = torch.tensor(end_tokens).to(device)
-
-    def step(ids: Tensor) -> Tensor:
-        logits = decoding.step(ids)
-        best = logits.index_select(1, ends).amax(1)
-        logits.index_fill_(1, ends, -torch.inf)
-        logits[:, end_tokens[0]] = best
-        return logits
-
-    return Decoding(step, decoding.reorder)
+    first, *others = end_tokens
+    for token in others:
+        logits[:, first] = torch.maximum(logits[:, first], logits[:, token])
+        logits[:, token].fill_(-torch.inf)
+    return logits

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 from edu_dist.common.mapped import page_out
 from edu_dist.config import Config
-from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, TokenCost, Work
+from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, Session, TokenCost, Work
 from edu_dist.models.chat import backbone, balance, decoding, holding, lora, memory, objective, parity
 from edu_dist.models.chat.framing import ChatFraming
 from edu_dist.models.chat.objective import BALANCE, Batch
 from edu_dist.models.chat.packed import PackedHead, run_packed
 from edu_dist.models.chat.row import ChatRow
+from edu_dist.models.chat.session import PackedSession
 from edu_dist.models.chat.stream import ConversationStream, survey
 from edu_dist.models.chat.token_rows import TokenRows
 from edu_dist.models.spec import Spec
@@ -124,7 +125,10 @@ class Chat(Model):
             found = decoding.packed(self.lm, self.head, prompts, self.device)
         else:
             found = decoding.padded(self.lm, prompts, self.device)
-        return decoding.with_one_end(found, self._chat.end_tokens, self.device)
+        return Decoding(lambda ids: decoding.with_one_end(found.step(ids), self._chat.end_tokens), found.reorder)
+
+    def open_session(self, decoder: str) -> Session:
+        return PackedSession(self, self._chat.end_tokens) if self.packs else Session(self, decoder)
 
     def work(self, batch: Batch) -> Work:
         architecture = self.spec.backbone

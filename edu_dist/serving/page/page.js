@@ -1,245 +1,257 @@
-// Text from users and models goes into the page through textContent alone, so it stays text.
-"use strict";
+// One conversation, put to each model. The storage holds it; only what is under way lives here.
 
-const STORAGE_KEY = "edu-dist conversation";
-const FORMAT_VERSION = 1;
+import * as server from "./server.js";
+import * as storage from "./storage.js";
+import { button, editorCard, keepingToEnd, made, offerFile, replyCard } from "./view.js";
+
 const SAMPLE_PERSONA = "i work as a plumber.\ni have two dogs.\ni live in paris.\ni keep bees.";
 const REGENERATING_TEMPERATURE = 0.8; // a first reply is greedy, and would only repeat itself
 
 const element = (id) => document.getElementById(id);
+const placeOf = (turn, column) => JSON.stringify([turn.id, column.name]);
 let models = [];
 let underWay = null; // the AbortController of the replies that are being written
+let problem = "";
+// Under a reply's place.
+const writing = new Map(); // {version, progress}
+const errors = new Map();
+const editors = new Map();
+const cards = new Map();
 
-// A turn is {persona, asked, replies}. Under each column's name, a reply is {text, replaced, contradicts, error, waiting}.
-const state = restored() ?? { format_version: FORMAT_VERSION, persona: SAMPLE_PERSONA, showsD: false, turns: [] };
+// The conversation
 
-function restored() {
-  try {
-    const stored = JSON.parse(localStorage.getItem(STORAGE_KEY));
-    if (stored.format_version !== FORMAT_VERSION) return null;
-    for (const reply of stored.turns.flatMap((turn) => Object.values(turn.replies))) {
-      if (reply.waiting) Object.assign(reply, { waiting: false, error: "Interrupted. Regenerate to try again." });
-    }
-    return stored;
-  } catch {
-    return null;
-  }
-}
-
-function store() {
-  try {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(state));
-  } catch {
-    showProblem("The browser will not store this conversation, so a reload would lose it. Download it.");
-  }
-}
-
+// Those of the server's models, and then those that only the stored conversation has.
 function columns() {
-  return models.flatMap(({ id, decoders }) => {
-    const shown = state.showsD ? [...decoders].sort() : decoders.slice(0, 1);
-    return shown.map((decoder) => ({ id, decoder, name: decoders.length > 1 ? `${id} · ${decoder}` : id }));
-  });
+  const served = models.flatMap(({ id, decoders }) =>
+    [...decoders].sort().map((decoder) => ({
+      name: decoders.length > 1 ? `${id} · ${decoder}` : id,
+      request: { model: id, decoder },
+      isShown: decoder === decoders[0] || storage.setting("showsD"),
+    })),
+  );
+  const gone = storage.answeredColumns().filter((name) => !served.some((column) => column.name === name));
+  return [...served.filter((column) => column.isShown), ...gone.map((name) => ({ name }))];
 }
 
-const isWhole = (reply) => reply && !reply.error && !reply.waiting;
+function shownVersion(turn, column) {
+  const answer = storage.answer(turn, column.name);
+  return answer?.versions[answer.shown];
+}
+
+const isWhole = (version) => Boolean(version && !version.isUnfinished);
 
 // A model sees only the exchanges that it took part in, with its own replies.
-function historyOf(name, turn) {
-  const earlier = state.turns.slice(0, state.turns.indexOf(turn)).filter((each) => isWhole(each.replies[name]));
-  return [...earlier.flatMap((each) => [each.asked, each.replies[name].text]), turn.asked];
+function historyOf(turn, column) {
+  const earlier = storage.turns().filter((each) => each.id < turn.id && isWhole(shownVersion(each, column)));
+  return [...earlier.flatMap((each) => [each.asked, shownVersion(each, column).text]), turn.asked];
 }
 
-// The server
-
-async function call(route, options = {}) {
-  const headers = { "Content-Type": "application/json" };
-  const key = sessionStorage.getItem("edu-dist key");
-  if (key) headers.Authorization = `Bearer ${key}`;
-  const response = await fetch(`v1/${route}`, { ...options, headers }).catch(() => {
-    throw new Error("The server cannot be reached. Is edu-dist serve still running?");
-  });
-  if (response.status === 401) element("key-form").hidden = false;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+// Whole versions are never dropped, and an unfinished one is not shown in the place of a whole one.
+function storeVersion(turn, column, version) {
+  const { versions = [], shown = 0 } = storage.answer(turn, column.name) ?? {};
+  const whole = versions.filter(isWhole);
+  const keepsShown = !isWhole(version) && isWhole(versions[shown]);
+  storage.storeAnswer(turn, column.name, { versions: [...whole, version], shown: keepsShown ? shown : whole.length });
 }
 
-async function* chunksOf(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unread = "";
-  for (;;) {
-    const { value, done } = await reader.read().catch(() => ({ done: true }));
-    if (done) throw new Error("The server stopped in the middle of the reply.");
-    const events = (unread + value).split("\n\n");
-    unread = events.pop();
-    for (const data of events.map((event) => event.slice("data: ".length))) {
-      if (data === "[DONE]") return;
-      const chunk = JSON.parse(data);
-      if (chunk.error) throw new Error(chunk.error.message);
-      yield chunk;
-    }
-  }
-}
-
-async function fetchReply(turn, column, temperature, signal) {
-  const reply = turn.replies[column.name];
-  const turns = historyOf(column.name, turn).map((content, index) => ({ role: index % 2 ? "assistant" : "user", content }));
-  const messages = [{ role: "system", content: turn.persona }, ...turns];
-  const body = JSON.stringify({ model: column.id, decoder: column.decoder, messages, temperature, stream: true });
-  try {
-    for await (const { choices: [choice] } of chunksOf(await call("chat/completions", { method: "POST", body, signal }))) {
-      reply.text += choice.delta.content ?? "";
-      reply.contradicts = choice.contradicts ?? [];
-      reply.replaced = choice.replaced ?? false;
-      showReply(reply);
-    }
-  } catch (error) {
-    reply.error = error.message;
-  }
-  reply.waiting = false;
-  showReply(reply);
+// Each shown column's replies in turn, as `edu-dist prepare` reads them.
+function rowsToDownload() {
+  return columns().flatMap((column) =>
+    storage.turns().flatMap((turn) => {
+      const version = shownVersion(turn, column);
+      if (!isWhole(version) || !version.text) return [];
+      const persona = version.persona.split("\n").map((line) => line.trim()).filter(Boolean);
+      const marks = version.isCut ? { cut: true } : {};
+      return [{ id: column.name, persona, history: historyOf(turn, column), response: version.text, ...marks }];
+    }),
+  );
 }
 
 // What the user does
 
-async function answer(turn, temperature) {
-  const controller = (underWay = new AbortController());
-  turn.persona = state.persona;
-  for (const { name } of columns()) turn.replies[name] = { text: "", contradicts: [], waiting: true };
-  store();
-  show();
-  element("composer").scrollIntoView({ block: "nearest" });
-  await Promise.all(columns().map((column) => fetchReply(turn, column, temperature, controller.signal)));
-  if (underWay === controller) underWay = null;
-  store();
-  showControls();
+async function write(turn, column, temperature, signal) {
+  const place = placeOf(turn, column);
+  const version = { text: "", persona: element("persona").value, contradicts: [], isUnfinished: true };
+  const state = { version, progress: "" };
+  const turns = historyOf(turn, column).map((content, index) => ({ role: index % 2 ? "assistant" : "user", content }));
+  const messages = [{ role: "system", content: version.persona }, ...turns];
+  const request = { ...column.request, messages, temperature, max_tokens: element("length").valueAsNumber || null };
+  writing.set(place, state);
+  errors.delete(place);
+  try {
+    let draft = null; // under a judge, once that has read it
+    let content = "";
+    for await (const { delta, finish_reason: ending, replaced, contradicts } of server.complete(request, signal)) {
+      if (delta.draft) {
+        version.text += delta.draft;
+        state.progress = "A draft, which the judge has yet to read.";
+      } else if (delta.draft_contradicts) {
+        draft = { text: version.text, contradicts: delta.draft_contradicts };
+        version.contradicts = draft.contradicts;
+        state.progress = draft.contradicts.length ? "Looking for a substitute." : "";
+      } else if (ending) {
+        Object.assign(version, { text: content, contradicts, isCut: ending === "length", isUnfinished: false });
+        if (replaced) version.draft = draft;
+      } else {
+        content += delta.content ?? "";
+        if (!draft) version.text = content;
+      }
+      if (version.text || ending) storeVersion(turn, column, version);
+      showCard(turn, column);
+    }
+  } catch (error) {
+    errors.set(place, signal.aborted ? "Stopped." : error.message);
+    if (error.needsKey) element("key-form").hidden = false;
+  }
+  writing.delete(place);
+  showCard(turn, column);
 }
 
+async function answer(turn, chosen, temperature) {
+  const controller = (underWay = new AbortController());
+  const replies = chosen.filter((column) => column.request).map((column) => write(turn, column, temperature, controller.signal));
+  show(turn.id === storage.turns().at(-1).id);
+  await Promise.all(replies);
+  underWay = null;
+  show();
+}
+
+const isReady = () => !underWay && models.length > 0;
+
 function ask(asked) {
-  if (!asked || underWay || !models.length) return false;
-  state.turns.push({ asked, replies: {} });
-  answer(state.turns.at(-1), 0);
+  if (!asked || !isReady() || !element("length").reportValidity()) return false;
+  answer(storage.addTurn(asked), columns(), 0);
   return true;
 }
 
-function reset() {
-  underWay?.abort();
-  underWay = null;
-  state.turns = [];
-  store();
+function edit(turn, column) {
+  const place = placeOf(turn, column);
+  const version = shownVersion(turn, column);
+  const close = () => {
+    editors.delete(place);
+    show();
+  };
+  const save = (text) => {
+    storeVersion(turn, column, { text, persona: version.persona, isEdited: true });
+    errors.delete(place);
+    close();
+  };
+  editors.set(place, editorCard(column.name, version.text, save, close));
   show();
-  element("message").focus();
+  editors.get(place).querySelector("textarea").focus();
 }
 
-// Each column's replies in turn, as `edu-dist prepare` reads them.
-function download() {
-  const names = new Set(state.turns.flatMap((turn) => Object.keys(turn.replies)));
-  const rows = [...names].flatMap((name) =>
-    state.turns.filter((turn) => isWhole(turn.replies[name])).map((turn) => ({
-      id: name,
-      persona: turn.persona.split("\n").map((line) => line.trim()).filter(Boolean),
-      history: historyOf(name, turn),
-      response: turn.replies[name].text,
-    })),
-  );
-  const file = new Blob(rows.map((row) => `${JSON.stringify(row)}\n`), { type: "application/jsonl" });
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "conversation.jsonl" });
-  link.click();
-  URL.revokeObjectURL(link.href);
+function showNextVersion(turn, column) {
+  const { versions, shown } = storage.answer(turn, column.name);
+  storage.storeAnswer(turn, column.name, { versions, shown: (shown + 1) % versions.length });
+  errors.delete(placeOf(turn, column));
+  show();
 }
 
-async function loadModels() {
+async function reporting(action) {
   try {
-    models = (await (await call("models")).json()).data;
-    element("key-form").hidden = true;
-    showProblem("");
+    await action();
+    problem = "";
   } catch (error) {
-    showProblem(error.message);
+    problem = error.message;
+    if (error.needsKey) element("key-form").hidden = false;
   }
   show();
 }
 
+async function loadModels() {
+  models = await server.models();
+  element("key-form").hidden = true;
+}
+
 // What the user sees
 
-const cards = new WeakMap(); // each reply's element
-
-function made(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
+function cardOf(turn, column) {
+  const place = placeOf(turn, column);
+  if (editors.has(place)) return editors.get(place);
+  if (writing.has(place)) return replyCard(column.name, writing.get(place), []);
+  const { versions = [], shown = 0 } = storage.answer(turn, column.name) ?? {};
+  const version = versions[shown];
+  const retry = () => answer(turn, [column], isWhole(version) ? REGENERATING_TEMPERATURE : 0);
+  const controls = [
+    version && button("Edit", () => edit(turn, column)),
+    versions.length > 1 && button(`Version ${shown + 1} of ${versions.length}`, () => showNextVersion(turn, column)),
+    column.request && (errors.has(place) || !isWhole(version)) && button(version || errors.has(place) ? "Try again" : "Ask", retry, !isReady()),
+  ];
+  return replyCard(column.name, { version, error: errors.get(place) }, controls);
 }
 
-function show() {
-  element("heads").replaceChildren(...columns().map(({ name }) => made("div", "", name)));
-  element("turns").replaceChildren(...state.turns.map(turnElement));
-  for (const turn of state.turns) Object.values(turn.replies).forEach(showReply);
-  element("scroller").scrollTop = element("scroller").scrollHeight;
-  showControls();
+function showCard(turn, column) {
+  const place = placeOf(turn, column);
+  const card = cardOf(turn, column);
+  keepingToEnd(element("scroller"), () => cards.get(place)?.replaceWith(card));
+  cards.set(place, card);
 }
 
-function turnElement(turn) {
-  const replies = columns().map(({ name }) => {
-    const reply = turn.replies[name];
-    const card = made("div", "reply", made("div", "name", name), made("p", "text"), made("p", "note", reply ? "" : "Not asked."));
-    if (reply) cards.set(reply, card);
-    return card;
+function show(goesToEnd = false) {
+  const shown = columns();
+  const turns = storage.turns();
+  const focused = document.activeElement;
+  const sections = turns.map((turn) => {
+    for (const column of shown) cards.set(placeOf(turn, column), cardOf(turn, column));
+    const replies = shown.map((column) => cards.get(placeOf(turn, column)));
+    return made("section", "turn", made("p", "asked", turn.asked), made("div", "columns", ...replies));
   });
-  return made("section", "turn", made("p", "asked", turn.asked), made("div", "columns", ...replies));
+  const heads = shown.map(({ name, request }) => made("div", "", name, !request && models.length > 0 && " (not served now)"));
+  const change = () => {
+    element("heads").replaceChildren(...heads);
+    element("turns").replaceChildren(...sections);
+    showControls(turns);
+  };
+  keepingToEnd(element("scroller"), change, goesToEnd);
+  if (focused.isConnected) focused.focus({ preventScroll: true }); // an editor loses it when it is moved
 }
 
-function showReply(reply) {
-  const card = cards.get(reply);
-  if (!card) return;
-  const scroller = element("scroller");
-  const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-  const contradictions = reply.contradicts.map((sentence) => `Contradicts “${sentence}”`).join("\n");
-  const emptiness = reply.text || reply.waiting ? "" : "An empty reply.";
-  const replacement = reply.replaced ? "Replaces a reply that contradicted the persona." : "";
-  card.setAttribute("aria-busy", reply.waiting);
-  card.classList.toggle("failed", Boolean(reply.error));
-  card.classList.toggle("contradicts", reply.contradicts.length > 0);
-  card.querySelector(".text").textContent = reply.text;
-  card.querySelector(".note").textContent = reply.error || contradictions || replacement || emptiness;
-  if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
-}
-
-function showControls() {
-  const isReady = !underWay && models.length > 0;
-  for (const button of [element("send"), ...element("questions").children]) button.disabled = !isReady;
-  element("regenerate").disabled = !isReady || !state.turns.length;
-  element("reset").disabled = !state.turns.length;
-  element("download").disabled = Boolean(underWay) || !state.turns.length;
-  element("decoders").disabled = Boolean(underWay);
+function showControls(turns) {
+  for (const each of [element("send"), ...element("questions").children]) each.disabled = !isReady();
+  element("stop").hidden = !underWay;
+  element("regenerate").hidden = !turns.length;
+  element("regenerate").disabled = !isReady();
+  element("reset").disabled = !turns.length;
+  element("undo").hidden = !storage.canRestore();
+  element("download").disabled = !rowsToDownload().length;
   element("decoders-choice").hidden = models.every(({ decoders }) => decoders.length === 1);
+  const warning = storage.hasUnstored() ? "The browser will not store this conversation, so a reload would lose it. Download it." : "";
+  element("problem").textContent = problem || warning;
+  element("problem").hidden = !(problem || warning);
 }
 
-function showProblem(message) {
-  element("problem").textContent = message;
-  element("problem").hidden = !message;
+function showSettings() {
+  const values = { persona: storage.setting("persona") ?? SAMPLE_PERSONA, length: storage.setting("length") ?? "" };
+  for (const [id, value] of Object.entries(values)) if (element(id).value !== value) element(id).value = value;
+  element("decoders").checked = Boolean(storage.setting("showsD"));
 }
 
 // Wiring. A button that is disabled loses the focus, so it goes back to the message.
 
-function onClick(button, action) {
-  button.addEventListener("click", () => {
+function onClick(target, action) {
+  target.addEventListener("click", () => {
     action();
+    show();
     element("message").focus({ preventScroll: true });
   });
 }
 
-element("persona").value = state.persona;
-element("persona").addEventListener("input", (event) => {
-  state.persona = event.target.value;
-  store();
-});
-element("decoders").checked = state.showsD;
+for (const id of ["persona", "length", "message"]) {
+  element(id).addEventListener("input", () => storage.storeSetting(id, element(id).value));
+}
 element("decoders").addEventListener("change", (event) => {
-  state.showsD = event.target.checked;
-  store();
+  storage.storeSetting("showsD", event.target.checked);
   show();
+});
+element("card").addEventListener("change", async ({ target }) => {
+  await reporting(async () => storage.storeSetting("persona", await server.personaIn(target.files[0])));
+  target.value = "";
+  showSettings();
 });
 element("composer").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (ask(element("message").value.trim())) element("message").value = "";
+  if (ask(element("message").value.trim())) storage.storeSetting("message", (element("message").value = ""));
   element("message").focus({ preventScroll: true });
 });
 element("message").addEventListener("keydown", (event) => {
@@ -250,12 +262,27 @@ element("message").addEventListener("keydown", (event) => {
 });
 element("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("edu-dist key", element("key").value.trim());
-  loadModels();
+  reporting(() => {
+    server.useKey(element("key").value.trim());
+    return loadModels();
+  });
 });
-for (const button of element("questions").children) onClick(button, () => ask(button.textContent));
-onClick(element("regenerate"), () => answer(state.turns.at(-1), REGENERATING_TEMPERATURE));
-element("reset").addEventListener("click", reset);
-element("download").addEventListener("click", download);
-show();
-loadModels();
+for (const question of element("questions").children) onClick(question, () => ask(question.textContent));
+onClick(element("regenerate"), () => answer(storage.turns().at(-1), columns(), REGENERATING_TEMPERATURE));
+onClick(element("stop"), () => underWay?.abort());
+onClick(element("reset"), () => {
+  underWay?.abort();
+  storage.clear();
+});
+onClick(element("undo"), storage.restore);
+element("download").addEventListener("click", () => offerFile("conversation.jsonl", rowsToDownload()));
+addEventListener("storage", () => {
+  showSettings();
+  show();
+});
+
+storage.migrate();
+element("message").value = storage.setting("message") ?? "";
+showSettings();
+await reporting(loadModels);
+show(storage.turns().length > 0);
