@@ -2,8 +2,8 @@
 
 from setuptools import find_packages, setup
 
-# These lie where users look for them in a checkout, and ship inside the package.
-ELSEWHERE = {"edu_dist.ds_configs": "ds_configs", "edu_dist.studies": "tools/studies"}
+# It lies where users look for it in a checkout, and ships inside the package.
+ELSEWHERE = {"edu_dist.ds_configs": "ds_configs"}
 
 setup(
     packages=[*find_packages(include=["edu_dist", "edu_dist.*"]), "edu_dist.recipes", *ELSEWHERE],
@@ -15,6 +15,6 @@ setup(
         "edu_dist.serving": ["page/*"],
         "edu_dist.recipes": ["*.yaml"],
         "edu_dist.ds_configs": ["*.json"],
-        "edu_dist.studies": ["*.yaml"],
+        "edu_dist.study": ["shipped/*.yaml"],
     },
 )

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from edu_dist.audit.records import Audit, Judged
 from edu_dist.common.console import warn
-from edu_dist.evaluation.comparison import Table
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.significance import bootstrap_test
+from edu_dist.evaluation.tables import Table
 
 _SHARES = ("kept", "contradicted", "evaded")
 

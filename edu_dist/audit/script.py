@@ -1,10 +1,8 @@
 """What every audit says in the same words, from `script.yaml`."""
 
-from importlib.resources import files
-
-import yaml
 from pydantic import BaseModel
 
+from edu_dist.common import yamlfile
 from edu_dist.corpora.text.prose import ENGLISH
 
 
@@ -19,5 +17,5 @@ class Script(BaseModel):
     @classmethod
     def of(cls, language: str) -> "Script":
         """The English one, for a language that has none."""
-        scripts = yaml.safe_load((files("edu_dist.audit") / "script.yaml").read_text(encoding="utf-8"))
+        scripts = yamlfile.of_package("edu_dist.audit", "script.yaml")
         return cls.model_validate(scripts.get(language, scripts[ENGLISH]))

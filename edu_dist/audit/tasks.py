@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from importlib.resources import files
 from typing import Any
 
-import yaml
-
+from edu_dist.common import yamlfile
 from edu_dist.common.console import Progress
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 from edu_dist.corpora.text import prose
@@ -47,7 +45,7 @@ class Tasks:
 
     @cached_property
     def _prompts(self) -> dict[str, Any]:
-        return dict(yaml.safe_load((files(self._package) / "prompts.yaml").read_text(encoding="utf-8")))
+        return dict(yamlfile.of_package(self._package, "prompts.yaml"))
 
 
 TASKS = Tasks("edu_dist.audit")

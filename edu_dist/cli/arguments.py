@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edu_dist.common.errors import UserError
-from edu_dist.config.schema import precision_name
+from edu_dist.common.wording import precision_name
 from edu_dist.corpora import LABELS, Options, Source, locate
 from edu_dist.corpora.fields.names import FIELDS, PURPOSES
 from edu_dist.corpora.layouts.nli import MEANINGS
@@ -167,8 +167,7 @@ def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:
     add_checking(add)
     for name, field in Search.model_fields.items():
         value = {"action": "store_true"} if field.annotation is bool else {"metavar": "X", "type": _number}
-        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
-        add(*flags, dest=name, default=None, help=field.description, **value)
+        add(f"--{name.replace('_', '-')}", dest=name, default=None, help=field.description, **value)
 
 
 def add_checking(add: Callable[..., object]) -> None:

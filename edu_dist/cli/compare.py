@@ -33,10 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.evaluation.comparison import compare, render
+    from edu_dist.evaluation.comparison import compare
     from edu_dist.evaluation.paper_table import legend, paper_table
     from edu_dist.evaluation.replies import system_names
     from edu_dist.evaluation.report import Report
+    from edu_dist.evaluation.tables import render
 
     if len(args.reports) < 2:
         raise UserError("give at least two evaluations, or two audits.")
@@ -59,8 +60,8 @@ def _compare_audits(args: argparse.Namespace) -> int:
     from edu_dist.audit.comparison import compare
     from edu_dist.audit.records import read_finished
     from edu_dist.audit.report import page
-    from edu_dist.evaluation.comparison import render
     from edu_dist.evaluation.replies import system_names
+    from edu_dist.evaluation.tables import render
 
     if args.metrics:
         raise UserError("--metrics is for evaluations.")

@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
         report.settings |= {"consistent": args.consistent or bool(args.checker), "checker": args.checker}
         report.settings["precision"] = name_of(next(loaded.model.parameters()).dtype)
-        job = evaluate.ModelEvaluation(loaded, decoder, args.batch_size, report)
+        job = evaluate.ModelEvaluation(loaded, decoder, args.batch_size, report, examples)
         job.score(examples, args.persona, hits="hits" not in args.skip)
         job.score_inferences(inferences)
         if judge:

@@ -23,6 +23,7 @@ from edu_dist.cli.arguments import (
 from edu_dist.common.console import Progress, print_json, say, warn
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example, stream_examples
+from edu_dist.corpora.support import with_support
 
 if TYPE_CHECKING:
     from edu_dist.trained.checking import Checked
@@ -48,6 +49,10 @@ def run(args: argparse.Namespace) -> int:
     first_batch = next(batches)  # a file of the wrong kind is refused before the model loads
     loaded = load_speaker(args.model, args.precision)
     speakers = repliers(args, loaded)
+    if loaded.model.fits_personas:
+        given = [*first_batch, *chain.from_iterable(batches)]
+        batches = batched(with_support(given, stream_examples(files, args.max_examples)), args.batch_size)
+        first_batch = next(batches)
     frame = loaded.model.framing
     done = 0
     cut = 0

@@ -4,10 +4,11 @@ example: edu-dist referee --train dnli-train.txt --valid dnli-dev.txt --out runs
 """
 
 import argparse
-import json
+from collections import Counter
 from pathlib import Path
 
 from edu_dist.cli.arguments import FILES, add_reading, positive_int, reading
+from edu_dist.corpora import LABELS
 from edu_dist.corpora.locate import TRAIN, VALID, sources
 
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("settings", nargs="*", metavar="key=value", help="settings over the `referee` recipe, such as model.backbone")
     add("--train", required=True, help="NLI rows", **FILES)
     validation = parser.add_mutually_exclusive_group(required=True).add_argument
-    validation("--valid", help="NLI rows to report accuracy on", **FILES)
+    validation("--valid", help="NLI rows: half choose the checkpoint, and half give the accuracy", **FILES)
     validation("--holdout", type=positive_int, metavar="N", help="take N rows from --train instead")
     add("--out", required=True, type=Path, metavar="DIR", help="the run folder")
     add("--ranks", type=positive_int, metavar="N", help="processes to start (default: one a GPU, or 1)")
@@ -33,14 +34,16 @@ def run(args: argparse.Namespace) -> int:
 
     from edu_dist.cli.train import start
     from edu_dist.shards.labelled import prepare_labelled
-    from edu_dist.training.record import METRICS, RESULT
+    from edu_dist.trained.nli_model import NliModel
+    from edu_dist.training.record import MODEL
 
-    counts = prepare_labelled(train, valid, args.holdout, backbone, args.out / "shards")
+    held = prepare_labelled(train, valid, args.holdout, backbone, args.out / "shards")
     if code := start("referee", settings, args.ranks):
         return code
-    step = json.loads((args.out / RESULT).read_bytes())["best_step"]
-    lines = map(json.loads, (args.out / METRICS).read_text().splitlines())
-    accuracy = next(line["valid_accuracy"] for line in lines if line["step"] == step and "valid_accuracy" in line)
-    commonest = max(counts.values()) / counts.total()
-    print(f"held-out accuracy: {accuracy:.1%} ({counts.total():,} rows; the commonest label has {commonest:.1%})")
+    verdicts = NliModel(str(args.out / MODEL))([(row.premise, row.hypothesis) for row in held.rows]).argmax(1).tolist()
+    right = sum(LABELS[verdict] == row.label for verdict, row in zip(verdicts, held.rows, strict=True))
+    count = len(held.rows)
+    commonest = max(Counter(row.label for row in held.rows).values()) / count
+    name = "held-out accuracy" if held.are_unseen else "accuracy on the rows that chose its checkpoint"
+    print(f"{name}: {right / count:.1%} ({count:,} rows; the commonest label has {commonest:.1%})")
     return 0

@@ -17,7 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("settings", nargs="*", metavar="key=value", help="settings for all trials")
     add("--recipe", required=True, metavar="R", help="a shipped recipe's name, or a YAML file")
-    add("--grid", action="append", default=[], metavar="key=a,b", help="an axis (default: the paper's two)")
+    add(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="key=a,b",
+        help="an axis (default: batch size and rate, around the recipe's)",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="the sweep's folder")
     add("--asha", action="store_true", help="stop trials that fall behind")
     add_trial_resources(parser)
@@ -37,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
     with locked(args.out):
         folder = SweepFolder(args.out, base)
-        folder.add(grid, args.ranks)
+        folder.add([] if folder.trials and not args.grid else grid, args.ranks)  # one that has begun keeps its grid
         if waiting := sum(trial.status == "unfinished" for trial in folder.trials):
             say(f"{waiting} of {len(folder.trials)} trials to run. Curves: tensorboard --logdir {_quoted(args.out)}")
             run_on_ray([folder], resources, args.out, args.asha)

@@ -25,6 +25,15 @@ def from_pretrained(auto_class: str, name: str, **options: Any) -> Any:
         raise UserError(f"cannot load {name!r} as a Hub name or a local folder: {_cause(error)}") from error
 
 
+def masked_lm(name: str, flag: str) -> tuple[Any, Any]:
+    """Its tokenizer, and the model. `flag` is what named it."""
+    tokenizer = from_pretrained("AutoTokenizer", name)
+    model, report = from_pretrained("AutoModelForMaskedLM", name, output_loading_info=True)
+    if report["missing_keys"] or tokenizer.mask_token is None:
+        raise UserError(f"{flag} {name}: this is not a trained masked language model.")
+    return tokenizer, model.float().eval()
+
+
 def download(name: str, files: list[str]) -> Path:
     """The folder in the Hub's cache that holds these files of a model."""
     import huggingface_hub

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from filelock import BaseFileLock, FileLock, LeaseCompromise, SoftFileLease, Timeout
 
 from edu_dist.common.console import say
@@ -15,6 +16,7 @@ LOCK, MARKER = ".lock", ".lease"
 # A marker that its holder has not renewed for this long is taken over. All who share a folder must agree on it.
 LEASE_SECONDS = 30.0
 _NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP}
+_ONE_NODE_OPTIONS = {"localflock", "local_lock=flock", "local_lock=all", "nolock"}  # Lustre's, and NFS's
 
 
 @contextmanager
@@ -24,7 +26,23 @@ def locked(folder: Path, wait_seconds: float | None = None) -> Iterator[None]:
     By default it waits only as long as it takes to tell a live holder from a dead one.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    lock: BaseFileLock = FileLock(folder / LOCK, fallback_to_soft=False)
+    lock = (not _locks_one_node(folder) and _flock(folder, wait_seconds)) or _lease(folder / MARKER, wait_seconds)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _locks_one_node(folder: Path) -> bool:
+    """Some shared file systems are mounted so that `flock` succeeds, and other nodes never hear of it."""
+    mounts = [each for each in psutil.disk_partitions(all=True) if folder.resolve().is_relative_to(each.mountpoint)]
+    innermost = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
+    return bool(innermost and _ONE_NODE_OPTIONS.intersection(innermost.opts.split(",")))
+
+
+def _flock(folder: Path, wait_seconds: float | None) -> BaseFileLock | None:
+    """None if the file system has no `flock`."""
+    lock = FileLock(folder / LOCK, fallback_to_soft=False)
     try:
         lock.acquire(timeout=wait_seconds or 0)
     except Timeout:
@@ -32,11 +50,8 @@ def locked(folder: Path, wait_seconds: float | None = None) -> Iterator[None]:
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise
-        lock = _lease(folder / MARKER, wait_seconds)
-    try:
-        yield
-    finally:
-        lock.release()
+        return None
+    return lock
 
 
 def _lease(marker: Path, wait_seconds: float | None) -> SoftFileLease:

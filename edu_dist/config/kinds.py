@@ -6,7 +6,7 @@ from typing import Any, get_args
 from edu_dist.config.schema import Kind
 
 KINDS: tuple[str, ...] = get_args(Kind)
-LSTMS = ("lstm-seq2seq", "lstm-cvae")
+LSTMS = ("lstm-seq2seq", "lstm-cvae", "cmaml")
 FROM_SCRATCH = ("cvae-t", "transformer", *LSTMS)
 WRAPPED = ("bart", "t5")
 

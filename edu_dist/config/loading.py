@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import ValidationError
 
-from edu_dist.common.errors import UserError, first_line, suggest
+from edu_dist.common import yamlfile
+from edu_dist.common.errors import UserError, suggest
 from edu_dist.config import kinds
 from edu_dist.config.schema import Config
 
 RECIPES = Path(__file__).parent.parent / "recipes"
-MAX_RECIPE_BYTES = 1 << 20
 
 
 class Setting(NamedTuple):
@@ -138,15 +138,7 @@ def _parse_override(override: str) -> Setting:
 
 
 def _read_recipe(path: Path) -> list[Setting]:
-    if path.stat().st_size > MAX_RECIPE_BYTES:
-        raise UserError(f"{path} is larger than 1 MiB, the limit for a recipe.")
-    try:
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}:{line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"{path}: not valid YAML in UTF-8: {first_line(error)}.") from None
+    root = yamlfile.read_nodes(path, "a recipe")
     settings: dict[str, Setting] = {}
     for setting in _walk(root, path, ""):
         if settings.setdefault(setting.key, setting) is not setting:
@@ -154,13 +146,9 @@ def _read_recipe(path: Path) -> list[Setting]:
     return list(settings.values())
 
 
-def _walk(node: yaml.Node | None, path: Path, section: str) -> Iterator[Setting]:
-    if not isinstance(node, yaml.MappingNode):
-        raise UserError(f"{path}:1: a recipe is made of `key: value` lines.")
+def _walk(node: yaml.MappingNode, path: Path, section: str) -> Iterator[Setting]:
     for name, value in node.value:
         origin = f"{path}:{name.start_mark.line + 1}: "
-        if not isinstance(name, yaml.ScalarNode):
-            raise UserError(f"{origin}a key is a plain word.")
         key = section + name.value.lower()
         if isinstance(value, yaml.MappingNode) and not section:
             yield from _walk(value, path, f"{key}.")

@@ -20,6 +20,8 @@ from pydantic import (
     PositiveInt,
 )
 
+from edu_dist.common.wording import precision_name
+
 Text = Annotated[str, Field(min_length=1)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 Lower = BeforeValidator(lambda value: str(value).lower())
@@ -37,15 +39,10 @@ Kind = Literal[
     "lic",
     "attention-routing",
     "gdr",
+    "cmaml",
     "referee",
 ]
 TRACKERS = ("wandb", "mlflow")
-
-
-def precision_name(text: object) -> str:
-    """torch's names serve too."""
-    name = str(text).lower()
-    return {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}.get(name, name)
 
 
 def _tracker_names(text: str) -> str:

@@ -1,6 +1,6 @@
 """One response with its context, as text: what a trained model is asked about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar, overload
 
@@ -20,6 +20,8 @@ class Example(NamedTuple):
     speakers: Sequence[int] = ()  # of the history and the response, numbered in order of first speaking
     messages: Sequence[Message] = ()  # the same, whole, with the response last; empty if the fields above say it all
     origin: str = ""  # its file and line
+    dialogue: int = 0  # which of those that were read
+    support: Sequence["Example"] = ()  # from its persona's other dialogues, for a model that is fitted to those
 
     @classmethod
     def of_prompt(cls, messages: Sequence[Message]) -> "Example":
@@ -52,13 +54,18 @@ class Example(NamedTuple):
         return f"Example({', '.join(f'{name}={getattr(self, name)!r}' for name in self._fields[:5])})"
 
 
+def dialogues_of(examples: Iterable[Example]) -> list[int]:
+    return [example.dialogue for example in examples]
+
+
 def read_examples(sources: Sequence[Source], limit: int | None = None) -> list[Example]:
     return list(stream_examples(sources, limit))
 
 
 def stream_examples(sources: Sequence[Source], limit: int | None = None) -> Iterator[Example]:
     """Reads one dialogue at a time, and no further than the last example asked for."""
-    examples = (example for dialogue in read_all(sources, Dialogue) for example in examples_of(dialogue))
+    dialogues = enumerate(read_all(sources, Dialogue))
+    examples = (example for number, dialogue in dialogues for example in examples_of(dialogue, number))
     empty = True
     for example in islice(examples, limit):
         empty = False
@@ -67,7 +74,7 @@ def stream_examples(sources: Sequence[Source], limit: int | None = None) -> Iter
         raise UserError(f"{', '.join(str(source.path) for source in sources)}: no usable dialogue.")
 
 
-def examples_of(dialogue: Dialogue) -> Iterator[Example]:
+def examples_of(dialogue: Dialogue, number: int = 0) -> Iterator[Example]:
     numbers: dict[int, int] = {}
     speakers = [numbers.setdefault(message.speaker, len(numbers)) for message in dialogue.spoken]
     turns = dialogue.turns
@@ -81,6 +88,7 @@ def examples_of(dialogue: Dialogue) -> Iterator[Example]:
             speakers=_Prefix(speakers, turn + 1),
             messages=seen[place],
             origin=dialogue.origin,
+            dialogue=number,
         )
 
 

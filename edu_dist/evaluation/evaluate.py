@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Inference, Source, read_all
-from edu_dist.corpora.examples import Example
+from edu_dist.corpora.examples import Example, dialogues_of
+from edu_dist.corpora.support import with_support
 from edu_dist.evaluation import fingerprints
 from edu_dist.evaluation.likelihood import Scorer
 from edu_dist.evaluation.personas import with_persona
@@ -29,7 +30,11 @@ def read_inferences(sources: Sequence[Source]) -> list[Inference]:
 
 
 class ModelEvaluation:
-    def __init__(self, loaded: Bundle, decoder: str, batch_size: int, report: Report) -> None:
+    def __init__(
+        self, loaded: Bundle, decoder: str, batch_size: int, report: Report, examples: Sequence[Example]
+    ) -> None:
+        """`examples` are all of the data's, to which a model may be fitted."""
+        self._examples = examples
         self._bundle = loaded
         self._batch_size = batch_size
         self._report = report
@@ -39,10 +44,10 @@ class ModelEvaluation:
 
     def score(self, examples: Sequence[Example], persona: str, hits: bool) -> None:
         if examples:
-            given = with_persona(examples, persona)
-            self._report.add(self._scorer.perplexities(given), fingerprints.of_examples(examples))
-            if hits and (ranked := self._scorer.hits(given)):
-                self._report.add(ranked, fingerprints.of_rows(examples))
+            given = self._given(examples, persona)
+            self._report.add(self._scorer.perplexities(given), fingerprints.of_examples(examples), dialogues_of(given))
+            if hits and (offered := [each for each in given if set(each.candidates) - {each.response}]):
+                self._report.add(self._scorer.hits(offered), fingerprints.of_rows(examples), dialogues_of(offered))
             self._count("examples", given)
             self._record_tokens("response_tokens", [each.response for each in examples])
 
@@ -54,12 +59,16 @@ class ModelEvaluation:
 
     def reply(self, examples: Sequence[Example], persona: str, replier: Replier) -> list[str]:
         self._report.settings["search"] = replier.search.model_dump()
-        given = with_persona(examples, persona) if examples else []
+        given = self._given(examples, persona) if examples else []
         return [best for best, *_ in replier.stream(given, self._batch_size)]
 
     def ask(self, questions: Sequence[Question], persona: str, replier: Replier, judge: Judge) -> None:
         replies = self.reply([question.example for question in questions], persona, replier)
         score_answers(self._report, questions, replies, judge)
+
+    def _given(self, examples: Sequence[Example], persona: str) -> list[Example]:
+        given = with_persona(examples, persona)
+        return list(with_support(given, self._examples)) if self._bundle.model.fits_personas else given
 
     def _record_tokens(self, name: str, texts: Sequence[str]) -> None:
         self._report.instruments[name] = fingerprints.of_tokens(self._bundle.tokenizer.backend, texts)
@@ -73,6 +82,6 @@ def score_replies(report: Report, examples: Sequence[Example], replies: Sequence
     """The referee always sees the true personas, whatever the model was given."""
     report.counts["examples"] = len(examples)
     fingerprint = fingerprints.of_examples(examples)
-    report.add(text_metrics(replies, [each.response for each in examples]), fingerprint)
+    report.add(text_metrics(replies, [each.response for each in examples]), fingerprint, dialogues_of(examples))
     if referee:
-        report.add(referee_metrics(referee, [each.persona for each in examples], replies), fingerprint)
+        report.add(referee_metrics(referee, examples, replies), fingerprint, dialogues_of(examples))

@@ -12,7 +12,7 @@ from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.text import words
-from edu_dist.models.latent import LatentModel
+from edu_dist.models.papers.latent import LatentModel
 from edu_dist.trained.bundle import Bundle
 
 # Scores closer than this are a tie. Rounding, which differs with the batch, then decides no rank.
@@ -55,9 +55,8 @@ class Scorer:
         definition = f"exp of the total loss over the words and ends; Chinese by character; {self._note}"
         return metrics | {"ppl_per_word": Measurement(kind="perplexity", definition=definition, rows=rows)}
 
-    def hits(self, examples: Sequence[Example]) -> dict[str, Measurement]:
-        if not (offered := [each for each in examples if set(each.candidates) - {each.response}]):
-            return {}
+    def hits(self, offered: Sequence[Example]) -> dict[str, Measurement]:
+        """Of examples that have other candidates than their response."""
         groups = [dict.fromkeys([each.response, *each.candidates]) for each in offered]
         options = [each._replace(response=text) for each, group in zip(offered, groups, strict=True) for text in group]
         losses = (loss.mean for loss in self._own_losses(options, "candidates:"))

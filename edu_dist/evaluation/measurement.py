@@ -35,6 +35,9 @@ class Measurement(BaseModel):
     kind: Literal["mean", "perplexity", "gap", "auc", "distinct-1", "distinct-2", "distinct-mean"]
     definition: str
     rows: list[Any]
+    # For each row, its conversation, or for a question its persona. Rows of one cluster succeed and fail together, so
+    # they are resampled together. Without it, each row is independent.
+    clusters: list[int] | None = None
 
     @cached_property
     def value(self) -> float:
@@ -46,9 +49,14 @@ class Measurement(BaseModel):
         return np.array([self._statistic(indices) for indices in self._resamples()])
 
     @property
-    def interval(self) -> list[float]:
-        """95%, by percentiles."""
-        return np.percentile(self.resampled, [2.5, 97.5]).tolist()
+    def interval(self) -> list[float] | None:
+        """95%, by percentiles, which for few clusters lie further out (Hesterberg 2015). One cluster gives none."""
+        tail = 0.025
+        if self.clusters:
+            if (count := len(set(self.clusters))) == 1:
+                return None
+            tail = stats.norm.cdf(np.sqrt(count / (count - 1)) * stats.t.ppf(tail, count - 1))
+        return np.quantile(self.resampled, [tail, 1 - tail]).tolist()
 
     def linearised(self) -> Linearised:
         count = len(self.rows)
@@ -80,6 +88,12 @@ class Measurement(BaseModel):
     def _resamples(self) -> Iterator[Indices]:
         draw = np.random.RandomState(0)
         everything = np.arange(len(self.rows))
+        if self.clusters:
+            _, cluster_of = np.unique(self.clusters, return_inverse=True)
+            count = cluster_of.max() + 1
+            for _ in range(RESAMPLES):
+                yield everything.repeat(np.bincount(draw.randint(count, size=count), minlength=count)[cluster_of])
+            return
         classes = np.array([self.kind in ("gap", "auc") and bool(row[0]) for row in self.rows])
         strata = [members for members in (everything[classes], everything[~classes]) if len(members)]
         for _ in range(RESAMPLES):

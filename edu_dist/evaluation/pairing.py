@@ -17,7 +17,7 @@ def mismatch(metric: str, first: Report, second: Report) -> Mismatch | None:
     """Both evaluations must have the metric."""
     if first.fingerprints[metric] != second.fingerprints[metric]:
         return Mismatch("was scored on other examples", certain=True)
-    if metric in _BY_REFEREE:
+    if metric.startswith(_BY_REFEREE):
         return _referees(first, second)
     if metric.startswith("question_accuracy") and first.instruments.get("judge") != second.instruments.get("judge"):
         return Mismatch("was marked by another judge", certain=True)  # those that name none were marked by rule

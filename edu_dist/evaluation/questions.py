@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora.examples import Example
+from edu_dist.corpora.examples import Example, dialogues_of
 from edu_dist.evaluation import fingerprints
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.reciting import recites
@@ -51,7 +51,8 @@ def score_answers(report: Report, questions: Sequence[Question], replies: Sequen
         if group:
             definition = f"the share of right answers to rule-made {description}; marked by {judge.name}"
             rows = [float(answer.right) for answer in group]
-            report.add({name: Measurement(kind="mean", definition=definition, rows=rows)}, fingerprint)
+            personas = [frozenset(answer.persona) for answer in group]
+            report.add({name: Measurement(kind="mean", definition=definition, rows=rows)}, fingerprint, personas)
 
 
 def score_openers(report: Report, examples: Sequence[Example], replies: Sequence[str]) -> None:
@@ -59,4 +60,4 @@ def score_openers(report: Report, examples: Sequence[Example], replies: Sequence
     definition = "the share of ordinary replies that open with yes or no"
     rows = [float(bool(_YES_OR_NO.match(reply))) for reply in replies]
     metric = Measurement(kind="mean", definition=definition, rows=rows)
-    report.add({"yes_no_openers": metric}, fingerprints.of_examples(examples))
+    report.add({"yes_no_openers": metric}, fingerprints.of_examples(examples), dialogues_of(examples))

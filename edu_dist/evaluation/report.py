@@ -1,6 +1,6 @@
 """An evaluation's result: printed, and stored with its rows so that it can be compared."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,11 @@ class Report(BaseModel):
     instruments: dict[str, str] = {}
     answers: list[Answer] = []
 
-    def add(self, metrics: dict[str, Measurement], fingerprint: str) -> None:
-        self.metrics |= metrics
+    def add(self, metrics: dict[str, Measurement], fingerprint: str, clusters: Iterable[Hashable] = ()) -> None:
+        """`clusters` has, for each row, what it shares with the rows that it is not independent of."""
+        numbers: dict[Hashable, int] = {}
+        numbered = [numbers.setdefault(cluster, len(numbers)) for cluster in clusters] or None
+        self.metrics |= {name: each.model_copy(update={"clusters": numbered}) for name, each in metrics.items()}
         self.fingerprints |= dict.fromkeys(metrics, fingerprint)
 
     def summary(self) -> dict[str, Any]:
@@ -52,7 +55,7 @@ class Report(BaseModel):
         width = max([18, *map(len, self.metrics)]) + 1
         yield f"{'metric':<{width}}{'value':>10}  {'95% interval':<22}{'rows':>7}  definition"
         for name, metric in self.metrics.items():
-            interval = "{:.4g} to {:.4g}".format(*metric.interval)
+            interval = "{:.4g} to {:.4g}".format(*metric.interval) if metric.interval else "none: one cluster"
             yield f"{name:<{width}}{metric.value:>10.4g}  {interval:<22}{len(metric.rows):>7,}  {metric.definition}"
 
     @classmethod

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 
-from edu_dist.models.attention_routing import AttentionRouting
 from edu_dist.models.base import DIALOGUES, Model, Phase, RowsBySplit
 from edu_dist.models.chat.model import Chat
-from edu_dist.models.cvae_t import CVAET
-from edu_dist.models.edu import EDU
-from edu_dist.models.gdr import GenerateDeleteRewrite
-from edu_dist.models.lic import LostInConversation
-from edu_dist.models.lstm import LSTMCVAE, LSTMSeq2Seq
-from edu_dist.models.prefix_lm import PrefixLM
-from edu_dist.models.referee import RefereeModel
+from edu_dist.models.papers.attention_routing import AttentionRouting
+from edu_dist.models.papers.cmaml import CMAML
+from edu_dist.models.papers.cvae_t import CVAET
+from edu_dist.models.papers.edu import EDU
+from edu_dist.models.papers.gdr import GenerateDeleteRewrite
+from edu_dist.models.papers.lic import LostInConversation
+from edu_dist.models.papers.lstm import LSTMCVAE, LSTMSeq2Seq
+from edu_dist.models.papers.prefix_lm import PrefixLM
+from edu_dist.models.papers.referee import RefereeModel
+from edu_dist.models.papers.transformer import Transformer
+from edu_dist.models.papers.wrapped import Wrapped
 from edu_dist.models.spec import Spec, tokenizer_for
-from edu_dist.models.transformer import Transformer
-from edu_dist.models.wrapped import Wrapped
 from edu_dist.nn.dropout import Dropouts
 
 __all__ = ["DIALOGUES", "Model", "Phase", "RowsBySplit", "Spec", "build", "tokenizer_for"]
@@ -32,6 +33,7 @@ _KINDS: dict[str, Callable[[Spec, Dropouts], Model]] = {
     "lic": LostInConversation,
     "attention-routing": AttentionRouting,
     "gdr": GenerateDeleteRewrite,
+    "cmaml": CMAML,
     "referee": RefereeModel,
 }
 

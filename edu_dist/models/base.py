@@ -134,6 +134,8 @@ class Model(nn.Module, ABC):
     search_defaults: Mapping[str, Any] = MappingProxyType({})
     latent = False  # whether a row's seed changes what the model predicts
     speaks = True
+    fits_personas = False  # whether it is fitted to an example's `support` before it reads the example
+    highest_zero_stage = 3
     # Without gradients a batch needs little memory, so a tiny micro-batch need not slow validation down.
     smallest_validation_batch = 16
 

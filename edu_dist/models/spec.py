@@ -127,32 +127,23 @@ class Spec:
         )
 
     def to_stored(self) -> dict[str, Any]:
-        """As an exported model's `config.json` has it, where a kind's own fields lie under `details`."""
-        stored = asdict(self)
-        del stored["chat"]
-        # What earlier formats could not say is left out where it is as they had it.
-        if self.framing.version == 1:
-            del stored["framing"]["version"]
-        for key in ("backbone", "decoder_backbone"):
-            if stored[key]["tied_head"]:
-                del stored[key]["tied_head"]
-        details = {**(stored.pop("latent") or {}), **(stored.pop("transformers_config") or {})}
-        for name in ("u_residual", "label_tokens"):
-            if value := stored.pop(name):
-                details[name] = value
-        return stored | {"details": details}
+        """As an exported model's `config.json` has it."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Spec":
-        fields = stored | {"framing": {"version": 1} | stored["framing"]}
-        details = fields.pop("details", {})
-        if fields["kind"] in FROM_SCRATCH:
-            fields["latent"] = details or None
-        elif fields["kind"] in WRAPPED:
-            fields["transformers_config"] = details
-        else:
-            fields |= details
-        return TypeAdapter(cls).validate_python(fields)
+    def from_stored(cls, stored: dict[str, Any], format_version: int) -> "Spec":
+        return TypeAdapter(cls).validate_python(stored if format_version >= 4 else _migrated(stored))
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """Up to format 3, a kind's own fields lay under `details`, and a framing of version 1 did not say so."""
+    fields = stored | {"framing": {"version": 1} | stored["framing"]}
+    details = fields.pop("details", {})
+    if fields["kind"] in FROM_SCRATCH:
+        return fields | {"latent": details or None}
+    if fields["kind"] in WRAPPED:
+        return fields | {"transformers_config": details}
+    return fields | dict(details)
 
 
 def tokenizer_for(config: Config, stored: Tokenizer) -> Tokenizer:

@@ -1,5 +1,6 @@
 """An LSTM on packed tokens."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,10 @@ class _Together(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         return gradients
+
+
+def together(weights: Sequence[Tensor]) -> Sequence[Tensor]:
+    return _Together.apply(*weights) if torch.is_grad_enabled() else weights
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,7 @@ class Recurrent(nn.LSTM):
 
     def forward(self, x: Tensor, layout: Layout, state: LSTMState | None = None) -> tuple[Tensor, LSTMState]:  # type: ignore[override]
         rate = self.rate if self.training else 0.0
-        weights = list[Tensor](self.parameters())
-        weights = _Together.apply(*weights) if torch.is_grad_enabled() else weights
+        weights = list(together(list(self.parameters())))
         # Left to bf16 autocast, cuDNN gets fp16, where gradients without loss scaling underflow; and oneDNN gets bf16
         # even on a CPU that lacks it. So the casts are made here, and autocast is off for the call.
         if dtype := autocast_dtype(x.device):
@@ -74,7 +78,7 @@ class Recurrent(nn.LSTM):
         directions = 2 if self.bidirectional else 1
         zeros = x.new_zeros(self.num_layers * directions, len(order.rows), self.hidden_size)
         first = [part.index_select(1, order.rows).to(x.dtype).contiguous() for part in state or (zeros, zeros)]
-        options = True, self.num_layers, rate, self.training, self.bidirectional
+        options = True, self.num_layers, rate, self.training or torch.is_grad_enabled(), self.bidirectional
         with without_autocast(x.device):
             output, hidden, cell = torch.lstm(inputs, torch.tensor(order.batch_sizes), first, weights, *options)
         last = hidden.index_select(1, order.rows_back), cell.index_select(1, order.rows_back)

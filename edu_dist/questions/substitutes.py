@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from edu_dist.common.errors import UserError
-from edu_dist.common.hub import from_pretrained
+from edu_dist.common.hub import masked_lm
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.text.keywords import is_content_word
 from edu_dist.questions.fact import Fact
@@ -19,11 +18,8 @@ class Substitutes:
     """The model completes "I am a vegan, not a …". Asked for a contrast, it seldom offers a synonym."""
 
     def __init__(self, name: str) -> None:
-        self._tokenizer = from_pretrained("AutoTokenizer", name)
-        model, report = from_pretrained("AutoModelForMaskedLM", name, output_loading_info=True)
-        if report["missing_keys"] or self._tokenizer.mask_token is None:
-            raise UserError(f"--questions {name}: this is not a trained masked language model.")
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+        self._tokenizer, self._model = masked_lm(name, "--questions")
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     def __call__(self, facts: Sequence[Fact]) -> dict[Fact, list[str]]:
         """The likeliest first."""

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from edu_dist.common.console import say
-from edu_dist.common.errors import UserError
-from edu_dist.common.hub import from_pretrained
+from edu_dist.common.hub import masked_lm
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.text.chinese import IS_CJK, join_words
@@ -36,11 +35,9 @@ class NegativeWriter:
     """A filling follows from its response alone: not from the batch, nor from the order of the input."""
 
     def __init__(self, name: str) -> None:
-        self._tokenizer = from_pretrained("AutoTokenizer", name)
-        model, report = from_pretrained("AutoModelForMaskedLM", name, output_loading_info=True)
-        if report["missing_keys"] or self._tokenizer.mask_token is None:
-            raise UserError(f"--negatives {name}: this is not a trained masked language model.")
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+        self._tokenizer, self._model = masked_lm(name, "--negatives")
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu")
+        model = self._model
         self._masked = torch.zeros(0)
         self._shown = 0
         # The vocabulary head runs on the masked positions alone.

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from edu_dist import corpora
-from edu_dist.common.console import Progress
+from edu_dist.common.console import Progress, warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Inference, Source
 from edu_dist.corpora.containers.tally import Tally
 from edu_dist.corpora.layouts.terms import non_commercial
-from edu_dist.corpora.records import QUESTIONS
+from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT, NEUTRAL, QUESTIONS
 from edu_dist.corpora.splitting import holdout
 from edu_dist.corpora.splitting.excerpts import excerpts
 from edu_dist.corpora.splitting.overlaps import Outline
@@ -131,10 +131,12 @@ def _file_outlines(source: Source, workers: Workers) -> Iterator[Outline]:
 
 
 def _nli_examples(sources: list[Source], prefix: str) -> Iterator[tuple[str, Dialogue]]:
-    missing = ["entailment", "contradiction"]
+    labels = set()
     for row in corpora.read_all(sources, Inference):
-        missing = [label for label in missing if label != row.label]
+        labels.add(row.label)
         yield prefix + row.label, Dialogue.of_statement(row.premise, row.hypothesis)
-    if sources and missing:
-        names = ", ".join(str(source.path) for source in sources)
+    names = ", ".join(str(source.path) for source in sources)
+    if labels == {NEUTRAL, CONTRADICTION} and not prefix:  # as DECODE's
+        warn(f"{names}: no entailment rows, so a model trains on the contradicted ones alone.")
+    elif sources and (missing := [label for label in (ENTAILMENT, CONTRADICTION) if label not in labels]):
         raise UserError(f"{names}: no {' or '.join(missing)} rows. Both entailed and contradicted rows are needed.")

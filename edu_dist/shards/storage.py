@@ -1,5 +1,6 @@
 """The bytes of a shard folder, local or remote."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from edu_dist.common.errors import UserError, first_line
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 0.25  # doubles after each failure
 SILENCE_SECONDS = 30
+# Without credentials, the clients would ask their cloud's metadata address for some, on any machine.
+_NO_METADATA = ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK")
 T = TypeVar("T")
 
 
@@ -25,6 +28,9 @@ class Storage:
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
         options: dict[str, Any] = {}
+        if "://" in location:
+            for variable in _NO_METADATA:
+                os.environ.setdefault(variable, "true")
         self._http = location.startswith(("http://", "https://"))
         if self._http:
             from aiohttp import ClientTimeout
@@ -69,4 +75,6 @@ class Storage:
                 if isinstance(failure, FileNotFoundError | NotADirectoryError) or getattr(failure, "status", 0) == 404:
                     raise MissingFileError(f"{self.path(name)} is missing.") from None
         tries = f" after {attempts} attempts" if attempts > 1 else ""
-        raise UserError(f"cannot read {self.path(name)}{tries}: {first_line(failure)}")
+        has_no_credentials = type(failure).__name__ == "NoCredentialsError"
+        hint = ". To take those of an EC2 machine's role, set AWS_EC2_METADATA_DISABLED=false." * has_no_credentials
+        raise UserError(f"cannot read {self.path(name)}{tries}: {first_line(failure)}{hint}")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from edu_dist.common.errors import UserError
-from edu_dist.config.schema import precision_name
+from edu_dist.common.wording import precision_name
 from edu_dist.corpora.examples import Example
 from edu_dist.nn.precision import DTYPES
 from edu_dist.speaking.judge import open_judge

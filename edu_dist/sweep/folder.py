@@ -1,5 +1,6 @@
 """A sweep's folder. It, not Ray, knows which trials there are and how they stand, so that any restart finds them."""
 
+import math
 import re
 import shutil
 from collections.abc import Sequence
@@ -16,8 +17,9 @@ from edu_dist.config import flatten
 from edu_dist.config.going_on import Beginning
 from edu_dist.config.loading import Choices
 from edu_dist.sweep.grid import Base
+from edu_dist.sweep.metrics import logged
 from edu_dist.training.plan import Plan
-from edu_dist.training.record import CHECKPOINTS, RESULT
+from edu_dist.training.record import CHECKPOINTS, METRICS, RESULT
 
 FORMAT_VERSION = 2
 RECORD, TRIALS = "sweep.json", "trials"
@@ -43,8 +45,9 @@ class SweepRecord(Beginning):
 class SweepFolder:
     """For the holder of the folder's lock."""
 
-    def __init__(self, path: Path, base: Base) -> None:
+    def __init__(self, path: Path, base: Base, has_winner: bool = True) -> None:
         self.path = path
+        self._has_winner = has_winner
         choices = Choices.read(base.recipe, base.settings)
         self._record = self._read() or SweepRecord(
             settings=flatten(base.config({"run.dir": TRIALS})), recipe=choices.recipe, given=sorted(choices.given)
@@ -81,6 +84,10 @@ class SweepFolder:
     def has_result(self, trial: Trial) -> bool:
         return (self.run_dir(trial) / RESULT).exists()
 
+    def score(self, trial: Trial) -> float | None:
+        validations = logged(self.run_dir(trial) / METRICS, "valid_ppl")
+        return min((line["valid_ppl"] for line in validations if line["step"] >= trial.judged_from), default=None)
+
     def mark(self, trial: Trial, status: Status, cause: str | None = None) -> None:
         trial.status, trial.cause = status, cause
         self.save()
@@ -89,8 +96,10 @@ class SweepFolder:
         write_text(self.path / RECORD, self._record.model_dump_json(indent=2))
 
     def tidy(self) -> None:
-        """Drop the checkpoints of trials that will not go on, once their ranks have left."""
-        for trial in self.trials:
+        """Drop the checkpoints of trials that will not go on, once their ranks have left. The winner may go on."""
+        finished = [trial for trial in self.trials if trial.status == "finished" and self._has_winner]
+        winner = min(finished, key=lambda trial: self.score(trial) or math.inf, default=None)
+        for trial in (trial for trial in self.trials if trial is not winner):
             checkpoints = self.run_dir(trial) / CHECKPOINTS
             if trial.status in ("finished", "stopped", "diverged") and checkpoints.exists():
                 try:

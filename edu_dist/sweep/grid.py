@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config, flatten, load_config
 from edu_dist.config.loading import Choices
+from edu_dist.config.schema import Train
 
-# The paper's search.
-DEFAULT = {"train.batch_size": ["32", "64"], "train.lr": ["1e-5", "2e-5", "3e-5", "4e-5", "5e-5"]}
+_RATE_FACTORS = (1 / 4, 1 / 2, 1, 2, 4)
 MAX_POINTS = 1000
 
 
@@ -31,6 +31,14 @@ class Base(NamedTuple):
         return Choices.read(self.recipe, self.arguments(overrides)).unchecked()
 
 
+def _around(train: Train) -> dict[str, list[str]]:
+    """The default grid, which is centred on the recipe."""
+    return {
+        "train.batch_size": [str(train.batch_size), str(2 * train.batch_size)],
+        "train.lr": [f"{train.lr * factor:.6g}" for factor in _RATE_FACTORS],
+    }
+
+
 def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
     """Each point's overrides, with the values as the schema reads them."""
     fixed = {setting.partition("=")[0].strip().lower() for setting in base.settings}
@@ -46,7 +54,7 @@ def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
         axes[key] = values
     if "run.dir" in {*fixed, *axes}:
         raise UserError("a sweep chooses each trial's run.dir. Use --out.")
-    axes = axes or {key: values for key, values in DEFAULT.items() if key not in fixed}
+    axes = axes or {key: values for key, values in _around(base.unchecked({}).train).items() if key not in fixed}
     if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise UserError(f"the grid has {count:,} points, and the limit is {MAX_POINTS:,}.")
     read = (flatten(base.unchecked(dict(zip(axes, values, strict=True)))) for values in product(*axes.values()))

@@ -42,10 +42,9 @@ def publish(folder: SweepFolder) -> TrialResult | None:
 
 def _result(folder: SweepFolder, trial: Trial) -> TrialResult:
     metrics = folder.run_dir(trial) / METRICS
-    scores = [line["valid_ppl"] for line in logged(metrics, "valid_ppl") if line["step"] >= trial.judged_from]
     return {
         "overrides": trial.overrides,
-        "metric": min(scores, default=None) if trial.status in ("finished", "stopped") else None,
+        "metric": folder.score(trial) if trial.status in ("finished", "stopped") else None,
         "run_dir": str(folder.run_dir(trial)),
         "status": trial.status,
         "cause": trial.cause,

@@ -1,12 +1,11 @@
 """The user's turns that are the same for every character, from `material.yaml`."""
 
-from importlib.resources import files
 from typing import Any
 
-import yaml
 from pydantic import BaseModel
 
 from edu_dist.audit.tasks import Tasks
+from edu_dist.common import yamlfile
 from edu_dist.corpora.text.prose import ENGLISH
 from edu_dist.speaking import Speaker
 
@@ -28,7 +27,7 @@ class Material(BaseModel):
     @classmethod
     def of(cls, language: str, writer: Speaker) -> "Material":
         """For another language than English, the writer translates it."""
-        stored = yaml.safe_load((files("edu_dist.teach") / "material.yaml").read_text(encoding="utf-8"))
+        stored = yamlfile.of_package("edu_dist.teach", "material.yaml")
         if language != ENGLISH:
             stored = {name: _translated(items, language, writer) for name, items in stored.items()}
         return cls.model_validate(stored)

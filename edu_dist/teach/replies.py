@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 
-import yaml
 from pydantic import BaseModel
 
 from edu_dist.audit.records import Character
+from edu_dist.common import yamlfile
 from edu_dist.common.console import Progress
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 from edu_dist.corpora.text import prose
@@ -39,7 +38,7 @@ class _Prompt(BaseModel):
 
 @cache
 def _prompts() -> dict[str, _Prompt]:
-    stored = yaml.safe_load((files("edu_dist.teach") / "replies.yaml").read_text(encoding="utf-8"))
+    stored = yamlfile.of_package("edu_dist.teach", "replies.yaml")
     return {kind: _Prompt.model_validate(prompt) for kind, prompt in stored.items()}
 
 

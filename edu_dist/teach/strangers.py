@@ -6,12 +6,11 @@ persona and false of the next, so it must learn to read the persona.
 
 import random
 from collections.abc import Iterator
-from importlib.resources import files
 from typing import NamedTuple
 
-import yaml
 from pydantic import BaseModel
 
+from edu_dist.common import yamlfile
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 from edu_dist.corpora.text import persons
 from edu_dist.teach.conversations import Conversation
@@ -64,7 +63,7 @@ class _Trait(NamedTuple):
 
 def conversations(held_out: HeldOut) -> Iterator[Conversation]:
     """Always the same, but for the exchanges that would give a probe away."""
-    stored = _Stored.model_validate(yaml.safe_load((files("edu_dist.teach") / "strangers.yaml").read_bytes()))
+    stored = _Stored.model_validate(yamlfile.of_package("edu_dist.teach", "strangers.yaml"))
     draw = random.Random(0)
     topics: list[_Topic | _Sides] = [*stored.topics, *stored.sides]
     for number in range(_PERSONAS):

@@ -118,6 +118,8 @@ def map_tensors(batch: T, function: Callable[[Tensor], Tensor]) -> T:
         return function(batch)  # type: ignore[return-value]
     if is_dataclass(batch) and not isinstance(batch, type):
         return replace(batch, **{f.name: map_tensors(getattr(batch, f.name), function) for f in fields(batch)})
+    if isinstance(batch, list) and batch and is_dataclass(batch[0]):
+        return [map_tensors(each, function) for each in batch]  # type: ignore[return-value]
     return batch
 
 

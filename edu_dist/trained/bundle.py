@@ -28,7 +28,7 @@ from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.trained import chat_folder, checksums, own_personas
 from edu_dist.trained.checksums import TOKENIZER, WEIGHTS
 
-FORMAT_VERSION = 3  # the earlier ones lack only fields that have defaults, and read as they are
+FORMAT_VERSION = 4
 CONFIG, CARD = "config.json", "README.md"
 DESCRIPTIONS = (CONFIG, chat_folder.SETTINGS, own_personas.FILE)
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
@@ -208,7 +208,7 @@ def read_spec(folder: Path) -> tuple[Spec, Tokenizer]:
 def read_descriptions(folder: Path) -> tuple[Spec, Tokenizer]:
     with _reading(folder / CONFIG):
         config = parse_versioned((folder / CONFIG).read_bytes(), folder / CONFIG, FORMAT_VERSION, dict)
-        spec = Spec.from_stored(config["model"])
+        spec = Spec.from_stored(config["model"], config["format_version"])
     with _reading(folder / TOKENIZER):
         return spec, Tokenizer.restore(config["tokenizer"], (folder / TOKENIZER).read_text(encoding="utf-8"))
 

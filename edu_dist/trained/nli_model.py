@@ -14,7 +14,7 @@ from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
 from edu_dist.corpora.layouts.nli import MEANINGS
 from edu_dist.corpora.records import LABELS
-from edu_dist.models.referee import RefereeModel
+from edu_dist.models.papers.referee import RefereeModel
 from edu_dist.tokens.encoding import encode
 from edu_dist.trained import bundle
 

@@ -65,6 +65,8 @@ class Plan:
         shards.lend(tokenizer)
         with torch.device("meta"):
             meta_model = build(spec)
+        if zero["stage"] > (highest := meta_model.highest_zero_stage):
+            raise UserError(f"model.kind={spec.kind} needs its weights whole. Set deepspeed=zero{highest}, or lower.")
         if config.model.quantize and not meta_model.quantizable():
             raise UserError(
                 f"{spec.backbone.name} has no linear layer that can be quantized. Leave model.quantize out."

@@ -60,6 +60,8 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
 
         with monitoring(folder() if ranks.rank == 0 else None, plan, ranks, state) as monitor:
             finished = Loop(plan, ranks, engine, state, save, monitor, Exporter(path, plan), stop_requested).run()
+            if not finished:
+                monitor.stopped()
         if not finished:
             stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
             ranks.say(f"{stopped}. The same command goes on from there.")

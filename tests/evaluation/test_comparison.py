@@ -6,14 +6,14 @@ import shutil
 
 import pytest
 
-from edu_dist.cli.study.design import Cell
-from edu_dist.cli.study.exhibits import _estimate
 from edu_dist.corpora import synthetic
 from edu_dist.evaluation import fingerprints
-from edu_dist.evaluation.comparison import render
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.pairing import mismatch
 from edu_dist.evaluation.report import Report
+from edu_dist.evaluation.tables import render
+from edu_dist.study.design import Cell
+from edu_dist.study.exhibits import _estimate
 from edu_dist.trained import bundle
 from tests.support.builders import put_in_hub_cache, write_records
 from tests.support.harness import ROOT

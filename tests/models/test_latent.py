@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from edu_dist.models.latent import Gaussian
+from edu_dist.models.papers.latent import Gaussian
 from tests.support.builders import make_model, random_rows
 
 

@@ -6,7 +6,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from edu_dist.common.errors import UserError
-from edu_dist.models.edu import EDU
+from edu_dist.models.papers.edu import EDU
 from edu_dist.nn import pretrained
 from tests.support.builders import make_model
 

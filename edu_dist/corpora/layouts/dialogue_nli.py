@@ -7,7 +7,7 @@ from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.containers.table import unquoted
 from edu_dist.corpora.layouts.nli import DNLI_MEANINGS, inference
 from edu_dist.corpora.layouts.personaldialog import profile_persona
-from edu_dist.corpora.records import FieldRows, Inference
+from edu_dist.corpora.records import CONTRADICTION, NEUTRAL, FieldRows, Inference
 
 _DNLI_SEPARATOR = "</s>"
 _KVPI_ROW = re.compile(r"\s*\"?\{([^{}]*)\}\s*<SEP>([^\t]*)\t([^\t]*)", re.IGNORECASE)
@@ -46,7 +46,7 @@ def read_kvpi(source: Source) -> Iterator[Inference]:
 
 
 def read_decode(source: Source, rows: FieldRows) -> Iterator[Inference]:
-    """The last turn is the hypothesis. A turn that contradicts nothing stands in for an entailed one, as in the paper.
+    """The last turn is the hypothesis. One that contradicts nothing is neutral: most say something new.
 
     The premise is a contradiction's evidence, or else all that the same speaker said before.
     """
@@ -62,4 +62,4 @@ def read_decode(source: Source, rows: FieldRows) -> Iterator[Inference]:
         marked = source.items(row, "aggregated_contradiction_indices") if contradicts else []
         evidence = [turn for turn in earlier if turn in marked] or [t for t in earlier if speakers[t] == speakers[-1]]
         premise = " ".join(texts[turn] for turn in evidence)
-        yield from inference(source, premise, texts[-1], "contradiction" if contradicts else "entailment")
+        yield from inference(source, premise, texts[-1], CONTRADICTION if contradicts else NEUTRAL)

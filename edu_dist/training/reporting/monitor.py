@@ -12,7 +12,7 @@ from edu_dist.training.plan import Plan
 from edu_dist.training.record import score_before_training
 from edu_dist.training.reporting import summaries
 from edu_dist.training.reporting.logs import Logs, open_logs
-from edu_dist.training.reporting.trackers import Track, TrackedRun, tracking
+from edu_dist.training.reporting.trackers import TrackedRun, Trackers, tracking
 from edu_dist.training.run_folder import RunFolder
 from edu_dist.training.step import StepReport
 
@@ -27,18 +27,20 @@ class Monitor:
 
     def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None: ...
 
+    def stopped(self) -> None: ...
+
     def log_sizes(self) -> dict[str, int]:
         return {}
 
 
 class _FirstMonitor(Monitor):
     def __init__(
-        self, plan: Plan, ranks: Ranks, logs: Logs, track: Track, progress: Progress, start: float | None
+        self, plan: Plan, ranks: Ranks, logs: Logs, trackers: Trackers, progress: Progress, start: float | None
     ) -> None:
         self._plan = plan
         self._ranks = ranks
         self._logs = logs
-        self._track = track
+        self._trackers = trackers
         self._progress = progress
         self._tokens = self._seconds = 0.0
         self._score_before = start
@@ -71,6 +73,9 @@ class _FirstMonitor(Monitor):
             remark = "  (worse than before training)"
         say(f"step {step:,}: {figures}{remark}")
 
+    def stopped(self) -> None:
+        self._trackers.was_stopped = True
+
     def log_sizes(self) -> dict[str, int]:
         return self._logs.sizes()
 
@@ -80,7 +85,7 @@ class _FirstMonitor(Monitor):
         scalars |= {f"speed/{name}": value for name, value in timings.items()}
         self._logs.write(step, metrics)
         self._logs.show(step, summaries.scalars(scalars))
-        self._track(step, scalars)
+        self._trackers.log(step, scalars)
 
 
 @contextmanager
@@ -91,11 +96,11 @@ def monitoring(folder: RunFolder | None, plan: Plan, ranks: Ranks, state: State)
         return
     tracked = TrackedRun(folder.path, flatten(plan.config), folder.tracker_ids, folder.note_tracker)
     with (
-        tracking(plan.config.run.report_to, tracked) as track,
+        tracking(plan.config.run.report_to, tracked) as trackers,
         open_logs(folder.path, state.log_sizes, state.step) as logs,
         Progress("step", plan.steps, state.step) as progress,
     ):
         if state.step == 0:
             logs.show(0, summaries.hyperparameters(plan.config))
         logs.show(state.step, summaries.text("config", dump(plan.config)))
-        yield _FirstMonitor(plan, ranks, logs, track, progress, score_before_training(folder.path))
+        yield _FirstMonitor(plan, ranks, logs, trackers, progress, score_before_training(folder.path))

@@ -3,23 +3,20 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import torch
 
-from edu_dist.cli.study.commands import Command, filled
-from edu_dist.cli.study.design import Study, placeholders
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
-from edu_dist.config import Config
 from edu_dist.evaluation.report import Report
-from edu_dist.models import Spec, build, tokenizer_for
-from edu_dist.models.chat.spec import ChatSpec
+from edu_dist.study.commands import Command, ParserFor, filled
+from edu_dist.study.design import Study, placeholders
+from edu_dist.study.sizes import Sizes
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
 from edu_dist.sweep.launch import ResourceRequest, run_on_ray
-from edu_dist.tokens.tokenizer import Tokenizer
-from edu_dist.training.plan import Plan
 from edu_dist.training.record import MODEL
 
 Scored = tuple[str, ...]
@@ -31,38 +28,40 @@ _OURS = ("data.shards", "run.dir", "train.seed")
 class Runner:
     """Building one checks every setting and flag, and writes nothing."""
 
-    def __init__(self, study: Study, out: Path, resources: ResourceRequest) -> None:
+    def __init__(self, study: Study, out: Path, resources: ResourceRequest, parser_for: ParserFor) -> None:
+        self._command = partial(Command, parser_for=parser_for)
+        self.unplanned: list[str] = []
         self._study = study
         self._out = out.resolve()
         self._resources = resources
         self._scorings = list(dict.fromkeys((cell.variant, cell.scored) for cell in study.cells()))
         mentioned = {name for _, scored in self._scorings for name in placeholders(self._words(scored))}
         self._shards = {
-            name: Command("prepare", name, filled(study.shards[name], study.inputs), self._out / "shards")
+            name: self._command("prepare", name, filled(study.shards[name], study.inputs), self._out / "shards")
             for name in dict.fromkeys(variant.shards for variant in study.variants.values())
         }
         self._referees = {
-            name: Command("referee", name, filled(words, study.inputs), self._out / "referees")
+            name: self._command("referee", name, filled(words, study.inputs), self._out / "referees")
             for name, words in study.referees.items()
             if name in mentioned
         }
         evaluations = [self._evaluation(variant, scored, 0, Path(MODEL)) for variant, scored in self._scorings]
         commands = [*self._shards.values(), *self._referees.values(), *evaluations]
-        self.missing_files = sorted({name for command in commands for name in command.missing_files()})
+        shown = filled([each.data for each in study.examples.values()], study.inputs)
+        missing = [name for name in shown if not Path(name).expanduser().exists()]
+        self.missing_files = sorted({*missing, *(name for command in commands for name in command.missing_files())})
         self._bases = {name: self._base(name) for name in study.variants}
 
-    def plan(self) -> Iterator[str]:
+    def plan(self, scratch: Path) -> Iterator[str]:
+        sizes = Sizes(scratch, self._resources.ranks)
         for name, base in self._bases.items():
-            config = base.config({})
-            shards = self._shards[self._study.variants[name].shards]
-            if shards.done:
-                plan = Plan.make(config, self._resources.ranks, reads_weights=False)
-                size = f"{plan.parameters:,} parameters, {plan.steps:,} steps"
-            else:
-                with torch.device("meta"):
-                    meta_model = build(_spec_without_shards(config, shards.parsed().tokenizer))
-                size = f"{sum(parameter.numel() for parameter in meta_model.parameters()):,} parameters"
-            yield f"{name}: {base.recipe}, {size}; seeds {', '.join(map(str, self._study.seeds_of(name)))}"
+            seeds = ", ".join(map(str, self._study.seeds_of(name)))
+            try:
+                size = sizes.describe(base, self._shards[self._study.variants[name].shards])
+            except UserError as error:  # such as a backbone that cannot be had
+                self.unplanned.append(name)
+                size = f"cannot be planned: {error}"
+            yield f"{name}: {base.recipe}, seeds {seeds}; {size}"
         runs = sum(len(self._study.seeds_of(name)) for name in self._bases)
         evaluations = sum(len(self._study.seeds_of(name)) for name, _ in self._scorings)
         counts = {"shard sets": len(self._shards), "referees": len(self._referees), "runs": runs}
@@ -106,7 +105,7 @@ class Runner:
     def _evaluation(self, variant: str, scored: Scored, seed: int, model: Path) -> Command:
         values = self._study.inputs | {name: str(command.out) for name, command in self._referees.items()}
         words = [str(model), *filled(self._words(scored), values)]
-        return Command("evaluate", f"{'+'.join(scored)}-seed{seed}", words, self._out / "evaluations" / variant)
+        return self._command("evaluate", f"{'+'.join(scored)}-seed{seed}", words, self._out / "evaluations" / variant)
 
     def _base(self, name: str) -> Base:
         variant = self._study.variants[name]
@@ -124,19 +123,11 @@ class Runner:
         path = self._out / "variants" / name
         path.mkdir(parents=True, exist_ok=True)
         try:
-            folder = SweepFolder(path, self._bases[name])
+            folder = SweepFolder(path, self._bases[name], has_winner=False)
             folder.add([{"train.seed": seed} for seed in self._study.seeds_of(name)], self._resources.ranks)
         except UserError as error:
             raise UserError(f"variant {name}: {error}") from None
         return folder
-
-
-def _spec_without_shards(config: Config, tokenizer: str | None) -> Spec:
-    if config.model.kind == "chat":
-        return Spec.fitted_chat(ChatSpec.from_config(config.model), config.data)
-    return Spec.from_config(
-        config, tokenizer_for(config, Tokenizer.from_pretrained(tokenizer or config.model.backbone))
-    )
 
 
 def _side_by_side(commands: Sequence[Command]) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
-from edu_dist.models.seq2seq import Batch, Seq2Seq
+from edu_dist.models.papers.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import KVCache, Memory
 from edu_dist.nn.basic import Embedding

@@ -5,6 +5,7 @@ example: edu-dist study small --out runs/small train=corpora/train.txt
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from edu_dist.cli.arguments import add_trial_resources, trial_resources
 from edu_dist.common.console import say, warn
@@ -22,17 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.cli.study import design
+    from edu_dist.cli import verb_parser
+    from edu_dist.study import design
 
     study = design.read(design.locate(args.study)).narrowed(args.only, args.inputs)
     out = args.out or Path("runs", args.study.stem)
 
-    from edu_dist.cli.study.exhibits import publish
-    from edu_dist.cli.study.runner import Runner
     from edu_dist.common.locks import locked
     from edu_dist.processes.placement import STOPPED_EXIT_CODE
+    from edu_dist.study.exhibits import publish
+    from edu_dist.study.runner import Runner
 
-    runner = Runner(study, out, trial_resources(args))
+    runner = Runner(study, out, trial_resources(args), verb_parser)
     if runner.missing_files:
         named = {value: f"{name}={value}" for name, value in study.inputs.items()}
         listed = ", ".join(named.get(file, file) for file in runner.missing_files)
@@ -41,13 +43,17 @@ def run(args: argparse.Namespace) -> int:
             raise UserError(message)
         warn(message)
     if args.dry_run:
-        print(*runner.plan(), sep="\n")
+        with TemporaryDirectory() as scratch:
+            for line in runner.plan(Path(scratch)):
+                print(line, flush=True)
+        if runner.unplanned:
+            warn(f"{', '.join(runner.unplanned)} could not be planned, and would not run. --only can leave them out.")
         return 0
     with locked(out):
         if (models := runner.train()) is None:
             say("The study was stopped. The same command goes on from there.")
             return STOPPED_EXIT_CODE
-        print(publish(study, runner.score(models), out))
+        print(publish(study, models, runner.score(models), out))
     say(f"The tables and figures are in {out}.")
     if short := [name for name, seeds in models.items() if len(seeds) < len(study.seeds_of(name))]:
         raise UserError(f"runs of {', '.join(short)} did not finish, and the tables lack them.")

@@ -106,6 +106,7 @@ class EDU(Model):
             decoders=["D", "U"],
             replier="U" if self.causal_u else "D",
             extra_rows=nli_rows,
+            optional_splits=frozenset({ENTAILMENT}),  # DECODE has no such rows
         )
         return [warm_up, joint] if joint.first_step > 1 else [joint]
 

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edu_dist.models.base import DIALOGUES, Output, Term
-from edu_dist.models.lic import Batch, LostInConversation
+from edu_dist.models.papers.lic import Batch, LostInConversation
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import Memory
 from edu_dist.nn.basic import Linear

@@ -10,14 +10,14 @@ import numpy as np
 import psutil
 import pytest
 
-from edu_dist.cli.study import design
-from edu_dist.cli.study.commands import Command
-from edu_dist.cli.study.estimates import estimate
-from edu_dist.cli.study.runner import Runner
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import synthetic
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
+from edu_dist.study import design
+from edu_dist.study.commands import Command
+from edu_dist.study.estimates import estimate
+from edu_dist.study.runner import Runner
 from edu_dist.sweep.launch import ResourceRequest
 from tests.support.builders import write_records
 from tests.support.harness import ROOT, environment

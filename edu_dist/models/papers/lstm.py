@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edu_dist.models import latent
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
-from edu_dist.models.seq2seq import Batch, Seq2Seq
+from edu_dist.models.papers import latent
+from edu_dist.models.papers.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import Attention, KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear
@@ -20,7 +20,7 @@ from edu_dist.nn.recurrent import LSTMState, Recurrent
 from edu_dist.tokens.batch import Ids, Layout, Row, Sequences, to_device
 
 
-def _embedded(table: Embedding, text: Sequences) -> Tensor:
+def embedded(table: Embedding, text: Sequences) -> Tensor:
     """The table is tied to the head, which wants small rows; an LSTM wants inputs of unit size."""
     return table(text.ids) * table.embedding_dim**0.5
 
@@ -61,16 +61,20 @@ class LSTMSeq2Seq(Seq2Seq):
         return Output(total, {"nll": losses})
 
     def _encode(self, context: Sequences) -> tuple[Memory, LSTMState]:
-        states, last = self.encoder(_embedded(self.table, context), context.layout)
+        states, last = self.encoder(embedded(self.table, context), context.layout)
         hidden, cell = (part.unflatten(0, (-1, 2)).sum(1) for part in last)  # each layer's two directions
         return Memory(states, context.layout, causal=False), (hidden, cell)
 
     def _decode(
         self, response: Sequences, memory: Memory, state: LSTMState, cache: KVCache | None = None
     ) -> tuple[Tensor, LSTMState]:
-        x, state = self.decoder(_embedded(self.table, response), response.layout, state)
+        x, state = self.decoder(embedded(self.table, response), response.layout, state)
+        return self.attended(x, response, memory, cache), state
+
+    def attended(self, x: Tensor, response: Sequences, memory: Memory, cache: KVCache | None) -> Tensor:
         read = self.attention(x, response.layout, memory, None if cache is None else cache[self])
-        return self.join(torch.cat([x, read], 1)), state
+        joined: Tensor = self.join(torch.cat([x, read], 1))
+        return joined
 
     def start_decoding(self, rows: Sequence[Row], decoder: str) -> Decoding:
         memory, first = self._encode(to_device(self.collate({DIALOGUES: rows}, [decoder]), self.device).context)
@@ -118,7 +122,7 @@ class LSTMCVAE(latent.LatentModel):
         return Inputs(Sequences.pack(sentences), Layout.of(np.array(list(map(len, contexts)))), answered)
 
     def _encode(self, inputs: Inputs) -> latent.Encoded:
-        _, (last, _) = self.sentence(_embedded(self.table, inputs.sentences), inputs.sentences.layout)
+        _, (last, _) = self.sentence(embedded(self.table, inputs.sentences), inputs.sentences.layout)
         vectors = self.sentence_norm(last.transpose(0, 1).flatten(1))
         turns, answers = vectors.split([len(inputs.turns.slots), len(inputs.answered)])
         _, (last, _) = self.context(turns, inputs.turns)
@@ -131,11 +135,11 @@ class LSTMCVAE(latent.LatentModel):
 
     def _decode(self, encoded: latent.Encoded, z: Tensor, response: Sequences) -> Tensor:
         first = self._first_state(encoded, z)
-        return self.out(self.decoder(_embedded(self.table, response), response.layout, first)[0])
+        return self.out(self.decoder(embedded(self.table, response), response.layout, first)[0])
 
     def _decoding(self, encoded: latent.Encoded, z: Tensor, rows: Sequence[Row]) -> Decoding:
         def predict(response: Sequences, state: LSTMState) -> tuple[Tensor, LSTMState]:
-            x, state = self.decoder(_embedded(self.table, response), response.layout, state)
+            x, state = self.decoder(embedded(self.table, response), response.layout, state)
             return self.head(self.out(x)), state
 
         return _stepping(predict, self._first_state(encoded, z), KVCache())

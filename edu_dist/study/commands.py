@@ -4,19 +4,19 @@ import hashlib
 import os
 import subprocess
 import sys
-from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from string import Template
 
-from edu_dist.cli import verb_parser
 from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
 from edu_dist.config import load_config
 from edu_dist.training.record import MODEL, RESULT
 
+ParserFor = Callable[[str], ArgumentParser]  # a verb's
 _WRITTEN_LAST = {"prepare": "manifest.json", "referee": RESULT, "evaluate": ""}
 _FILE_FLAGS = ("train", "valid", "nli", "nli_valid", "data")
 
@@ -32,10 +32,11 @@ class Command:
     name: str
     words: Sequence[str]
     folder: Path
+    parser_for: ParserFor
 
     def parsed(self) -> Namespace:
         try:
-            args = verb_parser(self.verb).parse_intermixed_args([*self.words, "--out=."])
+            args = self.parser_for(self.verb).parse_intermixed_args([*self.words, "--out=."])
             if self.verb == "referee":
                 load_config("referee", args.settings)
             return args

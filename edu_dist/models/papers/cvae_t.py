@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from edu_dist.models.base import Decoding, Work
 from edu_dist.models.framing import Turn
-from edu_dist.models.latent import Batch, Encoded, LatentModel
+from edu_dist.models.papers.latent import Batch, Encoded, LatentModel
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear

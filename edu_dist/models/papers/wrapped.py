@@ -10,7 +10,7 @@ from torch import Tensor
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
 from edu_dist.models.base import DIALOGUES, Decoding, Output, Work
-from edu_dist.models.seq2seq import Batch, Seq2Seq
+from edu_dist.models.papers.seq2seq import Batch, Seq2Seq
 from edu_dist.models.spec import Spec
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.pretrained import seeded

@@ -1,36 +1,43 @@
 """A study's tables and figures."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from string import ascii_lowercase
 
 import matplotlib.figure
 
-from edu_dist.cli.study.design import Cell, Figure, Study, Table
-from edu_dist.cli.study.estimates import Estimate, estimate
-from edu_dist.cli.study.runner import Reports
 from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError, suggest
 from edu_dist.common.files import replacing, write_text
-from edu_dist.evaluation.comparison import render
 from edu_dist.evaluation.pairing import mismatch
+from edu_dist.evaluation.paper_table import REFERENCES
 from edu_dist.evaluation.report import Report
+from edu_dist.evaluation.tables import escaped, render
+from edu_dist.evaluation.verdicts import OF_REFERENCES
+from edu_dist.study.design import Cell, Figure, Study, Table
+from edu_dist.study.estimates import Estimate, estimate
+from edu_dist.study.examples import table_of
+from edu_dist.study.runner import Models, Reports
 
 _STYLES = {"md": "markdown", "tex": "latex"}
 _PLAIN_TEXT = {"parse_math": False}
 
 
-def publish(study: Study, reports: Reports, out: Path) -> str:
+def publish(study: Study, models: Models, reports: Reports, out: Path) -> str:
     """Writes each to its own files, and returns the tables as text."""
     _refuse_unknown_metrics(study, reports)
     shown = []
     for name, table in study.tables.items():
         cells, numbers = _tabulate(study, table, reports)
-        (out / "tables").mkdir(exist_ok=True)
-        for suffix, style in _STYLES.items():
-            write_text(out / "tables" / f"{name}.{suffix}", render(cells, style, labels=1) + "\n")
+        notes = _notes(study, table)
+        _write_table(out / "tables" / name, cells, 1, notes)
         write_text(out / "tables" / f"{name}.csv", render(numbers, "csv") + "\n")
-        shown.append(f"{name}: {table.title}\n{render(cells, 'terminal')}")
+        shown.append("\n".join([f"{name}: {table.title}", render(cells, "terminal", labels=1), *notes]))
+    for name, examples in study.examples.items():
+        cells = table_of(examples, study, models)
+        _write_table(out / "tables" / name, cells, 3, [])
+        shown.append(f"{name}: {examples.title}\n{render(cells, 'terminal', labels=3)}")
     for name, figure in study.figures.items():
         (out / "figures").mkdir(exist_ok=True)
         with replacing(out / "figures" / f"{name}.png") as stream:
@@ -63,24 +70,61 @@ def _mismatches(metric: str, own: Mapping[int, Report], base: Mapping[int, Repor
     return sorted({each.cause for each in found if each})
 
 
+def _write_table(stem: Path, cells: list[list[str]], labels: int, notes: list[str]) -> None:
+    stem.parent.mkdir(exist_ok=True)
+    for suffix, style in _STYLES.items():
+        paragraphs = [render(cells, style, labels), *(escaped(note, style) for note in notes)]
+        write_text(stem.with_name(f"{stem.name}.{suffix}"), "\n\n".join(paragraphs) + "\n")
+
+
 def _tabulate(study: Study, table: Table, reports: Reports) -> tuple[list[list[str]], list[list[str]]]:
     """For reading, and with one line of plain numbers for each cell."""
     headings = [column.label or column.metric for column in table.columns]
+    has_paper = any(row.paper for row in table.rows)
     cells = [["model", "seeds", *headings]]
-    numbers = [["model", "column", "value", "low", "high", "seeds"]]
+    numbers = [["model", "column", "value", "low", "high", "seeds", *["paper", "caveats"] * has_paper]]
+    for label, own, published in _rows(study, table, reports):
+        bases = [table.cell(table.against, column) if table.against else None for column in table.columns]
+        found = [cell and _estimate(reports, cell, base) for cell, base in zip(own, bases, strict=True)]
+        line = [label, str(max((each.seeds for each in found if each), default=0))]
+        for heading, cell, each, figure in zip(headings, own, found, published, strict=True):
+            marks = _marks(study, cell) if cell and figure else ""
+            line.append(
+                written(each, signed=bool(table.against))
+                + (f" ({figure} {marks})".replace(" )", ")") if figure else "")
+            )
+            if each:
+                bounds = (f"{bound:.6g}" for bound in (each.value, each.value - each.margin, each.value + each.margin))
+                numbers.append([label, heading, *bounds, str(each.seeds), *[figure, marks] * has_paper])
+        cells.append(line)
+    return cells, numbers
+
+
+def _rows(study: Study, table: Table, reports: Reports) -> Iterator[tuple[str, Sequence[Cell | None], list[str]]]:
+    """Each with its label, and the paper's figures. Where a referee gave a column, the last is for the references."""
+    nothing = [""] * len(table.columns)
     for row in table.rows:
         label = row.label or study.variants[row.variant].label or row.variant
-        found = [
-            _estimate(reports, table.cell(row, column), table.cell(table.against, column) if table.against else None)
-            for column in table.columns
-        ]
-        seeds = max((each.seeds for each in found if each), default=0)
-        cells.append([label, str(seeds), *(written(each, signed=bool(table.against)) for each in found)])
-        for heading, each in zip(headings, found, strict=True):
-            if each:
-                bounds = each.value, each.value - each.margin, each.value + each.margin
-                numbers.append([label, heading, *(f"{bound:.6g}" for bound in bounds), str(each.seeds)])
-    return cells, numbers
+        published = [figure * (figure != "-") for figure in row.paper] or nothing
+        yield label, [table.cell(row, column) for column in table.columns], published
+    first = (table.cell(table.rows[0], column) for column in table.columns)
+    floors = [cell._replace(metric=cell.metric + OF_REFERENCES) for cell in first]
+    known = [cell if _estimate(reports, cell) else None for cell in floors]
+    if any(known) and not table.against:
+        yield REFERENCES, known, nothing
+
+
+def _marks(study: Study, cell: Cell) -> str:
+    return "".join(mark for mark, each in zip(ascii_lowercase, study.caveats, strict=False) if each.applies_to(cell))
+
+
+def _notes(study: Study, table: Table) -> list[str]:
+    published = [table.cell(row, column) for row in table.rows if row.paper for column in table.columns]
+    marks = sorted({mark for cell in published for mark in _marks(study, cell)})
+    reasons = [f"{mark}: {study.caveats[ascii_lowercase.index(mark)].reason}" for mark in marks]
+    return ["Brackets hold the paper's figures. Those with a letter cannot be compared with ours.", *reasons] * bool(
+        published
+    )
 
 
 def written(found: Estimate | None, signed: bool = False) -> str:

@@ -1,27 +1,28 @@
 """A study file: what to train, how to score it, and which tables and figures to draw."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any, NamedTuple
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationError
 
-from edu_dist.common.errors import UserError, first_line, suggest
+from edu_dist.common import yamlfile
+from edu_dist.common.errors import UserError, suggest
 from edu_dist.common.versioned import check_version
 from edu_dist.config.schema import Section
 
 FORMAT_VERSION = 1
-MAX_BYTES = 1 << 20
-_PACKAGE = Path(__file__).parents[2]
-# Inside the package once installed from a wheel; beside it in a checkout.
-SHIPPED = _PACKAGE / "studies" if (_PACKAGE / "studies").is_dir() else _PACKAGE.parent / "tools/studies"
+SHIPPED = Path(__file__).with_name("shipped")
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # it becomes a file's name
 Words = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
 Seeds = Annotated[list[NonNegativeInt], Field(min_length=1), AfterValidator(lambda seeds: sorted(set(seeds)))]
+_FIGURE = re.compile(r"-|-?\d+(\.\d+)?")
 Place = tuple[str | int, ...]
 
 
@@ -41,6 +42,7 @@ class Row(Section):
     variant: str
     label: str | None = None
     scored: Words = Field(default_factory=list)
+    paper: Words = Field(default_factory=list)  # a published figure for each column, in our units; `-` for none
 
 
 class Column(Section):
@@ -84,6 +86,30 @@ class Figure(Section):
         return [self.cell(variant, metric) for variant in variants for metric in self.metrics]
 
 
+class Examples(Section):
+    """Replies, to be read."""
+
+    title: str
+    data: str
+    count: PositiveInt = 3
+    variants: Annotated[list[str], Field(min_length=1)]
+
+    def cells(self) -> list[Cell]:
+        return []
+
+
+class Caveat(Section):
+    """Why some published figures cannot be compared with ours. Names may hold `*`."""
+
+    variants: Words
+    metrics: Words
+    reason: str
+
+    def applies_to(self, cell: Cell) -> bool:
+        names = (cell.variant, self.variants), (cell.metric, self.metrics)
+        return all(any(fnmatch(name, pattern) for pattern in patterns) for name, patterns in names)
+
+
 class Study(Section):
     format_version: int
     seeds: Seeds
@@ -95,10 +121,12 @@ class Study(Section):
     evaluations: dict[Name, Words]
     tables: dict[Name, Table] = Field(default_factory=dict)
     figures: dict[Name, Figure] = Field(default_factory=dict)
+    examples: dict[Name, Examples] = Field(default_factory=dict)
+    caveats: list[Caveat] = Field(default_factory=list)
 
     @property
-    def exhibits(self) -> dict[str, Table | Figure]:
-        return {**self.tables, **self.figures}
+    def exhibits(self) -> dict[str, Table | Figure | Examples]:
+        return {**self.tables, **self.figures, **self.examples}
 
     def cells(self) -> list[Cell]:
         return [cell for exhibit in self.exhibits.values() for cell in exhibit.cells()]
@@ -117,10 +145,11 @@ class Study(Section):
             raise UserError(f"--only {unknown[0]}: this study has {', '.join(self.exhibits)}.")
         kept = {
             kind: {name: exhibit for name, exhibit in getattr(self, kind).items() if not only or name in only}
-            for kind in ("tables", "figures")
+            for kind in ("tables", "figures", "examples")
         }
         study = self.model_copy(update={"inputs": given, **kept})
         shown = {cell.variant for cell in study.cells()}
+        shown.update(variant for each in study.examples.values() for variant in each.variants)
         return study.model_copy(update={"variants": {k: v for k, v in self.variants.items() if k in shown}})
 
 
@@ -138,23 +167,11 @@ def locate(name: Path) -> Path:
 
 
 def read(path: Path) -> Study:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is larger than 1 MiB, the limit for a study.")
-    try:
-        # Every value stays text until the schema reads it, as in a recipe.
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        if not isinstance(root, yaml.MappingNode):
-            raise UserError(f"{path}:1: a study is made of `key: value` lines.")
-        tree = yaml.load(path.read_bytes(), yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}:{line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"{path}: not valid YAML in UTF-8: {first_line(error)}.") from None
+    root = yamlfile.read_nodes(path, "a study")
+    tree = yamlfile.as_texts(root, path)
     if not (version := str(tree.get("format_version"))).isdecimal():
         raise UserError(f"{path}:1: a study begins with `format_version: {FORMAT_VERSION}`.")
     check_version(path, int(version), FORMAT_VERSION)
-    _refuse_repeated_keys(root, path, set())
     try:
         study = Study.model_validate(tree)
         problems = list(_dangling(study))
@@ -175,6 +192,18 @@ def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
         yield ("tables",), "a study needs a table or a figure."
     for name in study.tables.keys() & study.figures.keys():
         yield ("figures", name), "a table has this name too."
+    for name, examples in study.examples.items():
+        yield from known(("examples", name), "variant", examples.variants, study.variants)
+        yield from known(("examples", name), "input", placeholders([examples.data]), study.inputs)
+        if name in study.tables or name in study.figures:
+            yield ("examples", name), "a table or a figure has this name too."
+    for name, table in study.tables.items():
+        for index, row in enumerate(table.rows):
+            if row.paper and (len(row.paper) != len(table.columns) or not all(map(_FIGURE.fullmatch, row.paper))):
+                yield (
+                    ("tables", name, "rows", index),
+                    f"paper needs a number or - for each of {len(table.columns)} columns.",
+                )
     for name in study.inputs.keys() & study.referees.keys():
         yield ("referees", name), "an input has this name too."
     yield from known(("settings",), "input", placeholders(study.settings), study.inputs)
@@ -191,20 +220,6 @@ def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
         for cell in exhibit.cells():
             yield from known(place, "variant", [cell.variant], study.variants)
             yield from known(place, "evaluation", cell.scored, study.evaluations)
-
-
-def _refuse_repeated_keys(node: Any, path: Path, visited: set[int]) -> None:
-    if isinstance(node, yaml.ScalarNode) or id(node) in visited:
-        return
-    visited.add(id(node))
-    keys = set()
-    for child in node.value:
-        if isinstance(node, yaml.MappingNode):
-            key, child = child
-            if key.value in keys:
-                raise UserError(f"{path}:{key.start_mark.line + 1}: {key.value} is set twice.")
-            keys.add(key.value)
-        _refuse_repeated_keys(child, path, visited)
 
 
 def _line(node: Any, place: Place) -> int:

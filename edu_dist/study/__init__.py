@@ -1,0 +1,1 @@
+"""Studies: variants over seeds, with their tables and figures. `shipped/` has the papers'."""
