@@ -1,4 +1,4 @@
-"""The public interface. `fixtures/public.txt` may gain lines, and never loses one."""
+"""The public interface. A line that leaves `fixtures/public.txt` needs an upgrade step in the changelog."""
 
 import inspect
 import json

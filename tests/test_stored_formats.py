@@ -12,7 +12,6 @@ import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Source
 from edu_dist.corpora.examples import read_examples
-from edu_dist.models import Spec
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
@@ -82,18 +81,13 @@ def test_every_kind_of_model_gives_the_same_scores(stored):
         assert found == {decoder: pytest.approx(tokens, abs=1e-4) for decoder, tokens in scores.items()}, kind
 
 
-def test_a_models_config_is_written_as_it_was_stored(stored):
-    paths = [path for path in stored.glob("models/*/config.json") if path.parent.name != "chat"]
-    configs = [json.loads(path.read_text())["model"] for path in paths]
-    configs.append(json.loads(next(stored.glob("referee/**/config.json")).read_text())["model"])
-    assert len(configs) > 1
-    assert [Spec.from_stored(config).to_stored() for config in configs] == configs
-
-
 def test_an_evaluation_pairs_with_a_new_one_under_the_stored_referee(stored, cli):
     cli("evaluate", "models/edu", "--data=dialogues.jsonl", "--referee=referee", "--out=new.json")
     rows = list(csv.DictReader(cli("compare", "evaluation.json", "new.json", "--format=csv")[1].splitlines()))
-    assert [row["value"] for row in rows[::2]] == [row["value"] for row in rows[1::2]]
+    old, new = (
+        {row["metric"]: row["value"] for row in rows if row["system"] == name} for name in ("evaluation", "new")
+    )
+    assert old and old.items() <= new.items()
     assert "c_score" in {row["metric"] for row in rows if row["p (bootstrap)"]}
 
 

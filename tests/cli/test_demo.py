@@ -66,5 +66,6 @@ def test_the_demo_learns_replies_that_follow_the_persona(kind, tmp_path):
 
 def test_the_demo_leaves_a_folder_with_other_files_alone(cli, tmp_path):
     (tmp_path / "mine").touch()
-    assert cli("demo", "--out", tmp_path)[0] == 1
+    code, _, error = cli("demo", "--out", tmp_path)
+    assert code == 1 and "holds other files" in error
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]

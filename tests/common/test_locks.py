@@ -5,7 +5,9 @@ import fcntl
 import signal
 import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from edu_dist.common import locks
@@ -69,3 +71,12 @@ def test_a_holder_that_wakes_up_to_find_a_successor_stops(tmp_path):
         with locked(tmp_path):
             holder.process.send_signal(signal.SIGCONT)
             assert holder.wait(60) == 1 and "has taken over" in holder.output
+
+
+@pytest.mark.parametrize("options", ["rw,localflock", "rw,vers=3,local_lock=all"])
+def test_a_flock_that_only_this_node_hears_of_is_not_trusted(tmp_path, monkeypatch, options):
+    mounts = [SimpleNamespace(mountpoint="/", opts="rw"), SimpleNamespace(mountpoint=str(tmp_path), opts=options)]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(fcntl, "flock", lambda *arguments: None)
+    with held(tmp_path), pytest.raises(UserError, match="it holds"), locked(tmp_path):
+        pass

@@ -45,11 +45,11 @@ def test_a_referee_is_known_by_its_weights_and_not_by_its_name(cli, compare, tmp
     weights.write_bytes(weights.read_bytes()[:-4] + b"\x00\x00\x80\x3f")  # its last weight becomes 1
     cli(*words, tmp_path / "after.json")
     untested, warnings = compare(tmp_path / "before.json", tmp_path / "after.json")
-    assert untested == {"c_score", "contradiction_rate"}
+    assert untested == {name + of for name in ("c_score", "contradiction_rate") for of in ("", "_references")}
     assert "after was judged by another referee than before, so these have no test" in warnings
 
     untested, warnings = compare(STORED / "evaluation.json", tmp_path / "after.json")
-    assert not untested and "a referee with another name" in warnings
+    assert not {"c_score", "contradiction_rate"} & untested and "a referee with another name" in warnings
 
 
 @pytest.mark.slow
@@ -106,7 +106,8 @@ def test_a_studys_difference_between_tokenizers_has_a_warning(capsys):
     ],
 )
 def test_a_name_is_plain_text_in_latex(name, written):
-    lines = render([["model", name], [name, "1"]], "latex", labels=1).splitlines()
+    table = render([["model", name], [name, "1"]], "latex", labels=1)
+    lines = [" ".join(line.split()) for line in table.splitlines()]
     assert (lines[2], lines[4]) == (rf"model & {written} \\", rf"{written} & 1 \\")
 
 

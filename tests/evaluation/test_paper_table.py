@@ -1,7 +1,12 @@
+import re
+
 import pytest
 
+from edu_dist.corpora import LABELS, synthetic
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
+from tests.support.builders import write_records, write_referee
+from tests.support.harness import edit_json
 
 
 @pytest.fixture
@@ -19,18 +24,37 @@ def files(tmp_path):
 @pytest.mark.parametrize(
     ("style", "rows"),
     [
-        ("markdown", ["| base | 20.09 | **0.5** |", r"| new\_one | **7.389**† | 0.475 |"]),
+        ("markdown", ["| base | 20.09 | **0.5** |", "| new_one | **7.389**† | 0.475 |"]),
         ("latex", [r"base & 20.09 & \textbf{0.5} \\", r"new\_one & \textbf{7.389}$^\dagger$ & 0.475 \\"]),
-        ("terminal", ["base     20.09     [0.5]", "new_one  [7.389]†  0.475"]),
+        ("terminal", ["base 20.09 [0.5]", "new_one [7.389]† 0.475"]),
         ("csv", ["system,ppl,ppl p,f1,f1 p", "base,20.09,,0.5,"]),
     ],
 )
 def test_systems_are_rows_with_the_best_and_the_significant_marked(cli, files, style, rows):
     code, out, _ = cli("compare", *files, "--metrics", "PPL,f1", "--format", style)
-    assert code == 0 and set(rows) <= set(out.splitlines())
+    assert code == 0 and set(rows) <= {" ".join(line.split()) for line in out.splitlines()}
     assert cli("compare", *files, "--format", style, "--metrics", "ppl", "f1")[1] == out
 
 
 def test_a_metric_that_none_has_is_refused(cli, files):
     code, _, err = cli("compare", *files, "--metrics", "pppl")
     assert code == 1 and "Did you mean ppl?" in err
+
+
+def test_no_perplexity_is_the_best_across_tokenizers(cli, files):
+    for path in files:
+        edit_json(path, instruments={"response_tokens": path.stem})
+    out = cli("compare", *files, "--metrics=ppl,f1")[1]
+    assert "[0.5]" in out and "7.389" in out and "[7.389]" not in out
+
+
+def test_a_referees_rate_stands_beside_what_it_makes_of_the_references(cli, tmp_path):
+    """This referee finds a contradiction in everything."""
+    referee = write_referee(tmp_path / "referee", list(LABELS), favoured="contradiction")
+    data = write_records(tmp_path / "data.jsonl", synthetic.dialogues(2, seed=0))
+    (tmp_path / "said").write_text('{"reply": "hello"}\n' * len(data.read_text().splitlines()))
+    files = [tmp_path / "a.json", tmp_path / "b.json"]
+    for path in files:
+        out = cli("evaluate", "--data", data, "--replies", tmp_path / "said", "--referee", referee, "--out", path)[1]
+    assert re.search(r"contradiction_rate_references +1 ", out)
+    assert "the references,1," in cli("compare", *files, "--metrics=contradiction_rate", "--format=csv")[1]

@@ -1,4 +1,4 @@
-"""The paired tests, on cases with a known answer and by simulation. With `-s`, the simulation prints its rates."""
+"""The paired tests, on cases with a known answer and by simulation."""
 
 import numpy as np
 import pytest
@@ -99,6 +99,41 @@ def test_level_and_power(metric):
 
     levels = [rejected(count, 0, 400) for count in (3, 10, 100)]
     power = rejected(100, 0.5, 100)
-    print(f"{metric}: level at 3, 10 and 100 rows {levels}; power {power}")
     assert max(levels) <= 0.083  # 0.05, and three standard errors of 400 trials
     assert power >= (0.35 if metric in ("hits", "skewed") else 0.8)  # these two keep less of the effect
+
+
+def in_conversations(count, draw):
+    """Seven turns in each, whose true mean is 0. Half of their variance is their conversation's."""
+    clusters = np.arange(count).repeat(7)
+    rows = draw.normal(size=count)[clusters] + draw.normal(size=len(clusters))
+    return Measurement(kind="mean", definition="", rows=rows.tolist(), clusters=clusters.tolist())
+
+
+def as_independent(measurement):
+    return measured("mean", measurement.rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("conversations", [8, 40])
+def test_intervals_cover_the_truth_on_clustered_rows_which_they_would_not_turn_by_turn(conversations):
+    draw = np.random.RandomState(0)
+    trials = [in_conversations(conversations, draw) for _ in range(300)]
+
+    def coverage(measurements):
+        return np.mean([low < 0 < high for low, high in (each.interval for each in measurements)])
+
+    assert coverage(trials) == pytest.approx(0.95, abs=0.038)  # three standard errors
+    assert coverage(map(as_independent, trials)) < 0.8
+
+
+@pytest.mark.parametrize("test", [t_test, bootstrap_test])
+def test_the_tests_keep_their_level_on_clustered_rows_which_they_would_not_turn_by_turn(test):
+    draw = np.random.RandomState(0)
+    trials = [(in_conversations(10, draw), in_conversations(10, draw)) for _ in range(200)]
+    assert np.mean([test(*pair) <= 0.05 for pair in trials]) <= 0.096  # 0.05, and three standard errors
+    assert np.mean([test(*map(as_independent, pair)) <= 0.05 for pair in trials]) > 0.2
+
+
+def test_one_conversation_gives_no_interval():
+    assert in_conversations(1, np.random.RandomState(0)).interval is None

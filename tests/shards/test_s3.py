@@ -34,3 +34,12 @@ def test_a_missing_shard_is_named(isolated, shards, tmp_path):
     with isolated(*WITH_S3, shard.parent, *EDU_DIST, "verify", "s3://bucket/shards") as job:
         assert job.wait() == 1
     assert f"{shard.name} is missing" in job.output
+
+
+def test_without_credentials_no_metadata_address_is_asked(isolated, shards, tmp_path):
+    unset = [f"--unset=AWS_{name}" for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "EC2_METADATA_DISABLED")]
+    own_server = "AWS_EC2_METADATA_SERVICE_ENDPOINT=$AWS_ENDPOINT_URL"  # which logs each request
+    script = f'env {" ".join(unset)} HOME={tmp_path} {own_server} "$@" verify s3://bucket/shards'
+    with isolated(*WITH_S3, shards, "sh", "-c", script, "-", *EDU_DIST) as job:
+        assert job.wait() == 1
+    assert "AWS_EC2_METADATA_DISABLED=false" in job.output and "/latest/" not in job.output

@@ -90,6 +90,8 @@ def train_many(ranks, runs, folder, recipe="bob-tiny"):
     script = Path(__file__).with_name("train_many.py")
     with started([DEEPSPEED, "--num_gpus", ranks, script, folder / "runs.json"], folder / "launch.log") as job:
         job.succeeds()
+    for settings in runs:  # `deepspeed` may exit with 0 although its ranks were killed
+        assert Path(dict(each.split("=", 1) for each in settings)["run.dir"], "result.json").exists(), job.output
 
 
 def lines(run):

@@ -8,10 +8,10 @@ from edu_dist.sweep.grid import Base, points
 from tests.support.harness import arguments
 
 
-def test_the_default_grid_is_the_papers_less_what_the_user_fixes():
-    grid = points(Base("bob-tiny", []), [])
-    assert [tuple(point.values()) for point in grid] == [(b, float(f"{n}e-5")) for b in (32, 64) for n in range(1, 6)]
-    assert points(Base("bob-tiny", ["train.lr=1"]), []) == [{"train.batch_size": 32}, {"train.batch_size": 64}]
+def test_the_default_grid_lies_around_the_recipe_less_what_the_user_fixes():
+    grid = [tuple(point.values()) for point in points(Base("bob-tiny", []), [])]
+    assert grid == [(batch, rate) for batch in (32, 64) for rate in (2.5e-4, 5e-4, 1e-3, 2e-3, 4e-3)]
+    assert points(Base("chat-small", ["train.lr=1"]), []) == [{"train.batch_size": 4}, {"train.batch_size": 8}]
 
 
 @pytest.mark.parametrize(

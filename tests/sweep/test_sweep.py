@@ -61,7 +61,7 @@ def test_a_sweep_finds_the_best_trial_survives_a_diverging_one_and_stays_on_loop
     assert ours.reply(*example, min_new_tokens=3) == by_hand.reply(*example, min_new_tokens=3) != ""
     assert load_config(str(tmp_path / "out/best.yaml")).train.lr == 3e-3
     assert (tmp_path / "out/heatmap.png").read_bytes().startswith(b"\x89PNG")
-    assert list(tmp_path.glob("out/trials/*/checkpoints")) == []
+    assert [str(path.parent) for path in tmp_path.glob("out/trials/*/checkpoints")] == [best["run_dir"]]
 
 
 @pytest.mark.optin

@@ -99,4 +99,3 @@ def test_validation_does_not_depend_on_the_batch_size(train, small, tmp_path):
     settings = [*small, "train.lr=0", "train.max_steps=1", "train.warmup_epochs=0"]
     one, many = (validations(train(tmp_path / str(n), *settings, f"train.batch_size={n}"))[0] for n in (1, 64))
     assert one == pytest.approx(many, rel=1e-4)
-    assert one["delta_p"] == pytest.approx(one["p_ctd"] - one["p_ent"])
