@@ -29,7 +29,7 @@ class StoredModel:
         self._compute, self._device = compute, device
         lm = backbone.load(str(folder), spec.chat.config, "auto").requires_grad_(False)
         streams = bool(spec.chat.tuning.quantize) or not _fits((folder / WEIGHTS).stat().st_size, device)
-        holding.widen_on_use(lm, torch.empty(0, dtype=torch.float32), StreamedLinear if streams else FrozenLinear)
+        holding.widen_on_use(lm, lambda: torch.float32, StreamedLinear if streams else FrozenLinear)
 
         head = lm.get_output_embeddings()
         streamed = {layer.weight for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head}

@@ -5,7 +5,7 @@ import edu_dist
 from tests.support.builders import write_jsonl
 
 SEARCH = {"temperature": 1.5, "max_new_tokens": 6}
-FLAGS = ["--temperature=1.5", "--max_new_tokens=6", "--seed=0"]
+FLAGS = ["--temperature=1.5", "--max-new-tokens=6", "--seed=0"]
 
 
 def test_chat_keeps_the_history_until_it_is_reset_or_the_persona_changes(cli, reference, monkeypatch):

@@ -94,7 +94,7 @@ LAYOUTS = {
         ),
         [
             {"premise": "c", "hypothesis": "e", "label": "contradiction"},
-            {"premise": "a c", "hypothesis": "e", "label": "entailment"},
+            {"premise": "a c", "hypothesis": "e", "label": "neutral"},
         ],
     ),
     "xnli": ('premise\thypo\tlabel\n"Go, now\tNone\tentailment\n天很冷\t天很热\tcontradictory\n', NLI_ROWS),

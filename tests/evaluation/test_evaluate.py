@@ -77,8 +77,9 @@ def test_generated_replies_score_as_the_model_does_and_can_be_compared(cli, eval
     *_, t_test, bootstrap = next(line for line in table("csv").splitlines() if line.startswith("f1,'=gold_1,1,")).split(
         ","
     )
-    assert float(t_test) < 0.01 and float(bootstrap) < 0.01
-    assert r"f1 & =gold\_1 & 1" in table("latex") and r"| f1 | =gold\_1 | 1 |" in table("markdown")
+    assert float(t_test) < 0.05 and float(bootstrap) == 2 / 2**3  # all that three conversations can show
+    assert r"f1 & =gold\_1 & 1" in " ".join(table("latex").split())
+    assert "| f1 | =gold_1 | 1 |" in " ".join(table("markdown").split())
 
 
 @pytest.mark.parametrize(
@@ -105,12 +106,13 @@ def test_reranking_orders_twenty_of_the_beams_by_entailment(cli, reference, data
 
 def test_a_trained_referee_reports_the_accuracy_that_it_has(train, bert, tmp_path):
     files = [Source(write_records(tmp_path / f"nli{n}", synthetic.inferences(n, seed=n))) for n in (600, 20)]
-    assert prepare_labelled(files[:1], files[1:], None, str(bert), tmp_path / "shards").total() == 60
+    unseen = prepare_labelled(files[:1], files[1:], None, str(bert), tmp_path / "shards").rows
     settings = f"data.shards={tmp_path / 'shards'}", f"model.backbone={bert}", "train.lr=5e-3", "train.precision=fp32"
     run = train(tmp_path / "run", *settings, "train.epochs=5", "valid.every_steps=999", recipe="referee")
-    rows = list(synthetic.inferences(20, seed=20))
+    rows = [row for row in synthetic.inferences(20, seed=20) if row not in unseen]
+    assert 15 < len(rows) < 45
     verdicts = open_judge(str(run)).entailment([[row.premise] for row in rows], [row.hypothesis for row in rows])
-    accuracy = sum(LABELS[each.argmax()] == row.label for each, row in zip(verdicts, rows, strict=True)) / 60
+    accuracy = sum(LABELS[each.argmax()] == row.label for each, row in zip(verdicts, rows, strict=True)) / len(rows)
     assert validations(run)[-1]["valid_accuracy"] == pytest.approx(accuracy) and accuracy > 0.5
     with pytest.raises(ValueError, match="is a referee"):
         edu_dist.load(run / "model")

@@ -38,10 +38,11 @@ def test_every_kind_of_turn_is_written_and_the_hint_stays_with_the_writer(write,
     assert not any("Hint" in turn for turn in said)
     kinds = json.loads((tmp_path / "out/teach.json").read_text())["exchanges"]
     assert kinds["true_premise"] == 12 and kinds["false_premise"] == 14 and kinds["user_fact"] == 2
-    assert kinds["small_talk"] == 36 and f"written: {len(said)} exchanges" in out
+    assert kinds["small_talk"] == 36 and f"written: {sum(kinds.values())} exchanges" in out
 
     found = conversations(tmp_path / "out/conversations.jsonl")
-    assert {each[0]["content"] for each in found} == {PERSONA} and max(map(len, found)) > 2 * 16
+    own = [each for each in found if each[0]["content"] == PERSONA]
+    assert max(map(len, own)) > 2 * 16 and len({each[0]["content"] for each in found}) > 20  # made-up personas
     for turns in ([message["content"] for message in each] for each in found):
         if "Which number did you pick earlier?" in turns:
             assert turns.index("Pick a number from one to ten.") < turns.index("Which number did you pick earlier?")

@@ -1,9 +1,10 @@
 """How a language model's frozen matrices are held: in its own precision, or in NF4."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from edu_dist.models.chat import backbone
 from edu_dist.nn.frozen import FrozenLinear, StreamedLinear
@@ -20,13 +21,13 @@ def narrow_dtypes(lm: Any, own: torch.dtype, compute: torch.dtype) -> dict[nn.Pa
     return {parameter: own for parameter in frozen if parameter in widened and own != torch.float32}
 
 
-def widen_on_use(lm: Any, like: Tensor, layer_class: type[nn.Linear] = FrozenLinear) -> None:
-    """Lets the frozen linear layers and tables be narrow. The states between layers have the dtype of `like`."""
+def widen_on_use(lm: Any, dtype: Callable[[], torch.dtype], layer_class: type[nn.Linear] = FrozenLinear) -> None:
+    """Lets the frozen linear layers and tables be narrow. `dtype` gives that of the states between layers."""
     for layer in lm.modules():
         if type(layer) is nn.Linear and not layer.weight.requires_grad:
             layer.__class__ = layer_class
         elif isinstance(layer, nn.Embedding):
-            layer.register_forward_hook(lambda _, __, vectors: vectors.to(like.dtype))
+            layer.register_forward_hook(lambda _, __, vectors: vectors.to(dtype()))
 
 
 def quantizable(lm: Any) -> list[nn.Linear]:

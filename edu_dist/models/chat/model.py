@@ -61,7 +61,8 @@ class Chat(Model):
             return
         prefix = backbone.text_prefix(lm) if tuning.version > 1 else ""
         lora.add_adapters(lm, tuning.lora_rank, dropouts.hidden, prefix, with_experts=tuning.version > 1)
-        holding.widen_on_use(lm, like=next(iter(self.trained_parameters().values())))
+        adapter = next(iter(self.trained_parameters()))
+        holding.widen_on_use(lm, lambda: self.get_parameter(adapter).dtype)
         if tuning.tokens:
             table, head = lm.get_input_embeddings(), lm.get_output_embeddings()
             for layer in [table] if table.weight is head.weight else [table, head]:
