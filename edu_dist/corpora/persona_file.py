@@ -48,6 +48,7 @@ def _read_file(source: Source) -> str:
     if picture.recognises(source):
         return _card_text(source, next(picture.rows(source)))
     with source.opened() as stream:
+        source.line = 1
         text = source.checked(stream.read(MAX_FILE_BYTES))
     if source.path.suffix.lower() != ".json" and not re.match(r'\s*\{\s*"', text):
         return text

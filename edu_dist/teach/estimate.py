@@ -23,6 +23,7 @@ _PROBE_REQUESTS = (0, 9)
 _LESSON_REQUESTS = (60, 28)
 _EXCHANGES = (35, 15)
 _AUDIT_REPLIES = (46, 14)
+_MADE_UP_EXCHANGES = 155
 _TOKENS_IN_AN_EXCHANGE = 45
 # An embedded model's reply takes as long as a training batch's forward pass over this many tokens.
 _TOKENS_FOR_A_REQUEST = 150
@@ -44,6 +45,7 @@ def minutes(lessons: Lessons, config: Config, backbone: str, is_trained: bool) -
     audits = sum(not (each.path / BEFORE / AUDIT).exists() for each in members) / len(members)
     audits += 1 - is_trained * sum((each.path / AFTER / AUDIT).exists() for each in members) / len(members)
     exchanges = count(_EXCHANGES) + sum(message.learned for each in lessons.own for message in each)
+    exchanges += _MADE_UP_EXCHANGES
     passes = 2 if config.model.lora_rank else 3
     tokens = 0 if is_trained else config.train.epochs * exchanges * _TOKENS_IN_AN_EXCHANGE
 

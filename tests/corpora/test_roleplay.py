@@ -205,3 +205,8 @@ def test_what_is_not_read_is_named(show, tmp_path):
     for message, content in cases.items():
         code, _, err = show(content)
         assert code == 1 and message in err
+
+
+def test_a_published_table_is_known_with_its_header_in_words(show):
+    header, rest = (SAMPLES / "empathetic.csv").read_text().split("\n", 1)
+    assert show(f"{header.replace('_', ' ').title()}\n{rest}")[1] == show(f"{header}\n{rest}")[1] != []

@@ -31,7 +31,7 @@ def silly_tavern(source: Source, rows: FieldRows) -> FieldRows:
 
 def _tavern_chat(turns: list[Row]) -> FieldRows:
     """In a group, each character is a speaker of its own."""
-    if len({turn["name"] for turn in turns if not turn["is_user"]}) > 1:
+    if len({turn["name"].lower() for turn in turns if not turn["is_user"]}) > 1:
         turns = [turn if turn["is_user"] else {"speaker": turn["name"], "text": turn["text"]} for turn in turns]
     if turns:
         yield {"turns": turns}

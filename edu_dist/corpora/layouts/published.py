@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from edu_dist.corpora.containers.source import Source
+from edu_dist.corpora.fields.names import plain
 from edu_dist.corpora.layouts import conversations, logs, turn_rows
 from edu_dist.corpora.records import Dialogue, FieldRows
 from edu_dist.corpora.text.chinese import join_words
@@ -24,7 +25,7 @@ class Layout(NamedTuple):
 
 
 def _each(rewrite: Callable[[Source, Row], Row]) -> Callable[[Source, FieldRows], FieldRows]:
-    return lambda source, rows: (rewrite(source, row) for row in rows)
+    return lambda source, rows: (rewrite(source, {plain(name): row[name] for name in row}) for row in rows)
 
 
 def _pippa(source: Source, row: Row) -> Row:
@@ -84,4 +85,5 @@ _LAYOUTS = [
 def reader_for(row: Row) -> Callable[[Source, FieldRows], Iterator[Dialogue]] | None:
     if logs.is_telegram(row):
         return Layout("", logs.telegram).read
-    return next((layout.read for layout in _LAYOUTS if row.keys() >= set(layout.marks.split())), None)
+    names = set(map(plain, row))
+    return next((layout.read for layout in _LAYOUTS if names >= set(layout.marks.split())), None)
