@@ -23,7 +23,7 @@ from edu_dist.sweep.launch import ResourceRequest
 from tests.support.builders import write_records
 from tests.support.harness import EDU_DIST, environment
 
-STUDY = [EDU_DIST, "study"]
+STUDY = [*EDU_DIST, "study"]
 FILE = """\
 format_version: 1
 seeds: [0, 1]
@@ -99,7 +99,7 @@ def test_a_stopped_study_goes_on_to_its_tables_and_then_repeats_no_work(isolated
 
 @pytest.mark.parametrize(
     ("name", "tables"),
-    [("convai2", [7, 9, 11, 12, 13, 14, 15, 16, 17]), ("personaldialog", [18, 19, 20, 21]), ("small", [])],
+    [("convai2", [7, 9, 11, 12, 13, 14, 15, 16, 17, 21]), ("personaldialog", [18, 19, 20]), ("small", [])],
 )
 @pytest.mark.slow
 def test_a_shipped_study_passes_its_dry_run_without_its_data(name, tables, tmp_path):
