@@ -5,7 +5,6 @@ import json
 import shutil
 import signal
 import sys
-import time
 
 import pytest
 
@@ -60,11 +59,8 @@ def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_
     command += [tmp_path / "ann.txt", "--ranks=2", "deepspeed=zero3", "--depths=0"]
     out = tmp_path / "out"
     with started([sys.executable, "-m", "edu_dist", *command], tmp_path / "log") as job:
-        while job.poll() is None and not any(
-            '"loss"' in path.read_text() for path in out.glob("training/*/metrics.jsonl")
-        ):
-            time.sleep(0.05)
-        job.send_signal(signal.SIGTERM)
+        job.until(lambda: any(steps(run) for run in out.glob("training/run-*")))
+        job.process.send_signal(signal.SIGTERM)
         assert job.wait(120) == 75 and not (out / "model").exists()
     assert cli(*command)[0] in (0, 2)
     (first,) = out.glob("training/run-*")
