@@ -54,7 +54,7 @@ def test_eight_pairs_are_learned_exported_and_decoded(train, small, kinds, bert,
     length = 500 if kind == "lstm-cvae" else 200  # there the persona passes through three LSTMs
     settings = [f"data.shards={shards}", f"train.max_steps={length}", "train.lr=5e-3", "train.optimizer=adamw"]
     settings += ["loss.l_d=false", "loss.nli=false", "checkpoint.every_steps=999", "valid.every_steps=999"]
-    model = edu_dist.load(train(tmp_path / "run", *taken([*small, *kinds[kind]]), *settings) / "model")
+    model = edu_dist.load(train(tmp_path / "run", *taken([*small, *kinds[kind], *settings])) / "model")
     assert [model.reply(persona, [query], **GREEDY) for persona, query, _ in cases] == [case[2] for case in cases]
 
 
