@@ -60,10 +60,9 @@ for request in request-*.json; do curl --silent --noproxy '*' 127.0.0.1:11434/ap
 @pytest.mark.optin
 @pytest.mark.skipif(not shutil.which("ollama"), reason="needs Ollama on PATH")
 def test_ollama_creates_the_model_and_gives_our_replies(cli, train, tmp_path):
-    persona, turns = (
-        ["I keep bees.", 'I say "{{ .Prompt }}"'],
-        ["Hi!", "Hello.", "Any pets?", "Only bees.", "How many?"],
-    )
+    # Ollama's converter does not know SmolLM2's pre-tokenizer, and would split a space from the punctuation after it.
+    persona = ["I keep bees.", 'I say:"{{.Prompt}}"']
+    turns = ["Hi!", "Hello.", "Any pets?", "Only bees.", "How many?"]
     settings = [f"data.shards={make_shards(tmp_path / 'shards', None, [conversation(persona, turns[:4])])}"]
     settings += ["train.max_steps=12", "valid.every_steps=12", "valid.samples=0", "train.lr=2e-3", "model.lora_rank=4"]
     folder = train(tmp_path / "run", *settings, recipe="chat-small") / "model"
