@@ -15,6 +15,8 @@ _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _NO_FACTS = {"personality", "speech", "rule"}  # among the topics that the writer is offered
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
+_SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b")
+_OWN_SUBJECT = re.compile(r"My \w+(?: [A-Z]\w+)?(?= (?:is|are|was|were|has|have|\w+(?:s|ed))\b)")
 _LONGEST_FACT = 200  # characters
 
 
@@ -77,7 +79,7 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Speaker, judge: Judge) 
         given.append("\n".join([*lines, f"Sentence: {sentence}"]))
     candidates = []
     for (sentence, before, _), answer in zip(parts, TASKS.ask(writer, "facts", given), strict=True):
-        for line in prose.sentences("\n".join(prose.list_items(answer))):
+        for line in with_subjects(prose.sentences("\n".join(prose.list_items(answer)))):
             if len(line) <= _LONGEST_FACT and prose.stems(line) & prose.stems(sentence):
                 candidates.append((f"{before} {sentence}".strip(), Fact(fact=line, source=sentence)))
     introduction = f"This is about {name}. " if name else ""
@@ -87,6 +89,15 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Speaker, judge: Judge) 
         pairs += [(introduction + text, form) for form in forms]
     support = judge.infer(pairs)[:, KEEPS].view(len(candidates), 3).amax(1)
     return [each for (_, each), probability in zip(candidates, support.tolist(), strict=True) if probability > 0.5]
+
+
+def with_subjects(lines: Sequence[str]) -> list[str]:
+    """A fact is asked about by itself. So after "My son Luc lives abroad.", "He" becomes "My son Luc"."""
+    whole = list(lines[:1])
+    for line in lines[1:]:
+        subject, pronoun = _OWN_SUBJECT.match(whole[-1]), _SUBJECT_PRONOUN.match(line)
+        whole.append(subject[0] + line[pronoun.end() :] if subject and pronoun else line)
+    return whole
 
 
 def _distinct(facts: Sequence[Fact]) -> list[Fact]:

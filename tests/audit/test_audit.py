@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edu_dist.audit import guards
+from edu_dist.audit.facts import with_subjects
 from edu_dist.audit.summary import interval
 from edu_dist.corpora import LABELS
 from edu_dist.evaluation.reciting import recites
@@ -177,3 +178,8 @@ def test_the_interval_covers_the_truth_although_a_facts_replies_fail_together(fa
     found = [interval([draw.rand(15) < chance for chance in draw.beta(1.4, 0.6, facts)]) for _ in range(400)]
     assert np.mean([low <= 0.7 <= high for low, high in found]) > 0.93
     assert np.mean([high - low for low, high in found]) < 0.7
+
+
+def test_a_fact_names_whom_its_pronoun_means():
+    written = ["My son Luc lives in Canada.", "He never phones me.", "I sail.", "It is fun."]
+    assert with_subjects(written) == [written[0], "My son Luc never phones me.", *written[2:]]
