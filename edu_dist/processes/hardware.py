@@ -15,7 +15,7 @@ from edu_dist.processes.placement import Placement
 
 # Above this many parameters, memory matters more than page faults.
 LARGE_MODEL = 600_000_000
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
 def device_for(placement: Placement) -> torch.device:
@@ -62,12 +62,16 @@ def share_cores(placement: Placement) -> None:
 
 
 def tune_allocator(parameters: int, device: torch.device) -> None:
-    """Keep freed memory for the next step. By default glibc unmaps each large tensor, and it is faulted in again."""
+    """A small model keeps freed memory, which saves faulting it in again. A large one gives it back at once."""
     users_choice = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.getenv("GLIBC_TUNABLES", "")
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if device.type == "cpu" and mallopt and not users_choice and parameters <= LARGE_MODEL:
+    if device.type != "cpu" or not mallopt or users_choice:
+        return
+    if parameters <= LARGE_MODEL:
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, -1)
+    else:  # by itself glibc takes up to 32 MiB from its heap, where freed tensors leave holes between those kept
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def release_freed_memory() -> None:

@@ -11,7 +11,7 @@ from edu_dist.training.plan import Fit, Plan
 
 # Of the device's memory. The rest is for fragments, the estimate's error, and on a CPU other programs.
 _USABLE = {"cpu": 0.75, "cuda": 0.9}
-# For the working memory of a run that is quantized to save memory, or of a large model on a CPU, which gains no speed
+# For the activations of a run that is quantized to save memory, or of a large model on a CPU, which gains no speed
 # from a large micro-batch.
 _FRUGAL = 2 * GIB
 
@@ -25,7 +25,7 @@ def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> P
     rest = with_activations(plan, precision, cost.constant)
     room = _USABLE[device.type] * memory - sum(rest) + on_host(plan, rest, device)
     if plan.config.model.quantize or (device.type == "cpu" and plan.parameters > LARGE_MODEL):
-        room = min(room, _FRUGAL - cost.constant)
+        room = min(room, _FRUGAL)
 
     least, most = micro_batch_range(plan)
     needed = min(most, max(train.micro_batch_tokens or 0, least))

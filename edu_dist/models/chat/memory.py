@@ -36,8 +36,6 @@ def token_cost(spec: Spec, packs: bool, compute: torch.dtype, device: torch.devi
     kept = (sizes.layers + _WITH_GRADIENTS - 1) * layer
     recomputed = sizes.layers * _FP32 * sizes.width + _WITH_GRADIENTS * layer
     widened = _FP32 * sizes.width * sizes.inner_width
-    if packs and spec.chat.tuning.lora_rank and compute == torch.float32:  # a frozen head is widened for each loss
-        widened += _FP32 * sizes.width * spec.vocabulary
     if packs:  # one chunk of logits: as computed, in fp32, and as gradients
         return TokenCost(kept, recomputed, widened + chunk_logits(device) * (_FP32 + 2 * size))
     logits = spec.vocabulary * (4 * _FP32 + 3 * size)  # all of them, and their copies on the way to the loss
