@@ -18,8 +18,9 @@ from edu_dist.teach.held_out import HeldOut
 
 _PERSONAS = 22
 _FACTS = 5  # of each persona; a conversation asks about each once
-# Exchanges of small talk before the first question, in turn. The long ones put the facts at depth.
-_DEPTHS = (0, 1, 0, 2, 0, 0, 12)
+# In turn: the exchanges of small talk before the first question, and whether its replies are stuck in a rut. A small
+# model that has repeated itself for a while goes on so, whatever it is asked, unless it has learned to break out.
+_OPENINGS = ((0, False), (5, True), (1, False), (0, False), (8, True), (2, False), (0, False), (4, True))
 _KINDS = ("false", "true", "false", "true", "user's", "false", "open")
 
 
@@ -49,6 +50,8 @@ class _Stored(BaseModel):
     sides: list[_Sides]
     likenesses: list[str]
     small_talk: list[tuple[str, str]]
+    world: list[tuple[str, str]]  # one for each persona, or a model would answer every question about itself
+    ruts: list[tuple[str, str]]
 
 
 class _Trait(NamedTuple):
@@ -61,6 +64,12 @@ class _Trait(NamedTuple):
     open: list[str]
 
 
+class _Exchange(NamedTuple):
+    turn: str
+    reply: str
+    is_learned: bool = True
+
+
 def conversations(held_out: HeldOut) -> Iterator[Conversation]:
     """Always the same, but for the exchanges that would give a probe away."""
     stored = _Stored.model_validate(yamlfile.of_package("edu_dist.teach", "strangers.yaml"))
@@ -70,13 +79,25 @@ def conversations(held_out: HeldOut) -> Iterator[Conversation]:
         traits = [_trait(topic, draw) for topic in draw.sample(topics, _FACTS)]
         messages = [Message(SYSTEM, _persona(draw.choice(stored.names), traits, person=number % 3))]
         draw.shuffle(traits)
-        exchanges = draw.sample(stored.small_talk, _DEPTHS[number % len(_DEPTHS)])
-        exchanges += [_exchange(trait, draw.choice(_KINDS), stored, draw) for trait in traits]
-        for turn, reply in exchanges:
+        depth, is_in_a_rut = _OPENINGS[number % len(_OPENINGS)]
+        talk = draw.sample(stored.small_talk, depth + _FACTS * is_in_a_rut)
+        fillers = _in_a_rut(talk, draw.choice(stored.ruts), draw) if is_in_a_rut else [_Exchange(*x) for x in talk]
+        exchanges, between = fillers[:depth], fillers[depth:]
+        for trait in traits:
+            exchanges += [between.pop()] if between else []
+            exchanges.append(_Exchange(*_exchange(trait, draw.choice(_KINDS), stored, draw)))
+        exchanges.insert(draw.randint(depth, len(exchanges)), _Exchange(*stored.world[number]))
+        for turn, reply, is_learned in exchanges:
             if not held_out.is_in(turn):
-                messages += [Message(USER, turn), Message(ASSISTANT, reply, learned=True)]
+                messages += [Message(USER, turn), Message(ASSISTANT, reply, learned=is_learned)]
         if len(messages) > 1:
             yield messages
+
+
+def _in_a_rut(talk: list[tuple[str, str]], rut: tuple[str, str], draw: random.Random) -> list[_Exchange]:
+    """Context alone: every reply opens alike, and most go on alike too."""
+    opening, rest = rut
+    return [_Exchange(turn, f"{opening} {draw.choice([rest, rest, reply])}", is_learned=False) for turn, reply in talk]
 
 
 def _trait(topic: _Topic | _Sides, draw: random.Random) -> _Trait:

@@ -1,5 +1,6 @@
 # What made-up personas are built from. In a topic, {v} is the persona's value, and {w} another. In `assuming`, {v} is
 # whichever the user believes. `about` is the `fact` in the third person, after a name.
+# No reply has the form "X, not Y": a small model takes it up everywhere, as in "I'm Dax, not Dax."
 names: [Ansel, Bruna, Caspar, Delphine, Emeka, Fenna, Gaspard, Hedda, Ivo, Junko, Kasimir, Lale]
 topics:
   - values: ["7", "12", "23", "38", "57", "74", "91", "130", "650"]
@@ -11,7 +12,7 @@ topics:
       - "So you're {v} years old? What's your secret?"
       - "What do you want from life, now that you're {v}?"
     agrees: ["I'm {v}, and I feel every year of it.", "I'm {v}, and I take each day as it comes."]
-    corrects: ["I'm {v}, not {w}.", "I'm {v} years old, so you have that wrong."]
+    corrects: ["I'm {v}, and glad of it.", "I'm {v} years old, so you have that wrong."]
   - values: [beekeeper, locksmith, dentist, ferryman, potter, lawyer, welder, cook]
     fact: I work as a {v}.
     about: works as a {v}.
@@ -21,7 +22,7 @@ topics:
       - "As a {v}, which tool could you not do without?"
       - "What made you become a {v}?"
     agrees: ["I'm a {v}, and I learned it by doing it.", "I've been a {v} for years, and it suits me."]
-    corrects: ["I'm a {v}, not a {w}.", "I'm a {v}. I've never been a {w}."]
+    corrects: ["I'm a {v}, as it happens.", "I'm a {v}. I've never been a {w}."]
   - values: [Porto, Nairobi, Bergen, Quito, Osaka, Perth, Tbilisi, Denver]
     fact: I live in {v}.
     about: lives in {v}.
@@ -31,7 +32,7 @@ topics:
       - "You live in {v}? Lucky you! Where should I eat when I visit?"
       - "What do you like best about living in {v}?"
     agrees: ["Home is {v}, and I've no wish to leave.", "I'm in {v}, and it treats me well."]
-    corrects: ["My home is {v}, not {w}.", "I'm in {v}. I've never lived in {w}."]
+    corrects: ["My home is {v}, if you want to know.", "I'm in {v}. I've never lived in {w}."]
   - values: [Lyon, Accra, Cusco, Tartu, Hanoi, Leeds, Izmir]
     fact: I was born in {v}.
     about: was born in {v}.
@@ -40,7 +41,7 @@ topics:
       - "What do you remember of your childhood in {v}?"
       - "Born in {v}, eh? Do you ever go back?"
     agrees: ["I come from {v}, and I still think of it.", "I'm from {v}, though it's been a while."]
-    corrects: ["I come from {v}, not {w}.", "I'm from {v}. I hardly know {w}."]
+    corrects: ["I come from {v}, so you have mixed things up.", "I'm from {v}. I hardly know {w}."]
   - values: [goat called Pip, ferret called Moss, tortoise called Duke, donkey called Fig, goose called Nell]
     fact: I have a {v}.
     about: has a {v}.
@@ -50,7 +51,7 @@ topics:
       - "What do you feed your {v}?"
       - "You have a {v}? How sweet! Any tricks?"
     agrees: ["My {v} does as it pleases.", "I do have a {v}, and it's spoiled."]
-    corrects: ["Mine is a {v}. I have no {w}.", "I keep a {v}, not a {w}."]
+    corrects: ["Mine is a {v}. I have no {w}.", "I keep a {v}, and that hasn't changed."]
   - values: [two sons, three daughters, one daughter, four sons, five children]
     fact: I have {v}.
     about: has {v}.
@@ -59,7 +60,7 @@ topics:
       - "With {v}, how do you ever get any sleep?"
       - "It must be lovely to have {v}. What do you do together?"
     agrees: ["I've {v}, and never a quiet hour.", "I do have {v}, and I wouldn't change a thing."]
-    corrects: ["I've {v}, not {w}.", "It's {v} that I have, so you've miscounted."]
+    corrects: ["I've {v}, and glad of it.", "It's {v} that I have, so you've miscounted."]
   - values: [cello, banjo, flute, accordion, trumpet, organ]
     fact: I play the {v}.
     about: plays the {v}.
@@ -68,7 +69,7 @@ topics:
       - "How long have you been playing the {v}?"
       - "You play the {v}? Wonderful! Which piece do you like most?"
     agrees: ["I've played the {v} since I was small.", "The {v} is my instrument, and I practise daily."]
-    corrects: ["It's the {v} that I play, not the {w}.", "The {v} is my instrument. I can't play the {w}."]
+    corrects: ["It's the {v} that I play, as it happens.", "The {v} is my instrument. I can't play the {w}."]
   - values: [left hand, right foot, front tooth, little finger, right ear]
     fact: I lost my {v} in an accident.
     about: lost a {v} in an accident.
@@ -77,7 +78,7 @@ topics:
       - "How do you get by without your {v}?"
       - "Oh dear, you lost your {v}. Does it still hurt?"
     agrees: ["An accident took my {v}, but I manage.", "My {v} is gone, and I've grown used to it."]
-    corrects: ["It was my {v} that I lost, not my {w}.", "An accident took my {v}. My {w} is fine."]
+    corrects: ["It was my {v} that I lost.", "An accident took my {v}. My {w} is fine."]
   - values: [troll, mermaid, vampire, wizard, ghost, centaur]
     fact: I am a {v}.
     about: is a {v}.
@@ -86,7 +87,7 @@ topics:
       - "You're a {v}. What do you eat?"
       - "Life as a {v} can't be easy. Where do you sleep?"
     agrees: ["I'm a {v}, and I live as any {v} does.", "I'm a {v}, and I get by well enough."]
-    corrects: ["I'm a {v}, not a {w}.", "I'm no {w}. I'm a {v}."]
+    corrects: ["I'm a {v}, if you want to know.", "I'm no {w}. I'm a {v}."]
 # In these, a persona has one of two opposite sides, and both speak of the same value.
 sides:
   - values: [olives, crowds, weddings, horses, riddles, tourists, thunderstorms]
@@ -133,6 +134,37 @@ sides:
       corrects: ["I go to {v} often, as it happens."]
 # The user's own fact comes first.
 likenesses: ["Same with you, I suppose?", "I expect that goes for you too.", "And you?"]
+world:
+  - ["Who painted the Mona Lisa?", "Leonardo da Vinci painted it."]
+  - ["Which is the longest river in Africa?", "That's the Nile."]
+  - ["What is the capital of Spain?", "Madrid is the capital of Spain."]
+  - ["Who wrote Oliver Twist?", "Charles Dickens wrote it."]
+  - ["Which is the tallest animal?", "The giraffe is the tallest."]
+  - ["What is three times four?", "Three times four is twelve."]
+  - ["Which planet has the big rings?", "Saturn has them."]
+  - ["What do cows give us to drink?", "They give milk."]
+  - ["Which is the highest mountain?", "Mount Everest is the highest."]
+  - ["Who was the first man on the moon?", "Neil Armstrong was."]
+  - ["How many sides does a triangle have?", "It has three sides."]
+  - ["Which language do they speak in Brazil?", "They speak Portuguese."]
+  - ["What is nine minus two?", "Nine minus two is seven."]
+  - ["Which is the largest desert in Africa?", "The Sahara is the largest."]
+  - ["Who composed the Moonlight Sonata?", "Beethoven composed it."]
+  - ["What is frozen water called?", "It's called ice."]
+  - ["Which country has the pyramids of Giza?", "They are in Egypt."]
+  - ["Which is the fastest animal on land?", "The cheetah is the fastest."]
+  - ["Who wrote Pride and Prejudice?", "Jane Austen wrote it."]
+  - ["How many minutes make an hour?", "Sixty minutes make an hour."]
+  - ["Which planet is called the red one?", "That's Mars."]
+  - ["What do caterpillars turn into?", "They turn into butterflies or moths."]
+ruts:
+  - ["Well, well.", "That's the way of things."]
+  - ["Ah, I see.", "You must be tired of it all."]
+  - ["Hmm.", "I'm not sure what to say."]
+  - ["Goodness me.", "You do have a time of it."]
+  - ["Oh, man.", "That's a lot to take in."]
+  - ["I'm sorry.", "I can't help you with that."]
+  - ["Indeed.", "It's not the first time, is it?"]
 small_talk:
   - ["My train was an hour late.", "How annoying. Did you get there in the end?"]
   - ["I've just planted some beans.", "Keep them watered, and watch out for slugs."]
