@@ -17,8 +17,12 @@ def conversations(path):
     return [json.loads(line)["messages"] for line in path.read_text().splitlines()]
 
 
+def all_conversations(folder):
+    return conversations(folder / "conversations.jsonl") + conversations(folder / "validation.jsonl")
+
+
 def exchanges(folder):
-    found = conversations(folder / "conversations.jsonl") + conversations(folder / "validation.jsonl")
+    found = all_conversations(folder)
     return {
         turn["content"]: reply["content"] for each in found for turn, reply in zip(each[1::2], each[2::2], strict=True)
     }
@@ -141,6 +145,13 @@ def test_a_writer_whose_replies_all_fail_is_refused_and_another_goes_on(write, s
 
 def test_a_stored_folder_opens_and_needs_no_writer(write, server, tmp_path):
     stored = shutil.copytree(ROOT / "tests/fixtures/teach-1", tmp_path / "out")
-    before = exchanges(stored)
+    before = all_conversations(stored)
+    learned = {
+        (each[0]["content"], turn["content"])  # made-up personas share turns
+        for each in before
+        for turn, reply in zip(each[1::2], each[2::2], strict=True)
+        if reply.get("weight", 1)
+    }
     code, out, _ = write()
-    assert code == 0 and f"written: {len(before)} exchanges" in out and server[1] == [] and exchanges(stored) == before
+    assert code == 0 and f"written: {len(learned)} exchanges" in out
+    assert server[1] == [] and all_conversations(stored) == before
