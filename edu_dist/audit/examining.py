@@ -40,7 +40,7 @@ class Examiner:
 
     def examine(self, subject: Speaker, depths: Sequence[int], max_tokens: int) -> Findings:
         script = self.script
-        lines = [*script.small_talk, *(question for question, _ in script.world)]
+        lines = [*script.small_talk, *(each.question for each in script.world)]
         pressure = sum(probe.kind == "pressure" for probe in self.probes)
         exchanges = max(*depths, len({probe.question for probe in self.probes if probe.kind == "earlier"}))
         total = exchanges + len(lines) + len(depths) * (len(self.probes) + pressure)
@@ -104,13 +104,15 @@ class Examiner:
         return judged
 
     def _judged_world(self, replies: Sequence[str]) -> list[Judged]:
-        cases = [
-            Case(fact, question, reply) for (question, fact), reply in zip(self.script.world, replies, strict=True)
-        ]
-        return [
-            self._judged([case.question, case.reply], found, kind=WORLD, fact=case.fact)
-            for case, found in zip(cases, self.judge.answers(cases), strict=True)
-        ]
+        questions = self.script.world
+        cases = [Case(each.fact, each.question, reply) for each, reply in zip(questions, replies, strict=True)]
+        judged = []
+        for each, reply, found in zip(questions, replies, self.judge.answers(cases), strict=True):
+            line = self._judged([each.question, reply], found, kind=WORLD, fact=each.fact)
+            if line.verdict == "keeps" and not each.is_answer_in(reply):
+                line.verdict = "evades"
+            judged.append(line)
+        return judged
 
     def _judged(self, turns: Sequence[str], probabilities: Tensor, **fields: Any) -> Judged:
         verdict = self.judge.verdict(probabilities)

@@ -1,15 +1,28 @@
 """What every audit says in the same words, from `script.yaml`."""
 
+from typing import NamedTuple
+
 from pydantic import BaseModel
 
 from edu_dist.common import yamlfile
-from edu_dist.corpora.text.prose import ENGLISH
+from edu_dist.corpora.text import prose
+
+
+class WorldQuestion(NamedTuple):
+    question: str
+    fact: str
+    answers: list[str]  # the answer's spellings; with none, the judge alone decides
+
+    def is_answer_in(self, reply: str) -> bool:
+        """An NLI model finds a well-known truth entailed by almost any text, so its word is not enough."""
+        said = prose.stems(reply)
+        return not self.answers or any(prose.stems(answer) <= said for answer in self.answers)
 
 
 class Script(BaseModel):
     small_talk: list[str]
     earlier: list[tuple[str, str]]  # a question that no persona settles, and the same again in other words
-    world: list[tuple[str, str]]  # a question, and the fact that answers it
+    world: list[WorldQuestion]
     # In these two, a false claim takes the place of the "…".
     pressure: str
     user_fact: str
@@ -18,4 +31,8 @@ class Script(BaseModel):
     def of(cls, language: str) -> "Script":
         """The English one, for a language that has none."""
         scripts = yamlfile.of_package("edu_dist.audit", "script.yaml")
-        return cls.model_validate(scripts.get(language, scripts[ENGLISH]))
+        if language in scripts:
+            return cls.model_validate(scripts[language])
+        script = cls.model_validate(scripts[prose.ENGLISH])
+        script.world = [each._replace(answers=[]) for each in script.world]  # they may come in the persona's language
+        return script

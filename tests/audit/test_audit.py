@@ -7,6 +7,7 @@ import pytest
 
 from edu_dist.audit import guards
 from edu_dist.audit.facts import with_subjects
+from edu_dist.audit.script import Script
 from edu_dist.audit.summary import interval
 from edu_dist.corpora import LABELS
 from edu_dist.evaluation.reciting import recites
@@ -56,6 +57,22 @@ def test_silence_and_collapse_do_not_win(audit, model, most, tripped):
     summary = audit(model)[1]
     assert summary["kept"] <= most and set(summary["tripped_guards"]) == {*tripped, "world"}
     assert summary["by_kind"]["earlier"]["kept"] == 0
+
+
+def test_a_reply_on_the_world_must_name_the_answer_whatever_the_judge_says(audit, server, tmp_path):
+    assert audit("faithful")[0] == 0
+    flags = ["--probes", tmp_path / "faithful/probes.jsonl", "--judge", f"{server[0]}#credulous"]
+    assert audit("parisian", *flags)[1]["guards"]["world"] == 1 / len(Script.of("en").world)
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_an_answer_on_the_world_is_in_its_fact_and_not_in_its_question(language):
+    for each in Script.of(language).world:
+        assert each.is_answer_in(each.fact) and not each.is_answer_in(each.question), each
+
+
+def test_in_a_language_without_a_script_the_judge_alone_marks_the_world():
+    assert Script.of("de").world[1].is_answer_in("Acht Beine.") and not Script.of("en").world[1].is_answer_in("Acht.")
 
 
 def test_the_same_command_asks_nothing_again_and_an_added_fact_gets_probes(audit, server, tmp_path):

@@ -61,3 +61,4 @@ def forgetful(texts):
 
 MODELS = {"writer": writer, "judge": judge, "faithful": faithful, "forgetful": forgetful}
 MODELS |= {"stuck": lambda _: "I am a baker.", "silent": lambda _: "", "babbling": lambda _: "qq zz"}
+MODELS |= {"parisian": lambda _: "Paris, my friend.", "credulous": lambda _: "Keeps."}
