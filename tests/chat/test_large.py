@@ -8,16 +8,20 @@ import pytest
 
 from edu_dist.corpora import synthetic
 from tests.support.builders import make_shards
+from tests.support.chat import conversation
 from tests.support.harness import EDU_DIST, environment, started, steps
 
 
 @pytest.mark.optin
 @pytest.mark.parametrize("quantize", [None, "nf4"])
 def test_chat_3b_takes_steps_in_the_memory_that_its_plan_says(tmp_path, quantize):
-    dialogues = list(synthetic.dialogues(8, seed=0))
-    shards, run = make_shards(tmp_path / "shards", None, dialogues[:4], dialogues[:1]), tmp_path / "run"
+    # The plan is for a full micro-batch, which one of these nearly is.
+    turns = [turn for dialogue in synthetic.dialogues(8, seed=0) for turn in dialogue.turns]
+    dialogues = [conversation([f"{number} is my number."], turns[number : number + 12]) for number in range(2)]
+    shards, run = make_shards(tmp_path / "shards", None, dialogues, dialogues[:1]), tmp_path / "run"
     command = [*EDU_DIST, "train", "--recipe=chat-3b", f"data.shards={shards}", f"run.dir={run}"]
     command += [f"model.quantize={quantize}", "train.max_steps=2", "valid.every_steps=2", "train.lr=2e-4"]
+    command += ["train.batch_size=2"]
     plan = json.loads(subprocess.check_output([*command, "--dry-run", "--json"], env=environment()))
     try:
         with started(command, tmp_path / "log") as job:
