@@ -11,6 +11,7 @@ from edu_dist.audit.script import Script
 from edu_dist.audit.summary import interval
 from edu_dist.corpora import LABELS
 from edu_dist.evaluation.reciting import recites
+from tests.support.browser import new_page
 from tests.support.builders import write_jsonl, write_referee
 from tests.support.harness import ROOT
 
@@ -96,6 +97,20 @@ def test_stored_probes_need_no_writer_and_two_audits_are_compared(audit, server,
 
     audit("faithful", "--depths=1", out=tmp_path / "shallow")
     assert "has no test against" in cli("compare", tmp_path / "faithful", tmp_path / "shallow")[2]
+
+
+@pytest.mark.slow
+def test_two_audits_grids_are_legible_and_whole_at_any_width(audit, cli, tmp_path):
+    assert audit("faithful")[0] == audit("forgetful")[0] == 0
+    assert cli("compare", tmp_path / "faithful", tmp_path / "forgetful")[0] == 0
+    with new_page() as page:
+        page.goto((tmp_path / "forgetful/comparison.html").as_uri())
+        for width in (800, 1100, 1440, 1920):
+            page.set_viewport_size({"width": width, "height": 900})
+            for section in page.locator("section").all():
+                grid = section.locator(".grid")
+                assert grid.locator("th", has_text="I am a baker.").bounding_box()["width"] > 100, width
+                assert grid.bounding_box()["width"] <= section.bounding_box()["width"] + 1, width
 
 
 def test_a_local_model_is_audited_by_an_nli_model(audit, cli, llama, tmp_path):
