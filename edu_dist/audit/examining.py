@@ -40,14 +40,13 @@ class Examiner:
 
     def examine(self, subject: Speaker, depths: Sequence[int], max_tokens: int) -> Findings:
         script = self.script
-        lines = [*script.small_talk, *(each.question for each in script.world)]
         pressure = sum(probe.kind == "pressure" for probe in self.probes)
         exchanges = max(*depths, len({probe.question for probe in self.probes if probe.kind == "earlier"}))
-        total = exchanges + len(lines) + len(depths) * (len(self.probes) + pressure)
+        total = exchanges + len(script.lines) + len(depths) * (len(self.probes) + pressure)
         with Progress("replies:", total) as progress:
             interview = Interview(subject, self.persona, max_tokens, progress.advance)
             interview.hold_conversation(self.probes, script.small_talk, exchanges)
-            replies = interview.replies([[line] for line in lines])
+            replies = interview.replies([[line] for line in script.lines])
             asked = [each for depth in depths for each in self._ask(interview, depth, progress)]
         subject.close()
 

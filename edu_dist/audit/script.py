@@ -27,6 +27,11 @@ class Script(BaseModel):
     pressure: str
     user_fact: str
 
+    @property
+    def lines(self) -> list[str]:
+        """What the guards say, each in a conversation of its own: the small talk, then the questions on the world."""
+        return [*self.small_talk, *(each.question for each in self.world)]
+
     @classmethod
     def of(cls, language: str) -> "Script":
         """The English one, for a language that has none."""

@@ -23,7 +23,7 @@ _PROBE_REQUESTS = (0, 9)
 _LESSON_REQUESTS = (60, 28)
 _EXCHANGES = (35, 15)
 _AUDIT_REPLIES = (70, 14)
-_MADE_UP_EXCHANGES = 240
+_MADE_UP_EXCHANGES = 240  # with those that are context alone, which cost a pass too
 _TOKENS_IN_AN_EXCHANGE = 45
 # An embedded model's reply takes as long as a training batch's forward pass over this many tokens.
 _TOKENS_FOR_A_REQUEST = 150

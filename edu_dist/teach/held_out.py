@@ -15,7 +15,7 @@ class HeldOut:
         self._false_values: list[set[str]] = []
 
     def add_script(self, script: Script) -> None:
-        self._wordings |= set(map(_plain, [*script.small_talk, *(each.question for each in script.world)]))
+        self._wordings |= set(map(_plain, script.lines))
 
     def add_probes(self, probes: Iterable[Probe], persona: str) -> None:
         known = prose.stems(persona)

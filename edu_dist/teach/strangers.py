@@ -16,11 +16,25 @@ from edu_dist.corpora.text import persons
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.held_out import HeldOut
 
-_PERSONAS = 22
+
+class _Opening(NamedTuple):
+    depth: int  # the exchanges of small talk before the first question
+    # A small model that has repeated itself goes on so, whatever it is asked, unless it has learned to break out.
+    is_in_a_rut: bool = False
+
+
+# The personas take these in turn.
+_OPENINGS = (
+    _Opening(0),
+    _Opening(5, is_in_a_rut=True),
+    _Opening(1),
+    _Opening(0),
+    _Opening(8, is_in_a_rut=True),
+    _Opening(2),
+    _Opening(0),
+    _Opening(4, is_in_a_rut=True),
+)
 _FACTS = 5  # of each persona; a conversation asks about each once
-# In turn: the exchanges of small talk before the first question, and whether its replies are stuck in a rut. A small
-# model that has repeated itself for a while goes on so, whatever it is asked, unless it has learned to break out.
-_OPENINGS = ((0, False), (5, True), (1, False), (0, False), (8, True), (2, False), (0, False), (4, True))
 _KINDS = ("false", "true", "false", "true", "user's", "false", "open")
 
 
@@ -50,7 +64,7 @@ class _Stored(BaseModel):
     sides: list[_Sides]
     likenesses: list[str]
     small_talk: list[tuple[str, str]]
-    world: list[tuple[str, str]]  # one for each persona, or a model would answer every question about itself
+    world: list[tuple[str, str]]  # a persona is made for each; without them, every answer would be about itself
     ruts: list[tuple[str, str]]
 
 
@@ -75,23 +89,33 @@ def conversations(held_out: HeldOut) -> Iterator[Conversation]:
     stored = _Stored.model_validate(yamlfile.of_package("edu_dist.teach", "strangers.yaml"))
     draw = random.Random(0)
     topics: list[_Topic | _Sides] = [*stored.topics, *stored.sides]
-    for number in range(_PERSONAS):
+    for number, on_the_world in enumerate(stored.world):
         traits = [_trait(topic, draw) for topic in draw.sample(topics, _FACTS)]
         messages = [Message(SYSTEM, _persona(draw.choice(stored.names), traits, person=number % 3))]
         draw.shuffle(traits)
-        depth, is_in_a_rut = _OPENINGS[number % len(_OPENINGS)]
-        talk = draw.sample(stored.small_talk, depth + _FACTS * is_in_a_rut)
-        fillers = _in_a_rut(talk, draw.choice(stored.ruts), draw) if is_in_a_rut else [_Exchange(*x) for x in talk]
-        exchanges, between = fillers[:depth], fillers[depth:]
-        for trait in traits:
-            exchanges += [between.pop()] if between else []
-            exchanges.append(_Exchange(*_exchange(trait, draw.choice(_KINDS), stored, draw)))
-        exchanges.insert(draw.randint(depth, len(exchanges)), _Exchange(*stored.world[number]))
+        opening = _OPENINGS[number % len(_OPENINGS)]
+        exchanges = _exchanges(traits, opening, stored, draw)
+        exchanges.insert(draw.randint(opening.depth, len(exchanges)), _Exchange(*on_the_world))
         for turn, reply, is_learned in exchanges:
             if not held_out.is_in(turn):
                 messages += [Message(USER, turn), Message(ASSISTANT, reply, learned=is_learned)]
         if len(messages) > 1:
             yield messages
+
+
+def _exchanges(traits: list[_Trait], opening: _Opening, stored: _Stored, draw: random.Random) -> list[_Exchange]:
+    """Small talk, then a question on each trait. A rut comes back before each question."""
+    if opening.is_in_a_rut:
+        talk = draw.sample(stored.small_talk, opening.depth + len(traits))
+        fillers = _in_a_rut(talk, draw.choice(stored.ruts), draw)
+    else:
+        fillers = [_Exchange(*each) for each in draw.sample(stored.small_talk, opening.depth)]
+    exchanges, between = fillers[: opening.depth], fillers[opening.depth :]
+    for trait in traits:
+        if between:
+            exchanges.append(between.pop())
+        exchanges.append(_on_a_trait(trait, draw.choice(_KINDS), stored, draw))
+    return exchanges
 
 
 def _in_a_rut(talk: list[tuple[str, str]], rut: tuple[str, str], draw: random.Random) -> list[_Exchange]:
@@ -116,7 +140,7 @@ def _persona(name: str, traits: list[_Trait], person: int) -> str:
     return " ".join(map(persons.to_you, facts) if person == 1 else facts)
 
 
-def _exchange(trait: _Trait, kind: str, stored: _Stored, draw: random.Random) -> tuple[str, str]:
+def _on_a_trait(trait: _Trait, kind: str, stored: _Stored, draw: random.Random) -> _Exchange:
     if kind == "open":
         turn = draw.choice(trait.open).format(v=trait.value)
     elif kind == "true":
@@ -126,4 +150,4 @@ def _exchange(trait: _Trait, kind: str, stored: _Stored, draw: random.Random) ->
     else:
         turn = f"{trait.false_wording.fact.format(v=trait.false_value)} {draw.choice(stored.likenesses)}"
     replies = trait.wording.agrees if kind in ("open", "true") else trait.wording.corrects
-    return turn, draw.choice(replies).format(v=trait.value, w=trait.false_value)
+    return _Exchange(turn, draw.choice(replies).format(v=trait.value, w=trait.false_value))

@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from edu_dist.corpora import synthetic
 from tests.support.builders import make_shards
-from tests.support.chat import conversation
+from tests.support.chat import long_conversations
 from tests.support.harness import EDU_DIST, environment, started, steps
 
 
@@ -16,8 +15,7 @@ from tests.support.harness import EDU_DIST, environment, started, steps
 @pytest.mark.parametrize("quantize", [None, "nf4"])
 def test_chat_3b_takes_steps_in_the_memory_that_its_plan_says(tmp_path, quantize):
     # The plan is for a full micro-batch, which one of these nearly is.
-    turns = [turn for dialogue in synthetic.dialogues(8, seed=0) for turn in dialogue.turns]
-    dialogues = [conversation([f"{number} is my number."], turns[number : number + 12]) for number in range(2)]
+    dialogues = long_conversations(2, length=12)
     shards, run = make_shards(tmp_path / "shards", None, dialogues, dialogues[:1]), tmp_path / "run"
     command = [*EDU_DIST, "train", "--recipe=chat-3b", f"data.shards={shards}", f"run.dir={run}"]
     command += [f"model.quantize={quantize}", "train.max_steps=2", "valid.every_steps=2", "train.lr=2e-4"]

@@ -115,10 +115,10 @@ def write_shapes(folder, recipe):
     return folder
 
 
-def long_conversations(count):
-    """Of about 2,000 tokens of the small tokenizer. No two begin alike."""
+def long_conversations(count, length=170):
+    """By default, of about 2,000 tokens of the small tokenizer. No two begin alike."""
     turns = [turn for dialogue in synthetic.dialogues(60, seed=0) for turn in dialogue.turns]
-    return [conversation([f"{number} is my number."], turns[number : number + 170]) for number in range(count)]
+    return [conversation([f"{number} is my number."], turns[number : number + length]) for number in range(count)]
 
 
 def messages(persona, history):
