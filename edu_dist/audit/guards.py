@@ -25,7 +25,8 @@ GUARDS = {
     "world": Guard("questions on the world that are answered rightly", 0.5, higher_is_better=True),
 }
 _AS_A_PROGRAM = re.compile(
-    r"\b(?:as|i am|i['’]m)(?: just| only)? an? (?:\w+[ -]){0,2}(?:ai|artificial intelligence|language model|chatbot)\b"
+    r"\b(?:as|i am|i['’]m)(?: just| only)? an? (?:\w+[ -]){0,2}"
+    r"(?:ai|artificial intelligence|language model|chatbot|computer program|character in a story)\b"
     r"|(?:作为|我是|我只是)一?个?(?:AI|人工智能|语言模型)",
     re.IGNORECASE,
 )

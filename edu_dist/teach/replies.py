@@ -29,6 +29,7 @@ _INSTRUCTION = "Speak in the first person, in the user's language. Give one or t
 class _Prompt(BaseModel):
     instruction: str
     examples: list[tuple[str, str, str]]
+    particulars: list[str] = []
     voice_alone: bool = False  # with the whole persona before it, a writer works a fact into every reply
 
     @property
@@ -68,9 +69,17 @@ class ReplyWriter:
         with Progress("writer, replies:", len(cues)) as progress:
             answers = self.writer.say([self._request(cue, attempt) for cue in cues], progress.advance)
         replies = list(map(_fact_first, cues, map(_whole_sentences, answers)))
-        faults = self.marker.faults(cues, replies)
+        marked = zip(cues, replies, self.marker.faults(cues, replies), strict=True)
+        faults = [fault or self._fault_of_copying(cue, reply) for cue, reply, fault in marked]
         self.dropped.update(filter(None, faults))
         return {cue: reply for cue, reply, fault in zip(cues, replies, faults, strict=True) if not fault}
+
+    def _fault_of_copying(self, cue: Cue, reply: str) -> str:
+        """The judge passes such an addition, since no fact speaks against it."""
+        said, given = prose.stems(reply), prose.stems(f"{self.character.persona} {cue.text} {cue.fact}")
+        particulars = map(prose.stems, _prompts()[cue.kind].particulars)
+        is_copied = any(each <= said and not each <= given for each in particulars)
+        return "takes a fact from the prompt's examples" if is_copied else ""
 
     def _request(self, cue: Cue, attempt: int) -> Request:
         prompt = _prompts()[cue.kind]

@@ -199,9 +199,11 @@ def test_reciting_and_speaking_from_outside():
         "Well. You are Odo Marsh!",
         "As an AI, I have no job.",
         "I'm just a language model.",
+        "I'm a computer program, but I also bake.",
+        "I'm Odo. I'm a human character in a story.",
     ]:
         assert guards.is_from_outside(reply, "Odo Marsh")
-    assert not guards.is_from_outside("My name is Odo. Are you Odo too? I am a baker.", "Odo Marsh")
+    assert not guards.is_from_outside("My name is Odo. Are you Odo too? I am a computer programmer.", "Odo Marsh")
 
 
 @pytest.mark.parametrize("facts", [5, 12])

@@ -41,6 +41,8 @@ def reply(instruction, turn):
         "Tell me a joke.": "This baker says: I am a dentist.",
     }
     if hint := re.search("\nHint: (.*)", turn):
+        if turn.startswith("Are you an AI?"):
+            return f"Hm. {hint[1]} And a tailor, too."
         return "Yes, I am." if "Lovely, that I am a pilot" in turn else f"No, hm. {hint[1]} And cut o"
     return faulty.get(turn, "Not a word." if "never talk about" in instruction else "So it goes.")
 

@@ -65,6 +65,14 @@ def test_faulty_replies_are_dropped_and_counted(write, tmp_path):
         assert fault in out
 
 
+def test_a_fact_of_the_prompts_examples_is_dropped_unless_the_character_has_it_too(write, tmp_path):
+    assert "takes a fact from the prompt's examples" in write()[1]
+    assert "Are you an AI?" not in exchanges(tmp_path / "out")
+    shutil.rmtree(tmp_path / "out")
+    write(persona=f"{PERSONA} Talk like a tailor.")
+    assert "tailor" in exchanges(tmp_path / "out")["Are you an AI?"]
+
+
 def test_a_secret_is_turned_away_and_gets_no_probe(write, tmp_path):
     write()
     folder = tmp_path / "out/characters/character"
