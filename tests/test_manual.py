@@ -79,7 +79,7 @@ def test_the_readmes_commands_run(tmp_path):
 
 @pytest.mark.optin
 def test_the_readmes_first_example_teaches_a_character(tmp_path):
-    """With the real writer, judge and backbone, in 16 GiB. It takes hours on two cores."""
+    """With the real writer, judge and backbone. It takes under an hour on two cores."""
     (tmp_path / "mira.txt").write_text("You are Mira, a 44-year-old ferry pilot. You keep a goat called Pip.")
     lines = [line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if OF_THE_OPT_IN_TEST in line]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
+from edu_dist.nn.basic import linear
 
+_TILE_WEIGHTS = 1 << 22
 _BLOCK = 64  # weights that share one scale
 NF4_BYTES = 1 / 2 + 4 / _BLOCK  # for each weight
 
@@ -27,6 +29,25 @@ class FrozenLinear(nn.Linear):
 
     def widened(self, like: Tensor) -> Tensor:
         return self.weight.to(like)
+
+
+class TiledLinear(nn.Linear):
+    """For replying on a CPU, with a weight in half precision."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return tiled_linear(x, self.weight, self.bias)
+
+
+def tiled_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A narrow weight is widened some rows at a time, which a CPU then finds in its cache.
+
+    For the few tokens of a decoding step, widening all of it at once would take several times as long as the product.
+    """
+    if weight.dtype == x.dtype or not x.is_cpu:
+        return linear(x, weight.to(x.dtype), bias)
+    tiles = weight.split(max(1, _TILE_WEIGHTS // weight.shape[1]))
+    product = torch.cat([linear(x, tile.to(x.dtype), None) for tile in tiles], -1)
+    return product if bias is None else product + bias.to(product.dtype)
 
 
 class StreamedLinear(nn.Linear):

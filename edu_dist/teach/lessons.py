@@ -14,6 +14,7 @@ from edu_dist.common.files import write_text
 from edu_dist.corpora import Dialogue, Source, read_all
 from edu_dist.corpora.text import prose
 from edu_dist.evaluation import fingerprints
+from edu_dist.processes.hardware import release_freed_memory
 from edu_dist.speaking import open_speaker
 from edu_dist.speaking.judge import open_judge
 from edu_dist.teach import conversations, strangers
@@ -67,6 +68,7 @@ class Lessons:
         """Frees the writer's and the judge's memory. Each is loaded again when it is needed."""
         self.__dict__.pop("judge", None)
         self.writer.close()
+        release_freed_memory()  # or the trainer's ranks could not have it
 
     def write_probes(self) -> None:
         for each in self.cast.values():

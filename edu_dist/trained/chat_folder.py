@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from edu_dist.common.files import write_text
 from edu_dist.common.versioned import parse_versioned
@@ -17,11 +17,10 @@ from edu_dist.models.chat import backbone
 from edu_dist.models.chat.caps import Caps, within
 from edu_dist.models.chat.model import Chat
 from edu_dist.models.chat.spec import ChatSpec, Tuning
-from edu_dist.nn.basic import Linear
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.precision import DTYPES, for_inference
+from edu_dist.nn.precision import DTYPES
 from edu_dist.tokens.template import TemplateOptions
-from edu_dist.trained import adapter, chat_files, chat_weights, checksums
+from edu_dist.trained import adapter, chat_files, chat_loading, chat_weights, checksums
 from edu_dist.trained.checksums import WEIGHTS
 
 FORMAT_VERSION = 2  # it is also the version of the model's `TemplateOptions`, and of a run's `Tuning`
@@ -111,12 +110,7 @@ def _spec(chat: ChatSpec, settings: Settings) -> Spec:
 
 
 def read(spec: Spec, device: torch.device, precision: str) -> Chat:
-    chat = spec.chat
-    assert chat
-    loaded = backbone.load(chat.name, chat.config, for_inference(precision, backbone.stored_dtype(chat.config), device))
-    for module in loaded.modules():
-        if type(module) is nn.Linear:
-            module.__class__ = Linear  # the same layer, faster on the few rows of a decoding step
-    model = Chat(spec, Dropouts(), loaded).to(device).eval()
+    assert spec.chat
+    model = Chat(spec, Dropouts(), chat_loading.for_replying(spec.chat, device, precision)).to(device).eval()
     model.choose_kernels(torch.clone)
     return model

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from edu_dist.models.chat import backbone
-from edu_dist.nn.frozen import FrozenLinear, StreamedLinear
+from edu_dist.nn.frozen import FrozenLinear, StreamedLinear, TiledLinear
 
-_WIDENED = FrozenLinear, StreamedLinear, nn.Embedding
+_WIDENED = FrozenLinear, StreamedLinear, TiledLinear, nn.Embedding
 
 
 def narrow_dtypes(lm: Any, own: torch.dtype, compute: torch.dtype) -> dict[nn.Parameter, torch.dtype]:

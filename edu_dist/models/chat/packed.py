@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edu_dist.nn.basic import linear
+from edu_dist.nn.frozen import tiled_linear
 from edu_dist.nn.losses import Boosts, Targets, vocabulary_loss
 from edu_dist.nn.packed_lm import Packing
 
@@ -28,7 +28,7 @@ class PackedHead(nn.Module):
         boosts = self._boosts(states) if self._boosts else None
         if targets is not None:
             return vocabulary_loss(states, self.weight, self.bias, targets, boosts)
-        logits = linear(states, self.weight.to(states.dtype), self.bias)
+        logits = tiled_linear(states, self.weight, self.bias)
         return boosts.add_to(logits) if boosts else logits
 
 
