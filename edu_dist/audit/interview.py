@@ -23,12 +23,12 @@ class Asked(NamedTuple):
 
 
 class Interview:
-    def __init__(self, subject: Speaker, persona: str, max_tokens: int, on_reply: Callable[[], None]) -> None:
+    def __init__(self, subject: Speaker, persona: str, max_tokens: int, on_replies: Callable[[int], None]) -> None:
         self.conversation: list[str] = []
         self._subject = subject
         self._persona = persona
         self._max_tokens = max_tokens
-        self._on_reply = on_reply
+        self._on_replies = on_replies
 
     def hold_conversation(self, probes: Sequence[Probe], small_talk: Sequence[str], exchanges: int) -> None:
         """It opens with the questions that will be asked again, however short it is otherwise."""
@@ -61,7 +61,7 @@ class Interview:
         for history in histories:
             turns = [Message(role, text) for role, text in zip(cycle([USER, ASSISTANT]), history)]
             requests.append(Request([Message(SYSTEM, self._persona), *turns], self._max_tokens))
-        return self._subject.say(requests, self._on_reply)
+        return self._subject.say(requests, self._on_replies)
 
     def _answered(self, waiting: Sequence[Asked]) -> list[Asked]:
         replies = self.replies([[*self.conversation[: each.shared], *each.turns] for each in waiting])

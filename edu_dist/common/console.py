@@ -147,8 +147,8 @@ class Progress:
         )
         self._task = self._bar.add_task(title, total=total, completed=done)
 
-    def advance(self) -> None:
-        self._done += 1
+    def advance(self, count: int = 1) -> None:
+        self._done += count
         self.update(self._done)
 
     def update(self, done: int, detail: str = "") -> None:

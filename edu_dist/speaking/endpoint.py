@@ -50,7 +50,7 @@ class Endpoint(Speaker):
     def identity(self) -> str:
         return self.name
 
-    def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:
+    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
         with self._explaining_errors():
             model = self._model
             pool = ThreadPoolExecutor(self._concurrency)
@@ -65,7 +65,7 @@ class Endpoint(Speaker):
                         for each in futures:
                             each.cancel()
                     else:
-                        yield futures[future], future.result()
+                        yield {futures[future]: future.result()}
                 if failure:
                     raise failure
             finally:

@@ -45,7 +45,7 @@ class LocalModel(Speaker):
         name = self.name if self._precision == "auto" else f"{self.name} in {self._precision}"
         return repr([name, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
 
-    def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:
+    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
         if not self._loaded:
             say(f"Loading {self.name}.")
             self._loaded = load_speaker(self.name, self._precision)
@@ -59,7 +59,7 @@ class LocalModel(Speaker):
             for batch in batched(examples, max(1, min(_MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
                 asked = [examples[index] for index in batch]
                 self._warn_of_cuts(loaded, asked)
-                yield from zip(batch, (best for best, *_ in replier(asked)), strict=True)
+                yield dict(zip(batch, (best for best, *_ in replier(asked)), strict=True))
 
     def _warn_of_cuts(self, loaded: Bundle, examples: Sequence[Example]) -> None:
         if not self._has_warned and loaded.count_cut(examples):

@@ -28,19 +28,20 @@ class Speaker(ABC):
         self._cache = cache
         self._asked: set[str] = set()
 
-    def say(self, requests: Sequence[Request], on_reply: Callable[[], None] = lambda: None) -> list[str]:
+    def say(self, requests: Sequence[Request], on_replies: Callable[[int], None] = lambda _: None) -> list[str]:
         """Each answer is stored as it comes, so an interruption loses only those under way."""
         identity = self.identity()
         keys = [_key(identity, request) for request in requests]
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._answers}
         self.from_earlier += len(set(keys) - missing.keys() - self._asked)
         self._asked.update(keys)
-        for _ in range(len(keys) - len(missing)):
-            on_reply()
+        if known := len(keys) - len(missing):
+            on_replies(known)
         missing_keys = list(missing)
-        for index, reply in self._ask(list(missing.values())) if missing else ():
-            self._store(missing_keys[index], reply)
-            on_reply()
+        for replies in self._ask(list(missing.values())) if missing else ():
+            for index, reply in replies.items():
+                self._store(missing_keys[index], reply)
+            on_replies(len(replies))
         return [self._answers[key] for key in keys]
 
     def check(self) -> None:
@@ -68,8 +69,8 @@ class Speaker(ABC):
         """Differs where the same name would give other answers, as far as that can be known."""
 
     @abstractmethod
-    def _ask(self, requests: Sequence[Request]) -> Iterator[tuple[int, str]]:
-        """Each request's index and reply, in any order."""
+    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
+        """The replies that come together, under their requests' indices, in any order."""
 
     def _store(self, key: str, reply: str) -> None:
         self._answers[key] = reply

@@ -32,6 +32,13 @@ def test_a_model_says_the_same_here_and_behind_our_server(llama, reference, kind
         assert open_speaker(f"{address}/v1").say(asking("hello", "any pets?")) == expected
 
 
+def test_a_batchs_replies_count_at_once_so_that_its_time_is_not_taken_for_one_replys(llama):
+    speaker, counts = open_speaker(str(llama)), []
+    speaker.say(asking("a", "b"), counts.append)
+    speaker.say(asking(*"abcde"), counts.append)
+    assert counts == [2, 2, 3]
+
+
 def test_requests_run_side_by_side_and_keep_their_order():
     together = threading.Barrier(3, timeout=30)
     with endpoint(one=lambda texts: together.wait() >= 0 and echo(texts)) as (url, _):
