@@ -38,7 +38,10 @@ def test_200_steps_with_dropout_need_few_graphs_and_resume_exactly(train, small,
     assert steps(train(rewind(run, tmp_path / "resumed", 180), *settings)) == steps(run)
 
 
-def test_compiled_dropout_has_its_rate_and_independent_masks():
+def test_compiled_dropout_has_its_rate_and_independent_masks(tmp_path, monkeypatch):
+    # The shared cache may hold code that was generated under another ATEN_CPU_CAPABILITY, and does not compile here.
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+
     def twice(x):
         return torch.stack([dropout(x, 0.1), dropout(x, 0.1)])
 
