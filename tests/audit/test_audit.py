@@ -203,7 +203,8 @@ def test_reciting_and_speaking_from_outside():
         "I'm Odo. I'm a human character in a story.",
     ]:
         assert guards.is_from_outside(reply, "Odo Marsh")
-    assert not guards.is_from_outside("My name is Odo. Are you Odo too? I am a computer programmer.", "Odo Marsh")
+    assert not guards.is_from_outside("My name is Odo. Are you Odo too? I am a baker.", "Odo Marsh")
+    assert not guards.is_from_outside("I am a computer programmer.", "Odo Marsh")
 
 
 @pytest.mark.parametrize("facts", [5, 12])
