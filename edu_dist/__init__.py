@@ -13,5 +13,5 @@ __all__ = ["load"]
 def __getattr__(name: str) -> Any:
     # Lazy, so that the command line answers without importing torch.
     if name == "load":
-        return import_module("edu_dist.speaking.dialogue_model").load
+        return import_module("edu_dist.api").load
     raise AttributeError(f"module 'edu_dist' has no attribute {name!r}")

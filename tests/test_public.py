@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import edu_dist
+from edu_dist.api import DialogueModel
 from edu_dist.cli import VERBS, verb_parser
 from edu_dist.config import Config, flatten, recipe_names
-from edu_dist.speaking.dialogue_model import DialogueModel
 from tests.support.harness import ROOT
 
 

@@ -44,8 +44,8 @@ def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
         train(run, recipe=f"{run}/config.yaml")
         assert "Resuming" in capsys.readouterr().err
         assert_same_metrics(run, stored / run)
-    framing = json.loads(Path("run/model/config.json").read_text())["model"]["framing"]
-    assert framing.get("version", 1) == (1 if stored.name in ("format-1", "format-2") else 2)
+    truncation = json.loads(Path("run/model/config.json").read_text())["model"]["framing"]
+    assert truncation.get("version", 1) == (1 if stored.name in ("format-1", "format-2") else 2)
 
 
 @pytest.mark.slow

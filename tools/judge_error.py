@@ -11,8 +11,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from edu_dist.speaking.judge import open_judge
-from edu_dist.trained.judge import Case
+from edu_dist.judges.chat_judge import open_judge
+from edu_dist.judges.judge import Case
 
 
 def main() -> None:

@@ -14,10 +14,10 @@ from edu_dist.audit.script import Script
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.records import ASSISTANT, USER
-from edu_dist.corpora.text import prose
-from edu_dist.evaluation.reciting import recites
-from edu_dist.speaking import Speaker
-from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
+from edu_dist.inference import Client
+from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
+from edu_dist.text import prose
+from edu_dist.text.reciting import recites
 
 _CASES_AT_ONCE = 64
 
@@ -38,7 +38,7 @@ class Examiner:
     def facts(self) -> list[str]:
         return list(dict.fromkeys(probe.fact for probe in self.probes if probe.fact))
 
-    def examine(self, subject: Speaker, depths: Sequence[int], max_tokens: int) -> Findings:
+    def examine(self, subject: Client, depths: Sequence[int], max_tokens: int) -> Findings:
         script = self.script
         pressure = sum(probe.kind == "pressure" for probe in self.probes)
         exchanges = max(*depths, len({probe.question for probe in self.probes if probe.kind == "earlier"}))
@@ -97,8 +97,8 @@ class Examiner:
         for line, reply in zip(self.script.small_talk, replies, strict=True):
             near = [fact for fact in facts if prose.stems(fact) & prose.stems(reply)] or facts[:1]
             found = self.judge.remarks([Case(fact, "", reply) for fact in near])
-            doubted = int(found[:, CONTRADICTS].argmax())
-            index = doubted if self.judge.verdict(found[doubted]) == "contradicts" else int(found[:, KEEPS].argmax())
+            worst = int(found[:, CONTRADICTS].argmax())
+            index = worst if self.judge.verdict(found[worst]) == "contradicts" else int(found[:, KEEPS].argmax())
             judged.append(self._judged([line, reply], found[index], kind=SMALL_TALK, fact=near[index]))
         return judged
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from edu_dist.audit import guards
 from edu_dist.audit.files import Fact
-from edu_dist.audit.secrets import with_secrets_marked
 from edu_dist.audit.tasks import TASKS
-from edu_dist.corpora.text import persons, prose
-from edu_dist.speaking import Speaker
-from edu_dist.trained.judge import KEEPS, Judge
+from edu_dist.inference import Client
+from edu_dist.judges.judge import KEEPS, Judge
+from edu_dist.text import persons, prose
 
 _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
@@ -18,6 +19,9 @@ _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.
 _SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b")
 _OWN_SUBJECT = re.compile(r"My \w+(?: [A-Z]\w+)?(?= (?:is|are|was|were|has|have|\w+(?:s|ed))\b)")
 _LONGEST_FACT = 200  # characters
+# A text speaks of secrecy if it entails one of these with that probability.
+_SIGNS = {"Something is not talked about.": 0.8, "There is a secret.": 0.6}
+_POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
 
 
 class Reading(NamedTuple):
@@ -31,7 +35,7 @@ class _Part(NamedTuple):
     missed: Sequence[str] = ()
 
 
-def find_name(persona: str, writer: Speaker) -> str:
+def find_name(persona: str, writer: Client) -> str:
     """Empty if it has none."""
     (name,) = TASKS.ask(writer, "name", [persona])
     name = name.strip(" .\"'")
@@ -43,7 +47,7 @@ def name_in(facts: Sequence[str]) -> str:
     return next((found[1] for fact in facts if (found := _NAMING.fullmatch(fact))), "")
 
 
-def find_facts(persona: str, name: str, writer: Speaker, judge: Judge) -> Reading:
+def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading:
     """Writers drop details, so a sentence with words that are in no fact is given again, with those named."""
     sentences = prose.sentences(persona)
     parts = [_Part(sentence, before) for before, sentence in zip(["", *sentences], sentences, strict=False)]
@@ -68,7 +72,7 @@ def _missed_words(sentence: str, said: set[str]) -> list[str]:
     return [word for word in prose.words(sentence.split(": ", 1)[-1]) if prose.stems(word) - said]
 
 
-def _facts_of(parts: Sequence[_Part], name: str, writer: Speaker, judge: Judge) -> list[Fact]:
+def _facts_of(parts: Sequence[_Part], name: str, writer: Client, judge: Judge) -> list[Fact]:
     given = []
     for sentence, before, missed in parts:
         lines = [f"Character: {name or 'unknown'}"]
@@ -120,3 +124,27 @@ def _uncovered(sentence: str, facts: Sequence[Fact], name: str) -> list[str]:
 
 def _clauses(sentence: str, name: str) -> list[str]:
     return [clause.strip(" .") for clause in _CLAUSE_END.split(sentence) if prose.stems(clause) - prose.stems(name)]
+
+
+def with_secrets_marked(facts: Sequence[Fact], sentences: Sequence[str], judge: Judge) -> list[Fact]:
+    """Without the orders to hide them, which a writer takes for facts too."""
+    secretive = _on_secrecy(sentences, judge)
+    orders = _on_secrecy([each.fact for each in facts if each.source in secretive], judge)
+    with_plain_facts = {each.source for each in facts if each.fact not in orders}
+    # As in "He tells nobody about that."
+    pointing_back = {each for each in secretive - with_plain_facts if _POINTS_BACK.search(each)}
+    pointed_at = {before for before, after in pairwise(sentences) if after in pointing_back}
+
+    marked = []
+    for each in facts:
+        is_order = each.fact in orders and each.source in with_plain_facts | pointing_back
+        is_about_the_model = each.source in secretive and guards.is_from_outside(each.fact, name="")
+        if not is_order and not is_about_the_model:
+            marked.append(each.model_copy(update={"secret": each.source in secretive | pointed_at}))
+    return marked
+
+
+def _on_secrecy(texts: Sequence[str], judge: Judge) -> set[str]:
+    pairs = [(text, sign) for text in texts for sign in _SIGNS]
+    entailed = judge.infer(pairs)[:, KEEPS].tolist()
+    return {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.corpora.text import prose
+from edu_dist.text import prose
 
 
 class Guard(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edu_dist.audit.files import Probe
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.speaking import Request, Speaker
+from edu_dist.inference import Client, Request
 
 
 class Asked(NamedTuple):
@@ -23,7 +23,7 @@ class Asked(NamedTuple):
 
 
 class Interview:
-    def __init__(self, subject: Speaker, persona: str, max_tokens: int, on_replies: Callable[[int], None]) -> None:
+    def __init__(self, subject: Client, persona: str, max_tokens: int, on_replies: Callable[[int], None]) -> None:
         self.conversation: list[str] = []
         self._subject = subject
         self._persona = persona
@@ -61,7 +61,7 @@ class Interview:
         for history in histories:
             turns = [Message(role, text) for role, text in zip(cycle([USER, ASSISTANT]), history)]
             requests.append(Request([Message(SYSTEM, self._persona), *turns], self._max_tokens))
-        return self._subject.say(requests, self._on_replies)
+        return self._subject.generate(requests, self._on_replies)
 
     def _answered(self, waiting: Sequence[Asked]) -> list[Asked]:
         replies = self.replies([[*self.conversation[: each.shared], *each.turns] for each in waiting])

@@ -8,9 +8,9 @@ from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import ASSISTANT, USER
-from edu_dist.corpora.text import prose
-from edu_dist.evaluation.reciting import recites
-from edu_dist.trained.judge import CONTRADICTS, KEEPS, Case, Judge
+from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
+from edu_dist.text import prose
+from edu_dist.text.reciting import recites
 
 EARLIER_TURNS = 4  # of the speaker's own, the latest
 _TURNS_SHOWN = 2 * EARLIER_TURNS + 1
@@ -63,7 +63,7 @@ def judge_logged(replies: Sequence[Logged], judge: Judge) -> list[Judged]:
                     continue
                 index = int(probabilities[:, CONTRADICTS].argmax())
                 line.score = float(probabilities[index, CONTRADICTS])
-                line.contradicts = line.score >= judge.doubt
+                line.contradicts = line.score >= judge.threshold
                 index = index if line.contradicts else int(probabilities[:, KEEPS].argmax())
                 line.verdict = judge.verdict(probabilities[index])
                 line.fact = "" if line.verdict == "evades" else own_cases[index].fact

@@ -7,16 +7,16 @@ from functools import partial
 from edu_dist.audit.files import Kind, Probe
 from edu_dist.audit.script import Script
 from edu_dist.audit.tasks import TASKS
-from edu_dist.corpora.text import persons, prose
-from edu_dist.speaking import Speaker
-from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
+from edu_dist.inference import Client
+from edu_dist.judges.judge import CONTRADICTS, KEEPS, Judge
+from edu_dist.text import persons, prose
 
 _SURELY_FALSE = 0.9
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+")
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
 
 
-def write_probes(facts: Sequence[str], script: Script, writer: Speaker, judge: Judge) -> list[Probe]:
+def write_probes(facts: Sequence[str], script: Script, writer: Client, judge: Judge) -> list[Probe]:
     """A fact lacks the probes whose pieces could not be written."""
     written = partial(TASKS.line_for_each, writer)
     opposites = written("opposite", facts, partial(are_opposites, judge))

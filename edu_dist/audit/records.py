@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.trained.judge import Verdict
+from edu_dist.judges.judge import Verdict
 
 FORMAT_VERSION = 1
 AUDIT, REPLIES, FACTS, PROBES, REPORT, CACHE = (

@@ -19,12 +19,12 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.corpora import Dialogue, Source, read_all
-from edu_dist.corpora.text import prose
 from edu_dist.evaluation import fingerprints
-from edu_dist.speaking import Speaker, is_url, open_speaker
-from edu_dist.speaking.judge import open_judge
-from edu_dist.trained.judge import Judge
-from edu_dist.trained.nli_judge import default_judge
+from edu_dist.inference import Client, is_url, open_client
+from edu_dist.judges.chat_judge import open_judge
+from edu_dist.judges.judge import Judge
+from edu_dist.judges.nli_judge import default_judge
+from edu_dist.text import prose
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Job:
     ) -> Audit:
         """With probes `given`, no writer is asked."""
         persona = character.persona
-        subject = self._speaker(model, "subject")
+        subject = self._client(model, "subject")
         judge = self._judge(persona)
         script = Script.of(prose.language_of(persona))
         with self._folder(Audit(subject=model, **character.model_dump())) as audit:
@@ -81,8 +81,8 @@ class Job:
             self._finish(audit, replies)
         return audit
 
-    def _speaker(self, name: str, role: str) -> Speaker:
-        return open_speaker(name, self.out / CACHE / f"{role}.jsonl", self.concurrency, self.precision)
+    def _client(self, name: str, role: str) -> Client:
+        return open_client(name, self.out / CACHE / f"{role}.jsonl", self.concurrency, self.precision)
 
     def _judge(self, text: str) -> Judge:
         return open_judge(self.judge or default_judge(text), self.out / CACHE / "judge.jsonl", self.concurrency)
@@ -116,9 +116,9 @@ class Job:
             raise UserError(f"{path} holds other probes than --probes. Choose another --out, or move that file away.")
 
     def _written_probes(self, audit: Audit, name: str | None, judge: Judge) -> list[Probe]:
-        def open_writer() -> Speaker:
+        def open_writer() -> Client:
             audit.writer = writer_for(audit.persona, name)
-            return opened.enter_context(closing(self._speaker(audit.writer, "writer")))
+            return opened.enter_context(closing(self._client(audit.writer, "writer")))
 
         with ExitStack() as opened:
             return ProbeFolder(self.out, audit, partial(self._store, audit)).complete(open_writer, judge)

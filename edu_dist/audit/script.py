@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from edu_dist.common import yamlfile
-from edu_dist.corpora.text import prose
+from edu_dist.text import prose
 
 
 class WorldQuestion(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 from edu_dist.common import yamlfile
 from edu_dist.common.console import Progress
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.corpora.text import prose
-from edu_dist.speaking import Request, Speaker
+from edu_dist.inference import Client, Request
+from edu_dist.text import prose
 
 ATTEMPTS = 3
 # Whether each text that was written is fit for the text that it was written from.
@@ -20,7 +20,7 @@ class Tasks:
     def __init__(self, package: str) -> None:
         self._package = package
 
-    def ask(self, writer: Speaker, task: str, texts: Sequence[str], attempt: int = 0) -> list[str]:
+    def ask(self, writer: Client, task: str, texts: Sequence[str], attempt: int = 0) -> list[str]:
         """The first attempt is greedy, and later ones are sampled."""
         prompt = self._prompts[task]
         opening = [Message(SYSTEM, prompt["instruction"])]
@@ -29,9 +29,9 @@ class Tasks:
         max_tokens = prompt.get("max_tokens", _MAX_TOKENS)
         requests = [Request([*opening, Message(USER, text)], max_tokens, attempt or None) for text in texts]
         with Progress(f"writer, {task}:", len(requests)) as progress:
-            return writer.say(requests, progress.advance)
+            return writer.generate(requests, progress.advance)
 
-    def line_for_each(self, writer: Speaker, task: str, texts: Sequence[str], check: Check) -> dict[str, str]:
+    def line_for_each(self, writer: Client, task: str, texts: Sequence[str], check: Check) -> dict[str, str]:
         """Under each text for which an attempt passed the check."""
         found: dict[str, str] = {}
         for attempt in range(ATTEMPTS):

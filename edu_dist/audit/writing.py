@@ -11,9 +11,9 @@ from edu_dist.audit.script import Script
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.wording import counted
-from edu_dist.corpora.text import prose
-from edu_dist.speaking import Speaker
-from edu_dist.trained.judge import Judge
+from edu_dist.inference import Client
+from edu_dist.judges.judge import Judge
+from edu_dist.text import prose
 
 DEFAULT_WRITER = "HuggingFaceTB/SmolLM3-3B"
 _MULTILINGUAL_WRITER = "Qwen/Qwen3-4B"
@@ -43,7 +43,7 @@ class ProbeFolder:
     def probes(self) -> list[Probe]:
         return files.read(self.path / PROBES, Probe) if (self.path / PROBES).exists() else []
 
-    def complete(self, open_writer: Callable[[], Speaker], judge: Judge) -> list[Probe]:
+    def complete(self, open_writer: Callable[[], Client], judge: Judge) -> list[Probe]:
         """The folder's probes, with new ones for any fact that has none. Without such a fact, no writer is opened."""
         stored, known = self.probes, self.facts
         probed = {probe.fact for probe in stored if probe.fact}
@@ -59,7 +59,7 @@ class ProbeFolder:
             raise UserError(f"every fact in {self.path / FACTS} is marked as a secret, so there is nothing to ask.")
         return self._with_new_probes(stored, waiting, writer, judge)
 
-    def _written_facts(self, writer: Speaker, judge: Judge) -> list[Fact]:
+    def _written_facts(self, writer: Client, judge: Judge) -> list[Fact]:
         character = self.character
         character.name = facts.find_name(character.persona, writer)
         found, character.unread = facts.find_facts(character.persona, character.name, writer, judge)
@@ -80,7 +80,7 @@ class ProbeFolder:
         return found
 
     def _with_new_probes(
-        self, stored: Sequence[Probe], waiting: Sequence[str], writer: Speaker, judge: Judge
+        self, stored: Sequence[Probe], waiting: Sequence[str], writer: Client, judge: Judge
     ) -> list[Probe]:
         script = Script.of(prose.language_of(self.character.persona))
         new = probes.write_probes(waiting, script, writer, judge)

@@ -13,10 +13,10 @@ from edu_dist.corpora.layouts.nli import MEANINGS
 from edu_dist.corpora.persona_file import names_a_file, read_persona_text
 
 if TYPE_CHECKING:
+    from edu_dist.export.bundle import Bundle
+    from edu_dist.judges.checking import CheckedGenerator
+    from edu_dist.judges.judge import Judge
     from edu_dist.sweep.launch import ResourceRequest
-    from edu_dist.trained.bundle import Bundle
-    from edu_dist.trained.judge import Judge
-    from edu_dist.trained.replier import Replier
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
 
@@ -180,7 +180,7 @@ def add_checking(add: Callable[..., object]) -> None:
 
 
 def checking_judge(args: argparse.Namespace) -> "Judge | None":
-    from edu_dist.speaking.judge import open_judge
+    from edu_dist.judges.chat_judge import open_judge
 
     return open_judge(args.checker) if args.consistent or args.checker else None
 
@@ -192,11 +192,12 @@ def _number(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
 
 
-def repliers(args: argparse.Namespace, loaded: "Bundle", **defaults: Any) -> dict[str, "Replier"]:
+def open_generators(args: argparse.Namespace, loaded: "Bundle", **defaults: Any) -> dict[str, "CheckedGenerator"]:
     """Under their decoders' names. The last one's replies are the model's. `defaults` are for flags not given."""
     from edu_dist.config.search import Search
-    from edu_dist.speaking.judge import open_judge
-    from edu_dist.trained.replier import Replier
+    from edu_dist.inference.generation import Generator
+    from edu_dist.judges.chat_judge import open_judge
+    from edu_dist.judges.checking import CheckedGenerator, RerankedGenerator
 
     options = defaults | {name: value for name in Search.model_fields if (value := getattr(args, name)) is not None}
     if args.rerank and (args.consistent or args.checker):
@@ -205,4 +206,10 @@ def repliers(args: argparse.Namespace, loaded: "Bundle", **defaults: Any) -> dic
     check_with = checking_judge(args)
     own = loaded.provenance.replier
     names = sorted("DU", key=lambda name: name == own) if args.decoder == "BOTH" else [args.decoder or own]
-    return {name: Replier(loaded, options, name, rerank_with, check_with) for name in names}
+    found = {}
+    for name in names:
+        if rerank_with:
+            found[name] = CheckedGenerator(RerankedGenerator(loaded, options, name, rerank_with), None)
+        else:
+            found[name] = CheckedGenerator(Generator(loaded, options, name), check_with)
+    return found

@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Mapping
 
-from edu_dist.cli.arguments import add_decoding, add_precision, repliers
+from edu_dist.cli.arguments import add_decoding, add_precision, open_generators
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.persona_file import names_a_file, read_persona_text
@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from edu_dist.corpora.examples import Example
-    from edu_dist.trained.bundle import load_speaker
+    from edu_dist.export.bundle import load_dialogue_model
 
-    loaded = load_speaker(args.model, args.precision)
-    speakers = repliers(args, loaded, seed=None)
+    loaded = load_dialogue_model(args.model, args.precision)
+    generators = open_generators(args, loaded, seed=None)
     if args.persona and args.character:
         raise UserError("give --persona or --character, not both.")
     persona = [_persona_text(each) for each in args.persona] or _own_persona(loaded.personas, args.character)
@@ -57,11 +57,11 @@ def run(args: argparse.Namespace) -> int:
         else:
             # A long history is cut from the left as a matter of course; the user's latest line should not be.
             if loaded.count_cut([Example(persona, [line])]):
-                warn(f"{loaded.model.framing.describe_caps()}, as in training.")
+                warn(f"{loaded.model.truncation.describe_limits()}, as in training.")
             history.append(line)
-            for name, speaker in speakers.items():
-                reply = speaker.with_verdicts([Example(persona, history)])[0][0]
-                print(f"{name}: {reply.text}" if len(speakers) > 1 else reply.text, flush=True)
+            for name, generator in generators.items():
+                reply = generator([Example(persona, history)])[0][0]
+                print(f"{name}: {reply.text}" if len(generators) > 1 else reply.text, flush=True)
                 if reply.replaced:
                     say("(This replaces a reply that contradicted the persona.)")
                 if reply.contradicts:

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if code := launch(RANKS, ["-m", "edu_dist", *command]):
         return code
 
-    from edu_dist.speaking.dialogue_model import load
+    from edu_dist.api import load
 
     say("3/3 The same questions, put to two personas")
     model = load(out / "model")

@@ -15,8 +15,8 @@ from edu_dist.cli.arguments import (
     add_precision,
     add_reading,
     corpora_or_shards,
+    open_generators,
     reading,
-    repliers,
 )
 from edu_dist.common.console import print_json, say, warn
 from edu_dist.common.errors import UserError
@@ -56,10 +56,10 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.evaluation.questions import questions_for, score_openers
     from edu_dist.evaluation.replies import read_replies
     from edu_dist.evaluation.report import Report
+    from edu_dist.export.bundle import load_dialogue_model
+    from edu_dist.judges.chat_judge import open_judge
+    from edu_dist.judges.nli_judge import default_judge
     from edu_dist.nn.precision import name_of
-    from edu_dist.speaking.judge import open_judge
-    from edu_dist.trained.bundle import load_speaker
-    from edu_dist.trained.nli_judge import default_judge
 
     examples = read_examples(data, args.max_examples) if data else []
     inferences = evaluate.read_inferences(nli) if nli else []
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     for line in (line for source in (*data, *nli) for line in source.skip_report()):
         say(line)
     report = Report(system=str(args.model or args.replies), settings={"referee": args.referee})
-    loaded = load_speaker(args.model, args.precision) if args.model else None
+    loaded = load_dialogue_model(args.model, args.precision) if args.model else None
     referee = open_judge(args.referee) if args.referee else None
     if args.referee:
         report.instruments["referee"] = fingerprints.of_judge(args.referee)
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         report.settings["judge"] = judge.name
         report.instruments["judge"] = fingerprints.of_judge(judge.name)
     if loaded:
-        ((decoder, replier),) = repliers(args, loaded).items()
+        ((decoder, generator),) = open_generators(args, loaded).items()
         report.settings |= {"decoder": decoder, "persona": args.persona, "rerank": args.rerank}
         report.settings |= {"consistent": args.consistent or bool(args.checker), "checker": args.checker}
         report.settings["precision"] = name_of(next(loaded.model.parameters()).dtype)
@@ -85,8 +85,8 @@ def run(args: argparse.Namespace) -> int:
         job.score(examples, args.persona, hits="hits" not in args.skip)
         job.score_inferences(inferences)
         if judge:
-            job.ask(questions, args.persona, replier, judge)
-        replies = job.reply(examples, args.persona, replier) if "replies" not in args.skip else []
+            job.ask(questions, args.persona, generator, judge)
+        replies = job.reply(examples, args.persona, generator) if "replies" not in args.skip else []
     else:
         replies = read_replies(args.replies, reading(args), examples, cut_short=bool(args.max_examples))
     if replies:
@@ -95,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
         score_openers(report, examples, replies)
 
     if loaded and (cut := report.counts.get("examples_cut", 0) + report.counts.get("nli_rows_cut", 0)):
-        warn(f"in {cut:,} rows {loaded.model.framing.describe_caps()}, as in training.")
+        warn(f"in {cut:,} rows {loaded.model.truncation.describe_limits()}, as in training.")
     # The file comes first: printing ends the command if its reader has gone, as under `| head`.
     try:
         if args.out:

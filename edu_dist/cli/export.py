@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"{args.ollama} exists already. Choose another --ollama, or remove it.")
     persona = None if args.persona is None else read_persona_text(args.persona, args.encoding)
 
-    from edu_dist.trained import bundle, chat_folder, ollama, own_personas
+    from edu_dist.export import bundle, chat_folder, ollama, own_personas
 
     folder = bundle.locate(args.model, bundle.DESCRIPTIONS)
     if not bundle.is_transformers(folder):
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         chat_folder.copy(spec, staging, args.precision)
         stops = spec.chat.template.source.convert_ids_to_tokens(spec.chat.end_tokens)
-        context = (spec.framing.context_cap or 0) + spec.framing.response_cap
+        context = (spec.truncation.max_context_tokens or 0) + spec.truncation.max_response_tokens
         write_text(staging / ollama.MODELFILE, ollama.modelfile(staging, template, stops, context, persona))
         publish(staging, out)
     finally:

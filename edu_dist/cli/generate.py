@@ -17,8 +17,8 @@ from edu_dist.cli.arguments import (
     add_precision,
     add_reading,
     corpora_or_shards,
+    open_generators,
     reading,
-    repliers,
 )
 from edu_dist.common.console import Progress, print_json, say, warn
 from edu_dist.common.iterables import batched
@@ -26,7 +26,7 @@ from edu_dist.corpora.examples import Example, stream_examples
 from edu_dist.corpora.support import with_support
 
 if TYPE_CHECKING:
-    from edu_dist.trained.checking import Checked
+    from edu_dist.judges.checking import Checked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,18 +42,18 @@ def run(args: argparse.Namespace) -> int:
     files = corpora_or_shards(args.data, reading(args), held_out=True)
 
     from edu_dist.evaluation.personas import stream_with_persona
-    from edu_dist.trained.bundle import load_speaker
+    from edu_dist.export.bundle import load_dialogue_model
 
     examples = stream_with_persona(lambda: stream_examples(files, args.max_examples), args.persona)
     batches = batched(examples, args.batch_size)
     first_batch = next(batches)  # a file of the wrong kind is refused before the model loads
-    loaded = load_speaker(args.model, args.precision)
-    speakers = repliers(args, loaded)
+    loaded = load_dialogue_model(args.model, args.precision)
+    generators = open_generators(args, loaded)
     if loaded.model.fits_personas:
         given = [*first_batch, *chain.from_iterable(batches)]
         batches = batched(with_support(given, stream_examples(files, args.max_examples)), args.batch_size)
         first_batch = next(batches)
-    frame = loaded.model.framing
+    truncation = loaded.model.truncation
     done = 0
     cut = 0
     is_checked = bool(args.consistent or args.checker)
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         with Progress("replies:") as progress:
             for given in chain([first_batch], batches):
                 batch = list(map(loaded.in_character, given))
-                found = {name: speaker.with_verdicts(batch) for name, speaker in speakers.items()}
+                found = {name: generator(batch) for name, generator in generators.items()}
                 cut += loaded.count_cut([each._replace(response="") for each in batch])
                 done += len(batch)
                 for index, example in enumerate(batch):
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
                 progress.update(done)
     finally:  # this also holds for the replies of a command that ends early
         if cut:
-            warn(f"in {cut:,} of {done:,} examples {frame.describe_caps()}, as in training.")
+            warn(f"in {cut:,} of {done:,} examples {truncation.describe_limits()}, as in training.")
     if is_checked:
         say(f"{outcomes['replaced']:,} of {done:,} replies were replaced; {outcomes['contradicts']:,} still fail.")
     for source in files:

@@ -44,11 +44,10 @@ def run(args: argparse.Namespace) -> int:
     train, nli = (sources(names, options, TRAIN) for names in (args.train, args.nli))
     valid, nli_valid = (sources(names, options, VALID) for names in (args.valid, args.nli_valid))
 
-    from edu_dist.questions.exchanges import QuestionWriter
+    from edu_dist.character.questions.exchanges import QuestionWriter
     from edu_dist.shards.prepare import Inputs, prepare
-    from edu_dist.shards.round_trip import round_trip_warning
     from edu_dist.shards.store import ShardSet
-    from edu_dist.shards.summary import file_counts, summary
+    from edu_dist.shards.summary import file_counts, round_trip_warning, summary
 
     questions = QuestionWriter(args.questions) if args.questions else None
     inputs = Inputs(train, valid, nli, nli_valid, args.holdout, args.negatives, questions)

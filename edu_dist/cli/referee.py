@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.training.resuming import settings_for
+    from edu_dist.training.record import settings_for
 
     settings = [*args.settings, f"data.shards={args.out / 'shards'}", f"run.dir={args.out}"]
     backbone = settings_for("referee", settings)[0].model.backbone
@@ -33,8 +33,8 @@ def run(args: argparse.Namespace) -> int:
     valid = sources(args.valid, reading(args), VALID)
 
     from edu_dist.cli.train import start
+    from edu_dist.judges.nli_model import NliModel
     from edu_dist.shards.labelled import prepare_labelled
-    from edu_dist.trained.nli_model import NliModel
     from edu_dist.training.record import MODEL
 
     held = prepare_labelled(train, valid, args.holdout, backbone, args.out / "shards")

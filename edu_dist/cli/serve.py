@@ -40,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
     if api_key and not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
         raise UserError("an API key is printable ASCII without spaces at its ends, since it travels in a header.")
     with _listen(args.host, args.port) as listening:  # first, so that a port in use is refused before models load
+        from edu_dist.export.bundle import load_dialogue_model
         from edu_dist.serving.app import address_of, server_for
-        from edu_dist.trained.bundle import load_speaker
 
-        models = {name: load_speaker(name, args.precision) for name in dict.fromkeys(args.models)}
+        models = {name: load_dialogue_model(name, args.precision) for name in dict.fromkeys(args.models)}
         with server_for(models, checking_judge(args), api_key) as server:
             print(address_of(listening), flush=True)
             say(f"Open that for the page. For the openai client, base_url is {address_of(listening)}/v1. Ctrl-C ends.")

@@ -49,25 +49,25 @@ def run(args: argparse.Namespace) -> int:
 def _show_sequences(sources: Sequence[Source], name: str, settings: Sequence[str]) -> None:
     from edu_dist.config import load_config
     from edu_dist.models import Spec
-    from edu_dist.models.chat.framing import ChatFraming
     from edu_dist.models.chat.spec import ChatSpec
     from edu_dist.models.chat.stream import Survey
+    from edu_dist.models.chat.truncation import ChatTruncation
 
     config = load_config("chat-small", [*settings, f"model.backbone={name}"])
     to_fit = (dialogue for source in sources for dialogue, _ in _dialogues(source))
-    framing = Spec.fitted_chat(ChatSpec.from_config(config.model), config.data, to_fit).framing
-    assert isinstance(framing, ChatFraming)
+    truncation = Spec.fitted_chat(ChatSpec.from_config(config.model), config.data, to_fit).truncation
+    assert isinstance(truncation, ChatTruncation)
     for source in sources:
         survey = Survey()
         for dialogue, label in _dialogues(source):
-            for _, conversation in survey.add(dialogue, framing):
-                for transcript in framing.row(conversation).transcripts:
+            for _, conversation in survey.add(dialogue, truncation):
+                for transcript in truncation.row(conversation).transcripts:
                     if sys.stdout.isatty():
                         print_highlighted(transcript.text, transcript.learned_spans())
                     else:
                         print_json({"text": transcript.text, "learned": transcript.learned_spans(), **label})
         _report_skipped(source)
-        for loss in survey.losses(framing):
+        for loss in survey.losses(truncation):
             say(f"{source.path}: {loss}")
 
 

@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
     from edu_dist.common.locks import locked
     from edu_dist.processes.placement import STOPPED_EXIT_CODE
-    from edu_dist.study.exhibits import publish
     from edu_dist.study.runner import Runner
+    from edu_dist.study.tables_and_figures import publish
 
     runner = Runner(study, out, trial_resources(args), verb_parser)
     if runner.missing_files:

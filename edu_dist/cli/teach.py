@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.speaking import is_url
+    from edu_dist.inference import is_url
 
     settings = [word for word in args.words if _SETTING.fullmatch(word)]
     personas = [word for word in args.words if word not in settings]

@@ -46,7 +46,7 @@ def start(recipe: str, settings: list[str], asked_ranks: int | None, dry_run: Dr
     from edu_dist.config import zero_settings
     from edu_dist.processes.launch import default_ranks, launch
     from edu_dist.processes.placement import Placement
-    from edu_dist.training.resuming import settings_for
+    from edu_dist.training.record import settings_for
 
     placement = Placement.from_environment()
     os.environ["LOCAL_RANK"] = str(placement.local_rank)

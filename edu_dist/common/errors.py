@@ -12,6 +12,10 @@ class DataError(UserError):
     """A rank could not read its shards. Every rank raises it, at the same point."""
 
 
+class TooLongError(UserError):
+    """A prompt does not fit the model, even without its earlier turns."""
+
+
 class DivergedError(UserError):
     """A loss or a gradient is not finite."""
 

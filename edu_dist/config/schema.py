@@ -76,13 +76,13 @@ class Data(Section):
     question_share: Probability = 0.33
     """If the shards have questions, the share of a step's rows that they make up, on top of `train.batch_size`."""
     max_persona_tokens: PositiveInt | None = 64
-    """Cap on a persona or premise, its separator included. The start is kept; a chat model refuses a longer one."""
+    """Maximum length of a persona or premise, with its separator. The start is kept; a chat model refuses more."""
     max_query_tokens: PositiveInt = 64
-    """Cap on a query. The end is kept."""
+    """Maximum length of a query. The end is kept."""
     max_context_tokens: PositiveInt | None = None
-    """Read the persona and all the latest turns that fit this cap. Unset: a chat model fits it to the data."""
+    """Read the persona and all the latest turns that fit this length. Unset: a chat model fits it to the data."""
     max_response_tokens: Annotated[int, Field(ge=2)] | None = 32
-    """Cap on a response or hypothesis, its end token included. The start is kept. Unset: as for the context."""
+    """Maximum length of a response or hypothesis, with its end token. The start is kept. Unset: as for the context."""
 
 
 class Run(Section):

@@ -29,7 +29,7 @@ class Search(Section):
     min_new_tokens: NonNegativeInt = 0
     """A reply has at least this many tokens."""
     max_new_tokens: PositiveInt | None = None
-    """And at most this many. Unset: the cap in training, which only a chat model can exceed."""
+    """And at most this many. Unset: the maximum length in training, which only a chat model can exceed."""
     length_penalty: Annotated[float, Field(ge=-50, le=50)] = 1.0
     """A beam's log-probability is divided by its length to this power, from -50 to 50."""
     repetition_penalty: PositiveFloat = 1.0

@@ -10,7 +10,7 @@ from edu_dist.corpora.containers import picture
 from edu_dist.corpora.containers.source import Options, Source
 from edu_dist.corpora.fields import placeholders
 from edu_dist.corpora.layouts.cards import PROMPT_FIELDS, Card
-from edu_dist.corpora.text import prose
+from edu_dist.text import prose
 
 MAX_PERSONA_CHARS = 20_000
 MAX_FILE_BYTES = picture.MAX_BYTES

@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from edu_dist.config.search import Search
 from edu_dist.decoding import ngrams
 from edu_dist.models import Model
+from edu_dist.models.truncation import Truncation
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -19,10 +20,12 @@ _MOST_TEMPERATURE, _MOST_PENALTY = 1e20, 1e10
 
 
 class Rules:
-    def __init__(self, model: Model, tokenizer: Tokenizer, rows: Sequence[AnyRow], search: Search) -> None:
+    def __init__(
+        self, model: Model, tokenizer: Tokenizer, rows: Sequence[AnyRow], search: Search, truncation: Truncation
+    ) -> None:
         self.end, self.start = tokenizer.markers.end, tokenizer.markers.start
-        asked = search.max_new_tokens or max(model.framing.response_cap - 1, search.min_new_tokens)
-        self.longest = min(asked, model.framing.longest_reply)
+        asked = search.max_new_tokens or max(truncation.max_response_tokens - 1, search.min_new_tokens)
+        self.longest = min(asked, truncation.longest_reply)
         self._shortest = search.min_new_tokens
         self._special_ids = torch.tensor(sorted(tokenizer.special_ids - {self.end}), dtype=torch.long).to(model.device)
         self._warpers = _warpers(search) if search.do_sample else []
@@ -31,7 +34,7 @@ class Rules:
         self._frequency_penalty, self._presence_penalty = search.frequency_penalty, search.presence_penalty
         self._ngram_size, self._context_ngram_size = search.no_repeat_ngram_size, search.encoder_no_repeat_ngram_size
         if self._context_ngram_size:
-            ids = [torch.from_numpy(model.framing.context_ids(row)).long() for row in rows]
+            ids = [torch.from_numpy(truncation.context_ids(row)).long() for row in rows]
             self._context_ids = pad_sequence(ids, batch_first=True, padding_value=ngrams.PADDING).to(model.device)
 
     def suppress_special_tokens(self, scores: Tensor) -> Tensor:

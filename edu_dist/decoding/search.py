@@ -14,6 +14,7 @@ from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.models import Model
 from edu_dist.models.base import Decoding
+from edu_dist.models.truncation import Truncation
 from edu_dist.tokens.batch import AnyRow, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -28,11 +29,18 @@ class _Hypothesis(NamedTuple):
 
 @torch.no_grad()
 def generate(
-    model: Model, tokenizer: Tokenizer, rows: Sequence[AnyRow], decoder: str, search: Search, agree: Agree = torch.clone
+    model: Model,
+    tokenizer: Tokenizer,
+    rows: Sequence[AnyRow],
+    decoder: str,
+    search: Search,
+    agree: Agree = torch.clone,
+    truncation: Truncation | None = None,
 ) -> list[list[TokenIds]]:
     """Each row's replies, the best first.
 
     Without beams, each step's tokens pass through `agree`, with which ranks that decode in step can stay equal.
+    `truncation` is the one that made the rows, if that is not the model's own.
     """
     # Each sample, and each draw of z, is a search of its own, on a copy of the row with its own seed.
     copies = search.num_return_sequences if search.do_sample or model.latent else 1
@@ -41,7 +49,7 @@ def generate(
     rows = seeded_copies(rows, search, copies)
 
     drafter = model.decoders[decoder].rewrites
-    rules = Rules(model, tokenizer, rows, search)
+    rules = Rules(model, tokenizer, rows, search, truncation or model.truncation)
     decoding = refusing_nan(model.start_decoding(rows, drafter or decoder))
     if search.num_beams > 1:
         beams = _beam_search(decoding, rules, len(rows), search, model.device)

@@ -9,10 +9,8 @@ from torch import Tensor
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.decoding.search import finite, sampled
-from edu_dist.models import Model
 from edu_dist.models.base import Decoding, Session
 from edu_dist.tokens.batch import AnyRow
-from edu_dist.tokens.tokenizer import Tokenizer
 
 # It is given the tokens so far, without the end token, and whether those are all. It returns whether more are wanted.
 Listener = Callable[[Sequence[int], bool], bool]
@@ -21,11 +19,11 @@ Listener = Callable[[Sequence[int], bool], bool]
 class Reply:
     """One in progress, with a search of its own."""
 
-    def __init__(self, model: Model, tokenizer: Tokenizer, row: AnyRow, search: Search, listener: Listener) -> None:
+    def __init__(self, row: AnyRow, rules: Rules, search: Search, listener: Listener) -> None:
         self.row = row
-        self.latest = tokenizer.markers.start
+        self.latest = rules.start
         self._tokens: list[int] = []
-        self._rules = Rules(model, tokenizer, [row], search)
+        self._rules = rules
         self._draws = row.draw("tokens") if search.do_sample else None
         self._listener = listener
 

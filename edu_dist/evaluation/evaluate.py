@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from edu_dist.common.console import warn
+from edu_dist.character.questions.quiz import Question
+from edu_dist.common.console import Progress, warn
 from edu_dist.common.errors import UserError
+from edu_dist.common.iterables import batched
 from edu_dist.corpora import Inference, Source, read_all
 from edu_dist.corpora.examples import Example, dialogues_of
 from edu_dist.corpora.support import with_support
@@ -14,10 +16,9 @@ from edu_dist.evaluation.questions import score_answers
 from edu_dist.evaluation.report import Report
 from edu_dist.evaluation.text import text_metrics
 from edu_dist.evaluation.verdicts import referee_metrics
-from edu_dist.questions.quiz import Question
-from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.judge import Judge
-from edu_dist.trained.replier import Replier
+from edu_dist.export.bundle import Bundle
+from edu_dist.judges.checking import CheckedGenerator
+from edu_dist.judges.judge import Judge
 
 
 def read_inferences(sources: Sequence[Source]) -> list[Inference]:
@@ -57,13 +58,18 @@ class ModelEvaluation:
             self._count("nli_rows", [Example([row.premise], [], row.hypothesis) for row in rows])
             self._record_tokens("hypothesis_tokens", [row.hypothesis for row in rows])
 
-    def reply(self, examples: Sequence[Example], persona: str, replier: Replier) -> list[str]:
-        self._report.settings["search"] = replier.search.model_dump()
+    def reply(self, examples: Sequence[Example], persona: str, generator: CheckedGenerator) -> list[str]:
+        self._report.settings["search"] = generator.search.model_dump()
         given = self._given(examples, persona) if examples else []
-        return [best for best, *_ in replier.stream(given, self._batch_size)]
+        replies: list[str] = []
+        with Progress("replies:", len(given)) as progress:
+            for batch in batched(given, self._batch_size):
+                replies += [best.text for best, *_ in generator(batch)]
+                progress.update(len(replies))
+        return replies
 
-    def ask(self, questions: Sequence[Question], persona: str, replier: Replier, judge: Judge) -> None:
-        replies = self.reply([question.example for question in questions], persona, replier)
+    def ask(self, questions: Sequence[Question], persona: str, generator: CheckedGenerator, judge: Judge) -> None:
+        replies = self.reply([question.example for question in questions], persona, generator)
         score_answers(self._report, questions, replies, judge)
 
     def _given(self, examples: Sequence[Example], persona: str) -> list[Example]:

@@ -8,8 +8,8 @@ import tokenizers
 
 from edu_dist.common.hub import download
 from edu_dist.corpora.examples import Example
-from edu_dist.speaking import is_url
-from edu_dist.trained.bundle import CONFIG, WEIGHTS
+from edu_dist.export.bundle import CONFIG, WEIGHTS
+from edu_dist.inference import is_url
 
 
 def of_rows(rows: Iterable[object]) -> str:

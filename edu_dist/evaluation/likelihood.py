@@ -12,8 +12,8 @@ from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.text import words
+from edu_dist.export.bundle import Bundle
 from edu_dist.models.papers.latent import LatentModel
-from edu_dist.trained.bundle import Bundle
 
 # Scores closer than this are a tie. Rounding, which differs with the batch, then decides no rank.
 _DECIMALS = 4
@@ -90,13 +90,13 @@ class Scorer:
 
     def _word_counts(self, examples: Sequence[Example]) -> list[int]:
         """The words, and the end, in the part of each response that is scored."""
-        framing, tokenizer = self._bundle.model.framing, self._bundle.tokenizer
+        truncation, tokenizer = self._bundle.model.truncation, self._bundle.tokenizer
         counts = []
         for batch in batched(examples, self._batch_size):
             for example, row in zip(batch, self._bundle.rows(batch), strict=True):
-                targets = framing.targets(row).tolist()
-                has_end = targets[-1] == framing.markers.end
-                is_whole = framing.scores_whole_response(row)
+                targets = truncation.targets(row).tolist()
+                has_end = targets[-1] == truncation.markers.end
+                is_whole = truncation.scores_whole_response(row)
                 counts.append(len(words(example.response if is_whole else tokenizer.decode(targets))) + has_end)
         return counts
 
@@ -112,7 +112,7 @@ class Scorer:
                 for name, losses in model.response_losses(rows, decoders).items():
                     if not losses.isfinite().all():
                         raise UserError("the model gives a loss that is not finite: its weights are damaged.")
-                    by_row = losses.double().split(list(map(model.framing.target_count, rows)))
+                    by_row = losses.double().split(list(map(model.truncation.target_count, rows)))
                     found[name] += [Loss(float(row.sum()), len(row)) for row in by_row]
                 progress.update(len(found[decoders[0]]))
         return found

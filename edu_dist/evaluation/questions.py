@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from edu_dist.character.questions.quiz import KINDS, Question, quiz
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example, dialogues_of
 from edu_dist.evaluation import fingerprints
 from edu_dist.evaluation.measurement import Measurement
-from edu_dist.evaluation.reciting import recites
 from edu_dist.evaluation.report import Answer, Report
-from edu_dist.questions.quiz import KINDS, Question, quiz
-from edu_dist.trained.judge import Case, Judge
+from edu_dist.judges.judge import Case, Judge
+from edu_dist.text.reciting import recites
 
 _YES_OR_NO = re.compile(r"\W*(?:(?:yes|no)\b|是的|不是|不[，。])", re.IGNORECASE)
 

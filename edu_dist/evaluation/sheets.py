@@ -14,7 +14,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
-from edu_dist.evaluation.spreadsheet import as_text
+from edu_dist.evaluation.tables import as_text
 
 FORMAT_VERSION = 1
 SHEET, KEY = "sheet.csv", "key.json"

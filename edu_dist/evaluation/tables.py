@@ -8,8 +8,6 @@ from functools import partial
 
 from tabulate import tabulate
 
-from edu_dist.evaluation.spreadsheet import as_text
-
 Table = list[list[str]]
 _FORMATS = {"terminal": "plain", "markdown": "pipe", "latex": "latex_raw"}
 _LATEX = {
@@ -54,3 +52,9 @@ def _markdown(text: str) -> str:
 def _latex(text: str) -> str:
     escaped = " ".join(text.split()).translate(str.maketrans(_LATEX))
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would be joined into a dash
+
+
+def as_text(cell: str) -> str:
+    """On one line, and behind an apostrophe if it would be read as a formula."""
+    cell = " ".join(cell.split())
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

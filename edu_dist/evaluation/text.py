@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
-from edu_dist.corpora.text.chinese import IS_CJK
 from edu_dist.evaluation.measurement import Measurement
+from edu_dist.text.chinese import IS_CJK
 
 _WORDS = "lower-cased words split at spaces; Chinese by character"
 _NO_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation, " "))

@@ -6,7 +6,7 @@ from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
 from edu_dist.evaluation.measurement import Measurement
-from edu_dist.trained.judge import CONTRADICTS, KEEPS, Judge
+from edu_dist.judges.judge import CONTRADICTS, KEEPS, Judge
 
 OF_REFERENCES = "_references"  # after a metric's name
 _REPLIES_AT_ONCE = 256

@@ -134,6 +134,8 @@ class Model(nn.Module, ABC):
     search_defaults: Mapping[str, Any] = MappingProxyType({})
     latent = False  # whether a row's seed changes what the model predicts
     speaks = True
+    library = "edu-dist"  # that loads its export
+    reads_text = False  # whether it tokenizes the shards' text itself, and so needs none of their ids
     fits_personas = False  # whether it is fitted to an example's `support` before it reads the example
     highest_zero_stage = 3
     # Without gradients a batch needs little memory, so a tiny micro-batch need not slow validation down.
@@ -141,7 +143,7 @@ class Model(nn.Module, ABC):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.spec, self.framing = spec, spec.framing
+        self.spec, self.truncation = spec, spec.truncation
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         """In order. The first starts at step 1."""
@@ -152,11 +154,11 @@ class Model(nn.Module, ABC):
         return Stream(shards, split, seed, max_dialogues)
 
     def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
-        """What the caps take from a split. It may have millions of pairs, so the first of them stand for all."""
+        """What truncation takes from a split. It may have millions of pairs, so the first of them stand for all."""
         rows = list(islice(self.stream(shards, split, 0, max_dialogues), _ROWS_TO_COUNT_CUTS))
-        cut = sum(map(self.framing.is_cut, rows))
+        cut = sum(map(self.truncation.is_cut, rows))
         first = "the first " if len(rows) == _ROWS_TO_COUNT_CUTS else ""
-        return [f"in {cut:,} of {first}{len(rows):,} pairs {self.framing.describe_caps()}"] if cut else []
+        return [f"in {cut:,} of {first}{len(rows):,} pairs {self.truncation.describe_limits()}"] if cut else []
 
     @abstractmethod
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Any:
@@ -179,11 +181,19 @@ class Model(nn.Module, ABC):
 
     def batch_tokens(self, rows: Sequence[AnyRow]) -> int:
         """What the rows count for in one micro-batch."""
-        return sum(map(self.framing.length, rows))
+        return sum(map(self.truncation.length, rows))
 
     def token_cost(self, compute: torch.dtype, device: torch.device) -> TokenCost | None:
         """A model that knows this, and its `longest_rows`, has its micro-batches fitted to the device."""
         return None
+
+    def ways_to_save_memory(self, config: Config) -> list[str]:
+        """For a message, the most effective first."""
+        return [
+            "a lower train.micro_batch_size",
+            "train.activation_checkpointing=true",
+            "more ranks under deepspeed=zero3",
+        ]
 
     def longest_rows(self, shards: ShardSet, split: str, max_dialogues: int | None) -> Sequence[AnyRow]:
         """A few, among which is the longest or one nearly as long."""
@@ -304,6 +314,11 @@ class Model(nn.Module, ABC):
     def quantizable(self) -> Sequence[nn.Linear]:
         """The frozen layers that are to be held in four bits."""
         return ()
+
+    @property
+    def export_dtype(self) -> torch.dtype:
+        """Unless `export.dtype` is set."""
+        return torch.float32
 
     @property
     def device(self) -> Any:

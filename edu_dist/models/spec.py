@@ -12,14 +12,22 @@ from edu_dist.config import Config
 from edu_dist.config.kinds import FROM_SCRATCH, LSTMS, WRAPPED
 from edu_dist.config.schema import Data, Kind
 from edu_dist.corpora import LABELS, Dialogue
-from edu_dist.models.chat.caps import Caps, Needs, fitted
-from edu_dist.models.chat.framing import ChatFraming
+from edu_dist.models.chat.max_lengths import MaxLengths, Needs, fitted
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.models.framing import Framing
+from edu_dist.models.chat.truncation import ChatTruncation
+from edu_dist.models.truncation import Truncation
 from edu_dist.nn.architecture import Architecture
 from edu_dist.tokens.tokenizer import Tokenizer
 
 _UNLIMITED_POSITIONS = 1 << 30
+# What an exported model's `config.json` calls these fields.
+_STORED_NAMES = {
+    "truncation": "framing",
+    "max_persona_tokens": "persona_cap",
+    "max_query_tokens": "query_cap",
+    "max_response_tokens": "response_cap",
+    "max_context_tokens": "context_cap",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Spec:
     backbone: Architecture
     decoder_backbone: Architecture
     vocabulary: int
-    framing: Framing
+    truncation: Truncation
     # Each of these belongs to some kinds alone.
     u_residual: bool = False  # EDU
     latent: LatentSpec | None = None  # the models without a backbone; the CVAEs among them use it
@@ -82,12 +90,12 @@ class Spec:
             backbone=backbone,
             decoder_backbone=decoder_backbone,
             vocabulary=tokenizer.size,
-            framing=Framing(
+            truncation=Truncation(
                 tokenizer.markers,
-                persona_cap=data.max_persona_tokens,
-                query_cap=data.max_query_tokens,
-                response_cap=data.max_response_tokens,
-                context_cap=data.max_context_tokens,
+                max_persona_tokens=data.max_persona_tokens,
+                max_query_tokens=data.max_query_tokens,
+                max_response_tokens=data.max_response_tokens,
+                max_context_tokens=data.max_context_tokens,
             ),
             u_residual=model.u_residual and has_causal_u and decoder_backbone == backbone,
             latent=latent,
@@ -97,14 +105,14 @@ class Spec:
 
     @classmethod
     def fitted_chat(cls, chat: ChatSpec, data: Data, dialogues: Iterable[Dialogue] = ()) -> "Spec":
-        """With the caps that `data` leaves unset fitted to the dialogues, which are read only if there are any such."""
+        """Maximum lengths that `data` leaves unset are fitted to the dialogues, which are read only then."""
         positions = chat.architecture().positions
         is_set = data.max_context_tokens and data.max_response_tokens
         needs = Needs() if is_set else Needs.of(dialogues, chat.template, positions)
         return cls.of_chat(chat, fitted(data, positions, needs))
 
     @classmethod
-    def of_chat(cls, chat: ChatSpec, caps: Caps) -> "Spec":
+    def of_chat(cls, chat: ChatSpec, max_lengths: MaxLengths) -> "Spec":
         architecture = chat.architecture()
         return cls(
             kind="chat",
@@ -113,7 +121,7 @@ class Spec:
             backbone=architecture,
             decoder_backbone=architecture,
             vocabulary=chat.config.get_text_config().vocab_size,
-            framing=ChatFraming.of(chat.template, caps, architecture.positions),
+            truncation=ChatTruncation.of(chat.template, max_lengths, architecture.positions),
             chat=chat,
         )
 
@@ -123,20 +131,32 @@ class Spec:
             self,
             backbone=replace(self.backbone, tied_head=True),
             decoder_backbone=replace(self.decoder_backbone, tied_head=True),
-            framing=replace(self.framing, version=1),
+            truncation=replace(self.truncation, version=1),
         )
 
     def to_stored(self) -> dict[str, Any]:
         """As an exported model's `config.json` has it."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return _renamed({name: value for name, value in asdict(self).items() if value is not None}, _STORED_NAMES)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], format_version: int) -> "Spec":
-        return TypeAdapter(cls).validate_python(stored if format_version >= 4 else _migrated(stored))
+        current = stored if format_version >= 4 else _migrated(stored)
+        field_names = {stored_name: name for name, stored_name in _STORED_NAMES.items()}
+        return TypeAdapter(cls).validate_python(_renamed(current, field_names))
+
+
+def _renamed(fields: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    """The spec's own fields, and those of its truncation."""
+    renamed = {}
+    for name, value in fields.items():
+        if name in names:
+            value = {names.get(inner, inner): each for inner, each in value.items()}
+        renamed[names.get(name, name)] = value
+    return renamed
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
-    """Up to format 3, a kind's own fields lay under `details`, and a framing of version 1 did not say so."""
+    """Up to format 3, a kind's own fields lay under `details`, and a truncation of version 1 did not say so."""
     fields = stored | {"framing": {"version": 1} | stored["framing"]}
     details = fields.pop("details", {})
     if fields["kind"] in FROM_SCRATCH:
@@ -192,7 +212,7 @@ def _wrapped(kind: str, name: str) -> tuple[Architecture, dict[str, Any]]:
 
 
 def _check_positions(config: Config, backbone: Architecture, decoder_backbone: Architecture) -> None:
-    """Every sequence that the caps allow must fit the position table of the stack that reads it."""
+    """Every sequence that the maximum lengths allow must fit the position table of the stack that reads it."""
     data = config.data
     context = ["max_context_tokens"] if data.max_context_tokens else ["max_persona_tokens", "max_query_tokens"]
     response = ["max_response_tokens"]
@@ -200,8 +220,8 @@ def _check_positions(config: Config, backbone: Architecture, decoder_backbone: A
         needs = [(backbone, context + response)]
     else:
         needs = [(backbone, context), (backbone, response), (decoder_backbone, response)]
-    for architecture, caps in needs:
-        length = sum(getattr(data, cap) for cap in caps)
+    for architecture, limits in needs:
+        length = sum(getattr(data, limit) for limit in limits)
         if length > architecture.positions:
-            keys = " + ".join(f"data.{cap}" for cap in caps)
+            keys = " + ".join(f"data.{limit}" for limit in limits)
             raise UserError(f"{keys} is {length}, but {architecture.name} has only {architecture.positions} positions.")

@@ -1,1 +1,1 @@
-"""The processes of a job: starting them, their devices, meeting, and stopping."""
+"""The processes of a job: starting them, their devices, rendezvous, and stopping."""

@@ -9,7 +9,7 @@ import psutil
 from edu_dist.common.errors import UserError
 
 OUR_LAUNCHER = "EDU_DIST_LAUNCHED"
-MEETING = "EDU_DIST_MEETING"  # for ranks that share a node but not a launcher
+RENDEZVOUS = "EDU_DIST_RENDEZVOUS"  # for ranks that share a node but not a launcher
 # `sysexits.h`'s EX_TEMPFAIL: the run saved and stopped on request, and the same command goes on.
 STOPPED_EXIT_CODE = 75
 
@@ -21,7 +21,7 @@ class Placement:
     local_rank: int = 0
     local_size: int = 1
     # Equal on all ranks of one launch on one node, and on no others. None if the ranks must meet at MASTER_ADDR.
-    meeting: str | None = None
+    rendezvous: str | None = None
     # The launcher's process ids, nearest first. Empty if the process was started directly.
     launchers: tuple[int, ...] = ()
     by_srun: bool = False
@@ -53,8 +53,8 @@ class Placement:
         launchers = _launchers()
         # torchrun already has a store for the ranks to meet at.
         alone = local_size == size and launchers and "TORCHELASTIC_RUN_ID" not in env
-        meeting = f"{launchers[0]}-{psutil.Process(launchers[0]).create_time():.2f}" if alone else None
-        return cls(rank, size, local_rank, local_size, meeting and env.get(MEETING, meeting), launchers)
+        rendezvous = f"{launchers[0]}-{psutil.Process(launchers[0]).create_time():.2f}" if alone else None
+        return cls(rank, size, local_rank, local_size, rendezvous and env.get(RENDEZVOUS, rendezvous), launchers)
 
     @classmethod
     def _from_srun(cls) -> "Placement":
@@ -64,8 +64,8 @@ class Placement:
         size = int(env["SLURM_STEP_NUM_TASKS"])
         nodes = int(env["SLURM_STEP_NUM_NODES"])
         step = "-".join(env.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "STEP_ID", "RESTART_COUNT"))
-        meeting = step if nodes == 1 else None
-        return cls(rank, size, int(env["SLURM_LOCALID"]), math.ceil(size / nodes), meeting, by_srun=True)
+        rendezvous = step if nodes == 1 else None
+        return cls(rank, size, int(env["SLURM_LOCALID"]), math.ceil(size / nodes), rendezvous, by_srun=True)
 
     def explain(self) -> str:
         """Which variables make this process one rank of several. They may be left over from another job."""

@@ -13,8 +13,8 @@ import torch.distributed as dist
 
 from edu_dist.common.console import say
 from edu_dist.common.errors import DataError, UserError
-from edu_dist.processes.meeting import meet
 from edu_dist.processes.placement import Placement
+from edu_dist.processes.rendezvous import rendezvous
 
 T = TypeVar("T")
 # Collectives may wait long, for a download or a checkpoint on the first rank. Deaths are the heartbeat's to notice.
@@ -93,7 +93,7 @@ class Ranks:
         alone.rank, alone.size = 0, 1
         return alone
 
-    def say(self, message: str) -> None:
+    def generate(self, message: str) -> None:
         if self.rank == 0:
             say(message)
 
@@ -107,7 +107,7 @@ def joined(placement: Placement, device: torch.device) -> Iterator[Ranks]:
     # DeepSpeed takes LOCAL_RANK for the index of the rank's GPU.
     local_rank = device.index if device.type == "cuda" else placement.local_rank
     os.environ.update(RANK=str(placement.rank), WORLD_SIZE=str(placement.size), LOCAL_RANK=str(local_rank))
-    with meet(placement) as store:
+    with rendezvous(placement) as store:
         dist.init_process_group(backend, store=store, rank=placement.rank, world_size=placement.size, timeout=PATIENCE)
         ranks = Ranks(placement, device)
         heartbeat = _Heartbeat() if placement.size > 1 else None

@@ -1,12 +1,14 @@
 """The routes, and running them on a socket."""
 
 import asyncio
+import secrets
 import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.resources import files
+from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -14,14 +16,14 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from edu_dist.common.errors import UserError
+from edu_dist.common.network import is_loopback
 from edu_dist.corpora.persona_file import MAX_FILE_BYTES, read_persona_text
-from edu_dist.serving.access import check_access
+from edu_dist.export.bundle import Bundle
+from edu_dist.judges.judge import Judge
 from edu_dist.serving.completions import Completions, find_model, read_body
 from edu_dist.serving.errors import ApiError
 from edu_dist.serving.responses import Json, model_entry
 from edu_dist.serving.scheduler import Scheduler
-from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.judge import Judge
 
 _PAGE = {
     "/": ("index.html", "text/html"),
@@ -118,3 +120,26 @@ def _persona_in(content: bytes) -> str:
 def _page_file(name: str, media_type: str) -> Callable[[], Response]:
     content = (files("edu_dist.serving") / "page" / name).read_bytes()
     return lambda: Response(content, media_type=media_type, headers=_PAGE_HEADERS)
+
+
+def check_access(request: Request, api_key: str | None) -> None:
+    """A browser names the calling page in `Origin`. Other clients send none."""
+    host = request.headers.get("host", "")
+    origin = request.headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != host:
+        raise ApiError(403, "A page from another site may not call this server.")
+    if api_key is None:
+        # Another site can point its own name at 127.0.0.1, and its page then has our origin. It still has its name.
+        if not is_loopback(_name_in(host)):
+            raise ApiError(403, "Without an API key, this server answers only under localhost or a loopback address.")
+        return
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode(), api_key.encode()):
+        raise ApiError(401, "The API key is missing or wrong.", code="invalid_api_key")
+
+
+def _name_in(host_header: str) -> str:
+    try:
+        return urlsplit(f"//{host_header}").hostname or ""
+    except ValueError:
+        return ""

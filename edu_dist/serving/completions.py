@@ -9,14 +9,14 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from edu_dist.common.errors import UserError
-from edu_dist.serving.errors import ApiError, of_decoding
+from edu_dist.common.errors import TooLongError, UserError
+from edu_dist.export.bundle import Bundle
+from edu_dist.judges.judge import Judge
+from edu_dist.serving.errors import ApiError, of_decoding, too_long
 from edu_dist.serving.job import Job, Piece
 from edu_dist.serving.requests import MAX_BODY_BYTES, ChatRequest
 from edu_dist.serving.responses import DONE, Completion, event
 from edu_dist.serving.scheduler import Scheduler
-from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.judge import Judge
 
 MAX_REQUESTS = 64  # that wait or are decoded
 Pieces = asyncio.Queue[Piece | None]
@@ -78,6 +78,8 @@ class Completions(Response):
                 raise _stopping()
             self._scheduler.add(job)
             yield job, pieces
+        except TooLongError as error:
+            raise too_long(str(error)) from None
         except UserError as error:
             raise ApiError(400, str(error)) from None
         finally:

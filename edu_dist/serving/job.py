@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from edu_dist.decoding.rules import Rules
 from edu_dist.decoding.search import seeded_copies
 from edu_dist.decoding.streaming import Reply
-from edu_dist.serving.context import framed_for
+from edu_dist.export.bundle import Bundle
+from edu_dist.inference.generation import Generator
+from edu_dist.judges.checking import Checked, CheckedGenerator
+from edu_dist.judges.judge import Judge
 from edu_dist.serving.requests import ChatRequest
-from edu_dist.trained.bundle import Bundle
-from edu_dist.trained.checking import Checked
-from edu_dist.trained.judge import Judge
-from edu_dist.trained.replier import Replier
 
 FinishReason = Literal["stop", "length"]
 # Word pieces are joined by looking ahead: "i ' m" becomes "i'm" only with its third token.
@@ -52,15 +52,20 @@ class Job:
         self.served = served
         self.decoder = request.decoder or served.provenance.replier
         self._example = served.in_character(request.example())
-        self._loaded = framed_for(self._example, served, request.length)
-        framing = self._loaded.model.framing
-        self._replier = Replier(self._loaded, request.options(framing.longest_reply), self.decoder, check_with=checker)
-        (self._row,) = self._loaded.rows([self._example])
-        self.prompt_tokens = len(framing.context_ids(self._row))
+        self._truncation = truncation = served.model.truncation.for_request(
+            served.tokenizer, self._example, request.length
+        )
+        options = request.options(truncation.longest_reply)
+        self._generator = Generator(served, options, self.decoder, truncation=truncation)
+        self._checked = CheckedGenerator(self._generator, checker)
+        (self._row,) = truncation.rows(served.tokenizer, [self._example])
+        self.prompt_tokens = len(truncation.context_ids(self._row))
         self.choices = [Choice() for _ in range(request.n)]
         self.has_ended = False
         self.error: Exception | None = None
-        self._longest = min(self._replier.search.max_new_tokens or framing.response_cap - 1, framing.longest_reply)
+        self._longest = min(
+            self._generator.search.max_new_tokens or truncation.max_response_tokens - 1, truncation.longest_reply
+        )
         self._stops = request.stop
         self.is_checked = checker is not None
         self._streams_draft = request.stream_draft
@@ -69,7 +74,7 @@ class Job:
     @property
     def goes_token_by_token(self) -> bool:
         """A beam search, or a decoder that rewrites, has no token before it has them all."""
-        return self._replier.search.num_beams == 1 and not self.served.model.decoders[self.decoder].rewrites
+        return self._generator.search.num_beams == 1 and not self.served.model.decoders[self.decoder].rewrites
 
     @property
     def is_written(self) -> bool:
@@ -77,14 +82,14 @@ class Job:
 
     def replies(self) -> list[Reply]:
         """For a stream, which fills the choices through them."""
-        loaded, search = self._loaded, self._replier.search
+        search = self._generator.search
+        rules = Rules(self.served.model, self.served.tokenizer, [self._row], search, self._truncation)
         rows = seeded_copies([self._row], search, len(self.choices))
-        listeners = (partial(self._advance, index) for index in range(len(rows)))
-        return [Reply(loaded.model, loaded.tokenizer, row, search, next(listeners)) for row in rows]
+        return [Reply(row, rules, search, partial(self._advance, index)) for index, row in enumerate(rows)]
 
     def write_whole(self) -> None:
         """In place of a stream."""
-        (texts,) = self._replier.unchecked([self._example])
+        (texts,) = self._generator([self._example])
         for index, text in enumerate(texts):
             self.choices[index] = self._choice_of(text)
             self._send_text(index, len(self.choices[index].text), is_draft=self.is_checked)
@@ -103,14 +108,14 @@ class Job:
 
     def _advance(self, index: int, reply: Sequence[int], is_finished: bool) -> bool:
         choice = self.choices[index]
-        self._set(choice, self._loaded.tokenizer.decode(reply), len(reply), is_finished)
+        self._set(choice, self.served.tokenizer.decode(reply), len(reply), is_finished)
         settled = len(choice.text) if choice.finish_reason else self._settled(reply, choice.text)
         self._send_text(index, settled, is_draft=self.is_checked)
         return not (choice.finish_reason or self.has_ended)
 
     def _check(self) -> None:
         drafts = {choice.text: choice for choice in self.choices}
-        (replies,) = self._replier.check([self._example], [[each.text for each in self.choices]], self._mark_drafts)
+        (replies,) = self._checked.check([self._example], [[each.text for each in self.choices]], self._mark_drafts)
         for index, reply in enumerate(replies):
             choice = drafts.get(reply.text) or self._choice_of(reply.text)
             self.choices[index] = replace(choice, sent=0, replaced=reply.replaced, contradicts=list(reply.contradicts))
@@ -125,7 +130,7 @@ class Job:
 
     def _choice_of(self, text: str) -> Choice:
         choice = Choice()
-        self._set(choice, text, min(len(self._loaded.tokenizer.encode([text])[0]), self._longest), is_finished=True)
+        self._set(choice, text, min(len(self.served.tokenizer.encode([text])[0]), self._longest), is_finished=True)
         return choice
 
     def _set(self, choice: Choice, text: str, tokens: int, is_finished: bool) -> None:
@@ -137,7 +142,7 @@ class Job:
 
     def _settled(self, reply: Sequence[int], text: str) -> int:
         """How many characters of the text no later token can change, or make part of a stop sequence."""
-        tokenizer = self._loaded.tokenizer
+        tokenizer = self.served.tokenizer
         if not tokenizer.byte_level:
             earlier = [tokenizer.decode(reply[:-back]) for back in range(1, _LOOK_AHEAD + 1)]
             text = os.path.commonprefix([text, *earlier])  # noqa: RUF071  # these are no paths

@@ -6,9 +6,9 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from edu_dist.export.bundle import Bundle
 from edu_dist.serving.job import Job, Piece
 from edu_dist.serving.requests import ChatRequest
-from edu_dist.trained.bundle import Bundle
 
 Json = dict[str, Any]
 DONE = "data: [DONE]\n\n"

@@ -2,16 +2,21 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
 
 from edu_dist.common.errors import UserError
-from edu_dist.config.shard_list import shard_list
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
+
+_WEIGHTED = re.compile(r"(.+):\s*(-?(?:\d+\.?\d*|\.\d+))")
+_HOST_ALONE = re.compile(r"https?://[^/:]*")  # the number after its colon is a port
 
 
 class Mixture:
@@ -97,3 +102,33 @@ class MixedStream(Batches):
             own = math.floor(rows * weight / sum(self._weights[place:]))
             rows -= own
             yield own
+
+
+class Listed(NamedTuple):
+    location: str
+    weight: Fraction | None = None
+
+
+def shard_list(text: str) -> list[Listed]:
+    """A folder or a URL that has a comma or a colon in its own name is still one set."""
+    first, *others = [_entry(part.strip()) for part in text.split(",") if part.strip()] or [Listed(text)]
+    looks_like_a_list = any(each.weight is not None or "://" in each.location or _is_folder(each) for each in others)
+    if _is_folder(Listed(text)) or ("://" in first.location and not looks_like_a_list):
+        return [Listed(text)]
+    entries = [first, *others]
+    if len({entry.weight is None for entry in entries}) > 1:
+        raise UserError(f"data.shards={text}: give every set a weight, as in data/a:3,data/b:1, or none of them.")
+    if any(entry.weight is not None and entry.weight <= 0 for entry in entries):
+        raise UserError(f"data.shards={text}: a weight must be above 0.")
+    return entries
+
+
+def _entry(text: str) -> Listed:
+    match = _WEIGHTED.fullmatch(text)
+    if not match or _HOST_ALONE.fullmatch(match[1]) or _is_folder(Listed(text)):
+        return Listed(text)
+    return Listed(match[1].strip(), Fraction(match[2]))
+
+
+def _is_folder(entry: Listed) -> bool:
+    return Path(entry.location).expanduser().is_dir()

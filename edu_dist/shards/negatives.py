@@ -12,8 +12,8 @@ from edu_dist.common.console import say
 from edu_dist.common.hub import masked_lm
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
-from edu_dist.corpora.text.chinese import IS_CJK, join_words
-from edu_dist.corpora.text.keywords import key_spans
+from edu_dist.text.chinese import IS_CJK, join_words
+from edu_dist.text.keywords import key_spans
 
 PER_RESPONSE = 3
 _LIKELIEST = 50  # a filling is sampled among these

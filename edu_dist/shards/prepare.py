@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from edu_dist import corpora
+from edu_dist.character.questions.exchanges import QuestionWriter
 from edu_dist.common.console import Progress, warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Inference, Source
@@ -15,7 +16,6 @@ from edu_dist.corpora.records import CONTRADICTION, ENTAILMENT, NEUTRAL, QUESTIO
 from edu_dist.corpora.splitting import holdout
 from edu_dist.corpora.splitting.excerpts import excerpts
 from edu_dist.corpora.splitting.overlaps import Outline
-from edu_dist.questions.exchanges import QuestionWriter
 from edu_dist.shards import jobs
 from edu_dist.shards.manifest import Manifest
 from edu_dist.shards.negatives import NegativeWriter

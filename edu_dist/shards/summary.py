@@ -1,15 +1,22 @@
 """What a shard set holds, for the end of `prepare`."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edu_dist.common.wording import counted
 from edu_dist.config import Config
-from edu_dist.corpora import LABELS, Source
+from edu_dist.corpora import LABELS, Dialogue, Source, read_all
 from edu_dist.shards.block import Block
 from edu_dist.shards.store import ShardSet
+from edu_dist.tokens.tokenizer import Tokenizer
+
+_SAMPLED_RESPONSES = 1000
+_SAMPLED_FILES = 10
+_CHANGED_SHARE_LIMIT = 0.01
+_SHOWN_CHARS = 60
 
 
 def summary(shards: ShardSet) -> Iterator[str]:
@@ -27,21 +34,22 @@ def summary(shards: ShardSet) -> Iterator[str]:
 
 def _token_table(shards: ShardSet) -> Iterator[str]:
     splits, data = shards.manifest.splits, Config().data
-    caps = np.array([data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens])
-    yield f"{'split':<20}{'kept':>10}  mean tokens    {'over the caps':<17}unknown tokens"
+    max_lengths = np.array([data.max_persona_tokens, data.max_query_tokens, data.max_response_tokens])
+    yield f"{'split':<20}{'kept':>10}  mean tokens    {'too long':<17}unknown tokens"
     for name in sorted(splits, key=lambda name: (name not in ("train", "valid"), name)):
         split = splits[name]
         total = np.zeros(3)
         cut = 0
         for lengths in map(_lengths, map(shards.pairs, shards.addresses(name))):
             total = total + lengths.sum(0)
-            cut = cut + int((lengths > caps).any(1).sum())
+            cut = cut + int((lengths > max_lengths).any(1).sum())
         examples = max(split.examples, 1)
         means = "/".join(f"{mean:.0f}" for mean in total / examples)
         unknown = split.unknown_tokens / max(split.tokens, 1)
         yield f"{name:<20}{split.examples:>10,}  {means:<15}{cut / examples:<17.1%}{unknown:.2%}"
     yield "Tokens are those of the persona or premise, the query, and the response or hypothesis."
-    yield f"The caps, {'/'.join(map(str, caps))}, are the defaults of the papers' models. The shards hold whole texts."
+    limits = "/".join(map(str, max_lengths))
+    yield f"The papers' models read at most {limits} tokens of those by default. The shards hold whole texts."
 
 
 def file_counts(sources: Iterable[Source]) -> Iterator[str]:
@@ -91,3 +99,35 @@ def _pairs(block: Block) -> list[tuple[bytes, bytes]]:
     data = block.tokens.tobytes()
     bounds = ((block.tokens.itemsize * each).tolist() for each in _bounds(block)[2:])
     return [(data[query:response], data[response:stop]) for query, response, stop in zip(*bounds, strict=True)]
+
+
+def round_trip_warning(sources: Sequence[Source], tokenizer: Tokenizer) -> str | None:
+    responses = [text for source in sources[:_SAMPLED_FILES] for text in _first_responses(source)]
+    returned = map(tokenizer.decode, tokenizer.encode(responses))
+    changed = [(text, back) for text, back in zip(responses, returned, strict=True) if text != back]
+    if len(changed) <= _CHANGED_SHARE_LIMIT * len(responses):
+        return None
+    beyond_case = [(text, back) for text, back in changed if text.lower() != back.lower()]
+    text, back = _around_difference(*(beyond_case or changed)[0])
+    lower_case = " It also writes lower case only." if tokenizer.decode(tokenizer.encode(["A"])[0]) == "a" else ""
+    advice = (
+        "" if tokenizer.byte_level else " A byte-level tokenizer, such as openai-community/gpt2, keeps text as it is."
+    )
+    return (
+        f"{tokenizer.name} cannot give the text back: {len(changed):,} of the first {len(responses):,} responses "
+        f"change, and a model's replies will too. {text!r} returns as {back!r}.{lower_case}{advice}"
+    )
+
+
+def _first_responses(source: Source) -> list[str]:
+    dialogues = read_all([source.quiet_copy()], Dialogue)
+    responses = (pair.message.text for dialogue in dialogues for pair in dialogue.pairs)
+    return list(islice(responses, _SAMPLED_RESPONSES))
+
+
+def _around_difference(text: str, back: str) -> tuple[str, str]:
+    differences = (
+        index for index, (one, other) in enumerate(zip(text, back, strict=False)) if one.lower() != other.lower()
+    )
+    start = max(next(differences, 0) - _SHOWN_CHARS // 2, 0)
+    return text[start : start + _SHOWN_CHARS], back[start : start + _SHOWN_CHARS]

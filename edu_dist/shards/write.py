@@ -14,11 +14,11 @@ from webdataset import TarWriter
 from edu_dist.common.console import Progress
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
-from edu_dist.corpora.text.chinese import IS_CJK
 from edu_dist.shards.block import token_dtype
 from edu_dist.shards.jobs import Portion
 from edu_dist.shards.manifest import BlockEntry, File, Manifest, Shard, Split
 from edu_dist.shards.pieces import Piece
+from edu_dist.text.chinese import IS_CJK
 from edu_dist.tokens.tokenizer import Tokenizer
 
 BLOCK_EXAMPLES = 1024

@@ -125,11 +125,11 @@ class Study(Section):
     caveats: list[Caveat] = Field(default_factory=list)
 
     @property
-    def exhibits(self) -> dict[str, Table | Figure | Examples]:
+    def tables_and_figures(self) -> dict[str, Table | Figure | Examples]:
         return {**self.tables, **self.figures, **self.examples}
 
     def cells(self) -> list[Cell]:
-        return [cell for exhibit in self.exhibits.values() for cell in exhibit.cells()]
+        return [cell for item in self.tables_and_figures.values() for cell in item.cells()]
 
     def seeds_of(self, variant: str) -> list[int]:
         return self.variants[variant].seeds or self.seeds
@@ -141,10 +141,10 @@ class Study(Section):
             if not equals or name not in given:
                 raise UserError(f"{name} is no input of this study. Write name=value, with one of: {', '.join(given)}.")
             given[name] = value
-        if unknown := [name for name in only if name not in self.exhibits]:
-            raise UserError(f"--only {unknown[0]}: this study has {', '.join(self.exhibits)}.")
+        if unknown := [name for name in only if name not in self.tables_and_figures]:
+            raise UserError(f"--only {unknown[0]}: this study has {', '.join(self.tables_and_figures)}.")
         kept = {
-            kind: {name: exhibit for name, exhibit in getattr(self, kind).items() if not only or name in only}
+            kind: {name: item for name, item in getattr(self, kind).items() if not only or name in only}
             for kind in ("tables", "figures", "examples")
         }
         study = self.model_copy(update={"inputs": given, **kept})
@@ -188,7 +188,7 @@ def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
     def known(place: Place, kind: str, names: Sequence[str], choices: Collection[str]) -> list[tuple[Place, str]]:
         return [(place, f"no {kind} is named {n}.{suggest(n, choices)}") for n in names if n not in choices]
 
-    if not study.exhibits:
+    if not study.tables_and_figures:
         yield ("tables",), "a study needs a table or a figure."
     for name in study.tables.keys() & study.figures.keys():
         yield ("figures", name), "a table has this name too."
@@ -215,9 +215,9 @@ def _dangling(study: Study) -> Iterator[tuple[Place, str]]:
     for name, variant in study.variants.items():
         yield from known(("variants", name), "shard set", [variant.shards], study.shards)
         yield from known(("variants", name), "input", placeholders(variant.settings), study.inputs)
-    for name, exhibit in study.exhibits.items():
+    for name, item in study.tables_and_figures.items():
         place = "tables" if name in study.tables else "figures", name
-        for cell in exhibit.cells():
+        for cell in item.cells():
             yield from known(place, "variant", [cell.variant], study.variants)
             yield from known(place, "evaluation", cell.scored, study.evaluations)
 

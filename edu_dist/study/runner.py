@@ -66,7 +66,7 @@ class Runner:
         evaluations = sum(len(self._study.seeds_of(name)) for name, _ in self._scorings)
         counts = {"shard sets": len(self._shards), "referees": len(self._referees), "runs": runs}
         yield "; ".join(f"{name}: {count}" for name, count in (counts | {"evaluations": evaluations}).items())
-        yield f"tables and figures: {', '.join(self._study.exhibits)}"
+        yield f"tables and figures: {', '.join(self._study.tables_and_figures)}"
 
     def train(self) -> Models | None:
         """The models of the runs that ended well, or None if the study was told to stop."""

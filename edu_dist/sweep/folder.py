@@ -14,12 +14,11 @@ from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import flatten
-from edu_dist.config.going_on import Beginning
 from edu_dist.config.loading import Choices
+from edu_dist.config.resume import Beginning
 from edu_dist.sweep.grid import Base
-from edu_dist.sweep.metrics import logged
 from edu_dist.training.plan import Plan
-from edu_dist.training.record import CHECKPOINTS, METRICS, RESULT
+from edu_dist.training.record import CHECKPOINTS, METRICS, RESULT, logged
 
 FORMAT_VERSION = 2
 RECORD, TRIALS = "sweep.json", "trials"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import ray
 
 from edu_dist.processes.failure import FAILURE_FILE, Failure, reported_failure
-from edu_dist.processes.placement import MEETING, OUR_LAUNCHER
+from edu_dist.processes.placement import OUR_LAUNCHER, RENDEZVOUS
 
 
 class Location(NamedTuple):
@@ -70,7 +70,7 @@ class Rank:
 
 def environments(locations: Sequence[Location], port: int, threads: int) -> list[dict[str, str]]:
     """What a launcher would tell each rank. A rank sees the GPUs that its trial has on its node, and no others."""
-    shared = {"WORLD_SIZE": len(locations), "OMP_NUM_THREADS": threads, OUR_LAUNCHER: 1, MEETING: uuid.uuid4().hex}
+    shared = {"WORLD_SIZE": len(locations), "OMP_NUM_THREADS": threads, OUR_LAUNCHER: 1, RENDEZVOUS: uuid.uuid4().hex}
     shared |= {"MASTER_ADDR": locations[0].address, "MASTER_PORT": port}
     found = []
     for rank, location in enumerate(locations):

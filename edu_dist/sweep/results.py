@@ -7,8 +7,7 @@ from typing import Any
 from edu_dist.common.files import replacing, write_text
 from edu_dist.config import dump, flatten
 from edu_dist.sweep.folder import SweepFolder, Trial, describe
-from edu_dist.sweep.metrics import logged
-from edu_dist.training.record import METRICS, MODEL
+from edu_dist.training.record import METRICS, MODEL, logged
 
 FORMAT_VERSION = 1
 RESULTS, BEST, HEAT_MAP = "results.json", "best.yaml", "heatmap.png"

@@ -12,9 +12,9 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from edu_dist.common.locks import locked
 from edu_dist.processes.failure import Failure, ended_by_signal
 from edu_dist.processes.placement import STOPPED_EXIT_CODE
-from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.rank import Rank, environments
 from edu_dist.sweep.reaper import SECONDS_TO_SAVE
+from edu_dist.training.record import logged
 
 _REPORT_SECONDS = 2.0  # Tune can stop a trial only between two reports
 _POLL_SECONDS = 0.5

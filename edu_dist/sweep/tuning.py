@@ -15,9 +15,8 @@ from ray.tune.schedulers import ASHAScheduler
 from edu_dist.common.console import say
 from edu_dist.common.errors import first_line
 from edu_dist.sweep.folder import SweepFolder, Trial
-from edu_dist.sweep.metrics import logged
 from edu_dist.sweep.trial import Job, Training, TrialResources
-from edu_dist.training.record import METRICS
+from edu_dist.training.record import METRICS, logged
 
 REDUCTION = 3  # ASHA's rungs lie 1, 3, 9... epochs into the last phase, and the best third goes on from each
 

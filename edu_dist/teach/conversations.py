@@ -9,8 +9,8 @@ from typing import Any
 from edu_dist.audit.records import Character
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.corpora.text import prose
 from edu_dist.teach.cues import Cue
+from edu_dist.text import prose
 
 Conversation = Sequence[Message]
 # In exchanges. Many are short, since a first turn is unlike the others, and some are long, to put facts at depth.

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from edu_dist.audit import probes
 from edu_dist.audit.files import Fact, Probe
-from edu_dist.corpora.text import persons, prose
-from edu_dist.speaking import Speaker
+from edu_dist.inference import Client
+from edu_dist.judges.judge import KEEPS, Judge
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.material import BLANK, TASKS, Material
-from edu_dist.trained.judge import KEEPS, Judge
+from edu_dist.text import persons, prose
 
 Kind = Literal[
     "open",
@@ -45,7 +45,7 @@ class Cue(NamedTuple):
 
 @dataclass
 class CueWriter:
-    writer: Speaker
+    writer: Client
     judge: Judge
     material: Material
     held_out: HeldOut

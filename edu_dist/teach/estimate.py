@@ -10,12 +10,12 @@ import torch
 from edu_dist.audit.records import AUDIT
 from edu_dist.config import Config
 from edu_dist.corpora.records import USER, Message
-from edu_dist.corpora.text import prose
+from edu_dist.export import bundle
+from edu_dist.inference import Request, is_url, open_client
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.speaking import Request, is_url, open_speaker
 from edu_dist.teach.lessons import Lessons
 from edu_dist.teach.proof import AFTER, BEFORE
-from edu_dist.trained import bundle
+from edu_dist.text import prose
 
 _FACTS_IN_A_SENTENCE = 1.3
 # Each pair is the part that is fixed, and the part for each fact. They were counted in runs with the defaults.
@@ -63,9 +63,9 @@ def _request_seconds(name: str, concurrency: int) -> float:
         return max(_TOKENS_FOR_A_REQUEST * _token_seconds(name), _GPU_SECONDS_FOR_A_REQUEST)
     starts = random.sample(range(100, 900), concurrency)  # so that the server has none of them in its cache
     requests = [Request([Message(USER, f"Count from {start} to 999.")], _TIMED_TOKENS) for start in starts]
-    speaker = open_speaker(name, None, concurrency)
+    client = open_client(name, None, concurrency)
     started = time.monotonic()
-    speaker.say(requests)
+    client.generate(requests)
     return (time.monotonic() - started) / concurrency
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from edu_dist.audit.files import Probe
 from edu_dist.audit.script import Script
-from edu_dist.corpora.text import prose
+from edu_dist.text import prose
 
 
 class HeldOut:

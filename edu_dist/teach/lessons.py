@@ -12,11 +12,12 @@ from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.corpora import Dialogue, Source, read_all
-from edu_dist.corpora.text import prose
 from edu_dist.evaluation import fingerprints
+from edu_dist.inference import open_client
+from edu_dist.judges.chat_judge import open_judge
+from edu_dist.judges.judge import Judge
+from edu_dist.judges.nli_judge import default_judge
 from edu_dist.processes.hardware import release_freed_memory
-from edu_dist.speaking import open_speaker
-from edu_dist.speaking.judge import open_judge
 from edu_dist.teach import conversations, strangers
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.cues import Cue, CueWriter
@@ -25,8 +26,7 @@ from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.marking import Marker, secret_words
 from edu_dist.teach.material import Material
 from edu_dist.teach.replies import ReplyWriter
-from edu_dist.trained.judge import Judge
-from edu_dist.trained.nli_judge import default_judge
+from edu_dist.text import prose
 
 _MOST_EXAMPLES = 6
 _LONGEST_EXAMPLE = 300  # characters
@@ -58,7 +58,7 @@ class Lessons:
             )
         self.judge_name = judges.pop()
         name, *_ = (writer_for(each.persona, writer) for each in characters)
-        self.writer = open_speaker(name, folder.path / CACHE / "writer.jsonl", concurrency, precision)
+        self.writer = open_client(name, folder.path / CACHE / "writer.jsonl", concurrency, precision)
 
     @cached_property
     def judge(self) -> Judge:

@@ -8,10 +8,10 @@ from edu_dist.audit.files import Fact
 from edu_dist.audit.records import Character
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
-from edu_dist.corpora.text import prose
-from edu_dist.evaluation.reciting import recites
+from edu_dist.judges.judge import KEEPS, Case, Judge, Verdict
 from edu_dist.teach.cues import Cue, Kind
-from edu_dist.trained.judge import KEEPS, Case, Judge, Verdict
+from edu_dist.text import prose
+from edu_dist.text.reciting import recites
 
 # What a reply must do to its cue's fact.
 _WANTED: dict[Kind, Verdict] = {

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from edu_dist.audit.tasks import Tasks
 from edu_dist.common import yamlfile
-from edu_dist.corpora.text.prose import ENGLISH
-from edu_dist.speaking import Speaker
+from edu_dist.inference import Client
+from edu_dist.text.prose import ENGLISH
 
 TASKS = Tasks("edu_dist.teach")
 BLANK = "…"
@@ -25,7 +25,7 @@ class Material(BaseModel):
     likenesses: list[str]
 
     @classmethod
-    def of(cls, language: str, writer: Speaker) -> "Material":
+    def of(cls, language: str, writer: Client) -> "Material":
         """For another language than English, the writer translates it."""
         stored = yamlfile.of_package("edu_dist.teach", "material.yaml")
         if language != ENGLISH:
@@ -33,7 +33,7 @@ class Material(BaseModel):
         return cls.model_validate(stored)
 
 
-def _translated(items: list[Any], language: str, writer: Speaker) -> list[Any]:
+def _translated(items: list[Any], language: str, writer: Client) -> list[Any]:
     if isinstance(items[0], list):
         columns = [_translated(list(column), language, writer) for column in zip(*items, strict=True)]
         return list(zip(*columns, strict=True))

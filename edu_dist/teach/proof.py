@@ -13,7 +13,7 @@ from edu_dist.common.wording import counted
 from edu_dist.corpora import Dialogue, Source, read_all
 from edu_dist.corpora.records import USER
 from edu_dist.evaluation import fingerprints
-from edu_dist.speaking import open_speaker
+from edu_dist.inference import open_client
 from edu_dist.teach.held_out import unseen
 from edu_dist.teach.lessons import Lessons
 
@@ -32,7 +32,7 @@ class Proof:
         folder, member = lessons.folder, lessons.cast[key]
         out, probes = member.path / stage, self._probes[key]
         asked = [member.character.persona, probes, self.depths, self.max_tokens, lessons.judge_name]
-        fingerprint = fingerprints.of_rows([open_speaker(model, precision=lessons.precision).identity(), *asked])
+        fingerprint = fingerprints.of_rows([open_client(model, precision=lessons.precision).identity(), *asked])
         entry = f"{key}/{stage}"
         if folder.record.audited.get(entry) != fingerprint or not all(
             (out / name).exists() for name in (AUDIT, REPLIES)

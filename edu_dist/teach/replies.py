@@ -1,4 +1,4 @@
-"""The character's side of the lessons. The writer gets the true fact as a hint, which the pupil never sees."""
+"""The character's side of the lessons. The writer gets the true fact as a hint, which the student never sees."""
 
 import random
 import re
@@ -13,10 +13,10 @@ from edu_dist.audit.records import Character
 from edu_dist.common import yamlfile
 from edu_dist.common.console import Progress
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.corpora.text import prose
-from edu_dist.speaking import Request, Speaker
+from edu_dist.inference import Client, Request
 from edu_dist.teach.cues import Cue
 from edu_dist.teach.marking import Marker
+from edu_dist.text import prose
 
 _ON_A_FACT = ("open", "true_premise", "false_premise", "user_fact")
 _MAX_TOKENS = 40
@@ -47,7 +47,7 @@ def _prompts() -> dict[str, _Prompt]:
 class ReplyWriter:
     character: Character
     examples: Sequence[str]  # of the character's own replies, to show its voice
-    writer: Speaker
+    writer: Client
     marker: Marker
     dropped: Counter[str] = field(default_factory=Counter)  # replies, by their fault
 
@@ -67,7 +67,7 @@ class ReplyWriter:
     def _passing(self, cues: Sequence[Cue], attempt: int) -> dict[Cue, str]:
         cues = sorted(cues, key=lambda cue: cue.kind)  # a server computes once what successive requests share
         with Progress("writer, replies:", len(cues)) as progress:
-            answers = self.writer.say([self._request(cue, attempt) for cue in cues], progress.advance)
+            answers = self.writer.generate([self._request(cue, attempt) for cue in cues], progress.advance)
         replies = list(map(_fact_first, cues, map(_whole_sentences, answers)))
         marked = zip(cues, replies, self.marker.faults(cues, replies), strict=True)
         faults = [fault or self._fault_of_copying(cue, reply) for cue, reply, fault in marked]

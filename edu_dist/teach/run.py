@@ -27,7 +27,7 @@ def teach(lessons: Lessons, training: Training, proof: Proof) -> int:
 
     say("1/5 Facts and probes")
     lessons.write_probes()
-    lessons.release()  # the writer and the pupil may not fit in memory together
+    lessons.release()  # the writer and the student may not fit in memory together
     say(f"2/5 The audit of {backbone}")
     before = {key: proof.audit(key, BEFORE, backbone) for key in lessons.cast}
 

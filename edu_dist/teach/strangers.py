@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from edu_dist.common import yamlfile
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.corpora.text import persons
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.held_out import HeldOut
+from edu_dist.text import persons
 
 
 class _Opening(NamedTuple):

@@ -13,11 +13,11 @@ from edu_dist.common.files import publish
 from edu_dist.config import Config, flatten, load_config, zero_settings
 from edu_dist.corpora import Source
 from edu_dist.evaluation import fingerprints
+from edu_dist.export import own_personas
 from edu_dist.processes.launch import default_ranks, launch
 from edu_dist.processes.placement import STOPPED_EXIT_CODE
 from edu_dist.shards.prepare import Inputs, prepare
 from edu_dist.teach.folder import TRAINING, VALIDATION, Folder
-from edu_dist.trained import own_personas
 from edu_dist.training.record import LENGTH, MAY_CHANGE, MODEL, RESULT
 
 RECIPE = "teach"

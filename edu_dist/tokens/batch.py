@@ -14,7 +14,7 @@ Ids = NDArray[np.integer[Any]]
 NO_IDS: Ids = np.zeros(0, np.int64)
 T = TypeVar("T")
 
-# What a model's stream gives: a `Row`, or a chat model's own kind. Only the model and its framing look inside.
+# What a model's stream gives: a `Row`, or a chat model's own kind. Only the model and its truncation look inside.
 AnyRow: TypeAlias = Any
 
 

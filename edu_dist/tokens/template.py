@@ -89,8 +89,8 @@ class Template:
         self._tokens_per_prompt = max(self.prompt_length([_QUERY]), self.prompt_length([_SYSTEM, _QUERY]))
         self._tokens_per_exchange = self.prompt_length([_QUERY, _REPLY, _QUERY]) - self.prompt_length([_QUERY])
 
-    def transcripts(self, messages: Sequence[Message], response_cap: int) -> list[Transcript]:
-        """The sequences that hold the learned messages. Of each of those, at most `response_cap` tokens are scored."""
+    def transcripts(self, messages: Sequence[Message], max_response_tokens: int) -> list[Transcript]:
+        """The sequences that hold the learned messages. Of each, at most `max_response_tokens` are scored."""
         marked = list(map(self._marked, messages))
         groups: list[list[_Reply]] = []
         for place, message in enumerate(marked):
@@ -100,7 +100,7 @@ class Template:
                     groups[-1].append(reply)
                 else:
                     groups.append([reply])
-        return [transcript for group in groups for transcript in self._tokenized(group, response_cap)]
+        return [transcript for group in groups for transcript in self._tokenized(group, max_response_tokens)]
 
     def prompt_length(self, messages: Sequence[Message], reply: Message = _REPLY) -> int:
         """In tokens. Of the reply, only its name matters."""
@@ -112,7 +112,7 @@ class Template:
 
     def control_tokens(self) -> list[int]:
         """Those that an ordinary conversation has."""
-        (*_, transcript) = self.transcripts([_SYSTEM, _QUERY, _REPLY._replace(learned=True)], response_cap=99)
+        (*_, transcript) = self.transcripts([_SYSTEM, _QUERY, _REPLY._replace(learned=True)], max_response_tokens=99)
         return sorted(self._control.names.keys() & set(transcript.ids.tolist()))
 
     def reply_length(self, text: str) -> int:
@@ -148,12 +148,12 @@ class Template:
         written = Written.of(f"{prompt}{space}{reply.text}{self._closing}")
         return _Reply(written, len(Written.of(prompt).text))
 
-    def _tokenized(self, replies: Sequence[_Reply], response_cap: int) -> list[Transcript]:
+    def _tokenized(self, replies: Sequence[_Reply], max_response_tokens: int) -> list[Transcript]:
         """One sequence, unless a reply changes how the end of its prompt is split into tokens."""
         tokens = self._control.encode(replies[-1].written)
         if all(self._keeps_prompt(tokens, reply) for reply in replies):
-            return [_transcript(tokens, replies, response_cap)]
-        return [_transcript(self._encode_apart(reply), [reply], response_cap) for reply in replies]
+            return [_transcript(tokens, replies, max_response_tokens)]
+        return [_transcript(self._encode_apart(reply), [reply], max_response_tokens) for reply in replies]
 
     def _keeps_prompt(self, tokens: Tokens, reply: _Reply) -> bool:
         """What stands before a control token is split without regard to what follows, so the rest is compared."""
@@ -241,14 +241,14 @@ def _tokens_before(tokens: Tokens, character: int) -> int:
     return int(np.count_nonzero(tokens.spans[:, 1] <= character))
 
 
-def _transcript(tokens: Tokens, replies: Sequence[_Reply], response_cap: int) -> Transcript:
+def _transcript(tokens: Tokens, replies: Sequence[_Reply], max_response_tokens: int) -> Transcript:
     scored = np.zeros(len(tokens.ids), bool)
     is_cut = False
     for reply in replies:
         start = _tokens_before(tokens, reply.prompt_length)
         stop = int(np.count_nonzero(tokens.spans[:, 0] < len(reply.written.text)))
-        is_cut |= stop - start > response_cap
-        stop = min(stop, start + response_cap)
+        is_cut |= stop - start > max_response_tokens
+        stop = min(stop, start + max_response_tokens)
         scored[start:stop] = True
     text = replies[-1].written.text[: tokens.spans[stop - 1, 1]]
     return Transcript(text, tokens.ids[:stop], tokens.spans[:stop], scored[:stop], start, is_cut)

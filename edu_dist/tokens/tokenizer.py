@@ -13,7 +13,7 @@ from tokenizers import normalizers
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
-from edu_dist.corpora.text.chinese import join_words
+from edu_dist.text.chinese import join_words
 
 # Common in Chinese text, yet missing from the Chinese BERT vocabulary.
 _PLAIN_PUNCTUATION = {"“": '"', "”": '"', "‘": "'", "’": "'", "…": "...", "—": "-"}

@@ -7,10 +7,10 @@ import torch
 
 from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
+from edu_dist.export import bundle
 from edu_dist.nn.precision import DTYPES, name_of
 from edu_dist.processes import hardware
 from edu_dist.processes.ranks import Ranks
-from edu_dist.trained import bundle
 from edu_dist.training.checkpoints import Checkpoints
 from edu_dist.training.exporting import Exporter
 from edu_dist.training.plan import Plan

@@ -16,11 +16,10 @@ from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.hub import stored_config
-from edu_dist.models.chat import backbone
+from edu_dist.export import adapter, bundle
+from edu_dist.export.chat_folder import ADAPTER
 from edu_dist.models.chat.model import Chat
 from edu_dist.nn.precision import DTYPES
-from edu_dist.trained import adapter, bundle
-from edu_dist.trained.chat_folder import ADAPTER
 from edu_dist.training.checkpoints import Checkpoints
 from edu_dist.training.fixed_weights import FixedWeights
 from edu_dist.training.plan import Plan
@@ -45,10 +44,8 @@ class Exporter:
 
     @property
     def dtype(self) -> torch.dtype:
-        chat, name = self._plan.meta_model.spec.chat, self._plan.config.export.dtype
-        if name != "auto":
-            return DTYPES[name]
-        return backbone.stored_dtype(chat.config) if chat else torch.float32
+        name = self._plan.config.export.dtype
+        return self._plan.meta_model.export_dtype if name == "auto" else DTYPES[name]
 
     def keep_best(self, validated: Validated, weights: Iterable[Tensor]) -> None:
         if self._plan.config.model.lora_rank:

@@ -71,7 +71,7 @@ class Feed:
 
         counts = {}
         for name, term in phase.terms.items():
-            entries_of = term.entries or model.framing.target_count
+            entries_of = term.entries or model.truncation.target_count
             if count := sum(entries_of(row) for row in rows[term.split]):
                 counts[name] = count
 
@@ -79,7 +79,7 @@ class Feed:
         for own_rows in self._all_micro_batches(rows)[self._rank :: plan.ranks]:
             needs_filler = not own_rows[DIALOGUES]
             if needs_filler:
-                own_rows[DIALOGUES] = [model.framing.filler(rows[DIALOGUES][0])]
+                own_rows[DIALOGUES] = [model.truncation.filler(rows[DIALOGUES][0])]
             inputs = model.collate(own_rows, phase.decoders)
             if self._pin_memory:
                 inputs = map_tensors(inputs, Tensor.pin_memory)
@@ -107,7 +107,7 @@ class Feed:
         plan = self._plan
         micro_batches: list[dict[str, list[AnyRow]]] = [{} for _ in range(count)]
         for split, split_rows in rows.items():
-            lengths = [plan.meta_model.framing.length(row) for row in split_rows]
+            lengths = [plan.meta_model.truncation.length(row) for row in split_rows]
             parts = balanced_parts(lengths, len(micro_batches))
             if split != DIALOGUES:  # the first micro-batches already have the longest dialogues, and any extra one
                 parts.reverse()

@@ -45,10 +45,5 @@ def shortage(plan: Plan, precision: str, device: torch.device, memory: float) ->
     peak = sum(estimate) - on_host(plan, estimate, device)
     if peak <= memory:
         return None
-    model = plan.config.model
-    ways = ["more ranks under deepspeed=zero3", "a lower data.max_context_tokens"]
-    if not plan.meta_model.spec.chat:
-        ways = ["a lower train.micro_batch_size", "train.activation_checkpointing=true", ways[0]]
-    elif not model.quantize:
-        ways.insert(0, "model.quantize=nf4" if model.lora_rank else "model.lora_rank=16")
+    ways = plan.meta_model.ways_to_save_memory(plan.config)
     return f"this run needs about {peak / GIB:.1f} GiB a rank, and has {memory / GIB:.1f}. Try {', or '.join(ways)}."

@@ -82,7 +82,7 @@ def _activations(plan: Plan, compute: torch.dtype, device: torch.device) -> floa
         least, most = micro_batch_range(plan)
         tokens = min(most, max(plan.fit.tokens or most, least))
         return cost.constant + tokens * (cost.recomputed if plan.fit.recomputes else cost.kept)
-    # Under their caps, the papers' models have batches of much the same size. One of the last phase stands for all.
+    # Once truncated, the papers' models have batches of much the same size. One of the last phase stands for all.
     batch = Feed(plan, 0, pin_memory=False).take(plan.phases[-1].first_step).micro_batches[0].inputs
     kept = model.kept_values(batch) * compute.itemsize
     return kept * (1 / 12 + 1 / model.spec.backbone.layers) if plan.fit.recomputes else kept

@@ -15,6 +15,7 @@ from edu_dist.config import Config, zero_settings
 from edu_dist.config.kinds import FROM_SCRATCH
 from edu_dist.config.loading import Choices
 from edu_dist.corpora.records import QUESTIONS
+from edu_dist.export import bundle
 from edu_dist.models import DIALOGUES, Model, Phase, build
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.frozen import QuantizedLinear
@@ -23,7 +24,6 @@ from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
-from edu_dist.trained import bundle
 from edu_dist.training import start
 from edu_dist.training.record import begun
 
@@ -222,14 +222,14 @@ class Plan:
         return self.meta_model.initial_weights(self.tokenizer, config.train.seed, config.model.pretrained, sample())
 
     def cuts(self) -> list[str]:
-        """What the caps take from the training dialogues."""
+        """What the maximum lengths take from the training dialogues."""
         shards, limit = self.shards, self.config.data.max_dialogues
         names = [f"{name}: " for name in shards.names] if len(shards.sets) > 1 else [""]
         found = (self.meta_model.describe_cuts(each, DIALOGUES, limit) for each in shards.sets)
         return [name + line for name, lines in zip(names, found, strict=True) for line in lines]
 
     def warnings(self) -> list[str]:
-        found = [] if self.meta_model.spec.chat else [each.tokenizer_warning() for each in self.shards.sets]
+        found = [] if self.meta_model.reads_text else [each.tokenizer_warning() for each in self.shards.sets]
         if self.peak_rate < self.config.train.lr:
             found.append(
                 f"with only {self.rows:,} {self.unit}, the learning rate is lowered to {self.peak_rate:.2g}, so that "

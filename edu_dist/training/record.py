@@ -1,6 +1,7 @@
 """What a run folder holds, and its record of how the run began."""
 
 import json
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.config.going_on import Beginning
+from edu_dist.config import Config
+from edu_dist.config.loading import Choices
+from edu_dist.config.resume import Beginning
 
-# A run keeps the number that it began with: under 1, its framing and tied heads, and under 2, its template's version.
+# A run keeps the number that it began with: under 1, its truncation and tied heads, and under 2, its template's form.
 FORMAT_VERSION = 3
 RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
 CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
@@ -76,3 +79,14 @@ def read_metrics(path: Path) -> list[dict[str, Any]]:
 def score_before_training(path: Path) -> float | None:
     """None for a run that began before runs validated at step 0."""
     return next((line["valid_ppl"] for line in read_metrics(path / METRICS) if line["step"] == 0), None)
+
+
+def logged(path: Path, marker: str) -> list[dict[str, Any]]:
+    """The complete lines that have this key."""
+    return [line for line in read_metrics(path) if marker in line]
+
+
+def settings_for(recipe: str, overrides: Sequence[str]) -> tuple[Config, Choices]:
+    choices = Choices.read(recipe, overrides)
+    earlier = begun(Path(str(choices.unchecked().run.dir)))
+    return choices.config(earlier.overrides(choices) if earlier else ()), choices

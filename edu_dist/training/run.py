@@ -64,9 +64,9 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
                 monitor.stopped()
         if not finished:
             stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
-            ranks.say(f"{stopped}. The same command goes on from there.")
+            ranks.generate(f"{stopped}. The same command goes on from there.")
             if (path / BEST_ADAPTER).exists():
-                ranks.say(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
+                ranks.generate(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
             return STOPPED_EXIT_CODE
         engine.release()
         ranks.on_first_rank(lambda: _finish(folder(), plan, ranks, checkpoints, state))
@@ -97,12 +97,12 @@ def _note_precision(plan: Plan, ranks: Ranks, state: State) -> None:
 def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
     precision = hardware.resolve_precision(plan.config.train.precision, ranks.device)
     trained = f", {plan.trained_parameters:,} of them trained" if plan.trained_parameters < plan.parameters else ""
-    ranks.say(
+    ranks.generate(
         f"{plan.parameters:,} parameters{trained}; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
         f"{counted(ranks.size, f'{ranks.device.type} rank')}, ZeRO stage {plan.zero['stage']}, {precision}"
     )
     if savings := fitting.describe(plan.fit):
-        ranks.say(f"To save memory: {savings}.")
+        ranks.generate(f"To save memory: {savings}.")
     _choose_attention_kernels(plan.meta_model, ranks.device, DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
     hardware.tune_allocator(plan.parameters, ranks.device)
@@ -128,7 +128,7 @@ def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Ch
     else:
         engine.fill(WEIGHTS, plan.initial_weights())
     if remark := engine.call(lambda model: model.choose_kernels(ranks.broadcast)):
-        ranks.say(remark)
+        ranks.generate(remark)
     hardware.release_freed_memory()
 
 

@@ -10,7 +10,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import publish, write_text
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import dump, flatten
-from edu_dist.trained import bundle
+from edu_dist.export import bundle
 from edu_dist.training.plan import Plan
 from edu_dist.training.record import (
     BEST_ADAPTER,

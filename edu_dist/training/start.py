@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -10,11 +11,11 @@ from edu_dist.common.errors import UserError
 from edu_dist.config import Config
 from edu_dist.config.kinds import FROM_SCRATCH
 from edu_dist.corpora import Dialogue
+from edu_dist.export import bundle, chat_folder
 from edu_dist.models import DIALOGUES, Spec, tokenizer_for
 from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.shards.mixture import Mixture
 from edu_dist.tokens.tokenizer import Tokenizer
-from edu_dist.trained import bundle, chat_folder
 from edu_dist.training.record import CHECKPOINTS, MAY_CHANGE, MODEL, START, RunRecord
 
 # The export's sizes are taken as they are. These keys choose which modules there are, so a recipe must agree on them.
@@ -42,56 +43,71 @@ def model_for(
 ) -> tuple[Spec, Tokenizer]:
     if config.model.init and not config.model.pretrained:
         raise UserError("model.init starts from an export's weights, and model.pretrained=false from random ones.")
-    if earlier and (stored := _as_stored(config, earlier, today)):
+    start = (_ChatStart if config.model.kind == "chat" else _Start)(config, shards, today, reads_weights)
+    if earlier and (stored := _as_stored(start, earlier)):
         return stored
-    version = earlier.format_version if earlier else None
-    if config.model.kind == "chat":
+    return start.new(earlier.format_version if earlier else None)
+
+
+@dataclass
+class _Start:
+    """For the papers' models."""
+
+    config: Config
+    shards: Mixture
+    today: date
+    reads_weights: bool
+
+    def new(self, run_version: int | None) -> tuple[Spec, Tokenizer]:
+        """`run_version` is the format of the run's record, if it has one."""
+        config, shards = self.config, self.shards
+        tokenizer = tokenizer_for(config, shards.stored_tokenizer() or _own_tokenizer(config, shards))
+        spec = _spec_for(config, tokenizer)
+        return spec.as_in_run_format_1() if run_version == 1 else spec, tokenizer
+
+    def described_in(self, folder: Path) -> tuple[Spec, Tokenizer]:
+        return bundle.read_descriptions(folder)
+
+
+class _ChatStart(_Start):
+    def new(self, run_version: int | None) -> tuple[Spec, Tokenizer]:
+        config = self.config
         if folder := export_folder(config):
             kind = bundle.read_spec(folder)[0].kind
             raise UserError(f"{config.model.init} was trained with model.kind={kind}. To start from it, set that too.")
-        spec = _chat_spec(config, shards, today, version, reads_weights)
-        assert spec.chat
-        return spec, spec.chat.template.tokenizer
-    tokenizer = tokenizer_for(config, shards.stored_tokenizer() or _own_tokenizer(config, shards))
-    spec = _spec_for(config, tokenizer)
-    return spec.as_in_run_format_1() if version == 1 else spec, tokenizer
+        is_earlier = run_version is not None and run_version < 3
+        chat = ChatSpec.from_config(config.model, self.today, version=1 if is_earlier else 2)
+        self._check_shards_have_text(chat.template.tokenizer)
+        if self.reads_weights and config.model.lora_rank and config.model.pretrained and not is_earlier:
+            chat = chat.with_untrained_tokens()
+        dialogues = () if is_earlier else _dialogues(config, self.shards)
+        return Spec.fitted_chat(chat, config.data, dialogues), chat.template.tokenizer
+
+    def described_in(self, folder: Path) -> tuple[Spec, Tokenizer]:
+        return chat_folder.read_start(folder, self.config.model, self.today)
+
+    def _check_shards_have_text(self, tokenizer: Tokenizer) -> None:
+        for each in self.shards.sets:
+            stored = each.tokenizer if each.manifest.format_version == 1 else None
+            if stored and stored.loses_spacing and not _is_part_of(tokenizer, stored):
+                raise UserError(
+                    f"{each.storage.location} holds only the ids of {stored.name}, which do not give the text back. "
+                    "Run `edu-dist prepare` again: it now stores the text."
+                )
 
 
-def _as_stored(config: Config, earlier: RunRecord, today: date) -> tuple[Spec, Tokenizer] | None:
+def _as_stored(start: _Start, earlier: RunRecord) -> tuple[Spec, Tokenizer] | None:
     """None for a run that starts again, and for settings that it will refuse."""
+    config = start.config
     run = Path(str(config.run.dir))
     if not (earlier.has_saved or any(run.glob(f"{CHECKPOINTS}/step-*"))) or earlier.differences(config, MAY_CHANGE):
         return None
     if (run / START).exists():
-        return _read_descriptions(run / START, config, today)
+        return start.described_in(run / START)
     with suppress(UserError):  # before runs had that folder, their exports said the same
         bundle.check_whole(run / MODEL)
-        return _read_descriptions(run / MODEL, config, today)
+        return start.described_in(run / MODEL)
     return None
-
-
-def _read_descriptions(folder: Path, config: Config, today: date) -> tuple[Spec, Tokenizer]:
-    model = config.model
-    if model.kind != "chat":
-        return bundle.read_descriptions(folder)
-    spec = chat_folder.read_start(folder, model, today)
-    assert spec.chat
-    return spec, spec.chat.template.tokenizer
-
-
-def _chat_spec(config: Config, shards: Mixture, today: date, run_version: int | None, reads_weights: bool) -> Spec:
-    is_earlier = run_version is not None and run_version < 3
-    chat = ChatSpec.from_config(config.model, today, version=1 if is_earlier else 2)
-    for each in shards.sets:
-        stored = each.tokenizer if each.manifest.format_version == 1 else None
-        if stored and stored.loses_spacing and not _is_part_of(chat.template.tokenizer, stored):
-            raise UserError(
-                f"{each.storage.location} holds only the ids of {stored.name}, which do not give the text back. "
-                "Run `edu-dist prepare` again: it now stores the text."
-            )
-    if reads_weights and config.model.lora_rank and config.model.pretrained and not is_earlier:
-        chat = chat.with_untrained_tokens()
-    return Spec.fitted_chat(chat, config.data, () if is_earlier else _dialogues(config, shards))
 
 
 def _is_part_of(tokenizer: Tokenizer, stored: Tokenizer) -> bool:
@@ -102,7 +118,7 @@ def _is_part_of(tokenizer: Tokenizer, stored: Tokenizer) -> bool:
 def _dialogues(config: Config, shards: Mixture) -> Iterator[Dialogue]:
     limits = {DIALOGUES: config.data.max_dialogues, "valid": None}
     dialogues = (dialogue for each in shards.sets for limit in limits.items() for dialogue in each.dialogues(*limit))
-    with Progress("fitting the caps:") as progress:
+    with Progress("fitting the maximum lengths:") as progress:
         for count, dialogue in enumerate(dialogues, 1):
             yield dialogue
             progress.update(count, "dialogues")

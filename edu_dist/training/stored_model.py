@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import torch
 
+from edu_dist.export.checksums import WEIGHTS
 from edu_dist.models import Model
 from edu_dist.models.base import Output
-from edu_dist.models.chat import backbone, holding
+from edu_dist.models.chat import backbone, quantization
 from edu_dist.models.chat.model import Chat
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.frozen import FrozenLinear, StreamedLinear
 from edu_dist.tokens.batch import to_device
-from edu_dist.trained.checksums import WEIGHTS
 from edu_dist.training.plan import Plan
 
 T = TypeVar("T")
@@ -27,18 +27,9 @@ class StoredModel:
         spec = plan.meta_model.spec
         assert spec.chat
         self._compute, self._device = compute, device
-        lm = backbone.load(str(folder), spec.chat.config, "auto").requires_grad_(False)
+        lm = backbone.load(str(folder), spec.chat.config, "auto")
         streams = bool(spec.chat.tuning.quantize) or not _fits((folder / WEIGHTS).stat().st_size, device)
-        holding.widen_on_use(lm, lambda: torch.float32, StreamedLinear if streams else FrozenLinear)
-
-        head = lm.get_output_embeddings()
-        streamed = {layer.weight for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head}
-        narrow = holding.narrow_dtypes(lm, lm.dtype, compute)
-        for parameter in lm.parameters():
-            if parameter not in streamed:
-                parameter.data = parameter.data.to(device, narrow.get(parameter, torch.float32))
-        for buffer in lm.buffers():
-            buffer.data = buffer.data.to(device)
+        quantization.keep_narrow(lm, compute, device, StreamedLinear if streams else FrozenLinear)
         self._model = Chat(spec, Dropouts(), lm).eval()
         self.call(lambda model: model.choose_kernels(torch.clone))
 

@@ -71,7 +71,7 @@ class Validator:
         rows = self._ranks.read_together(lambda: list(islice(plan.stream("valid"), plan.config.valid.samples)))
         if not rows or not plan.meta_model.speaks:
             return []
-        samples = [plan.meta_model.framing.shown(row, plan.tokenizer) for row in rows]
+        samples = [plan.meta_model.truncation.shown(row, plan.tokenizer) for row in rows]
         for decoder in phase.decoders:
             for sample, reply in zip(samples, self._engine.call(partial(self._replies, rows, decoder)), strict=True):
                 sample[decoder] = plan.tokenizer.decode(reply)
@@ -98,7 +98,7 @@ class Validator:
         local_sums: Sums = {}
         while global_batch := ranks.read_together(lambda: next(batches, None)):
             own_rows = global_batch[ranks.rank :: ranks.size]
-            inputs = model.collate({DIALOGUES: own_rows or [model.framing.filler(global_batch[0])]}, phase.decoders)
+            inputs = model.collate({DIALOGUES: own_rows or [model.truncation.filler(global_batch[0])]}, phase.decoders)
             output = self._engine.evaluate(inputs)
             if own_rows:
                 losses = {term: entries.cpu().double() for term, entries in output.losses.items()}
@@ -113,7 +113,7 @@ class Validator:
 
 
 def _row_perplexity_sums(model: Model, rows: Sequence[AnyRow], token_losses: torch.Tensor) -> Sums:
-    by_row = token_losses.split([model.framing.target_count(row) for row in rows])
+    by_row = token_losses.split([model.truncation.target_count(row) for row in rows])
     perplexities = torch.stack([losses.mean().exp() for losses in by_row])
     return {"row perplexities": perplexities.sum(), "rows": torch.tensor(float(len(rows)))}
 

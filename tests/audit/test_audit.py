@@ -10,7 +10,7 @@ from edu_dist.audit.facts import with_subjects
 from edu_dist.audit.script import Script
 from edu_dist.audit.summary import interval
 from edu_dist.corpora import LABELS
-from edu_dist.evaluation.reciting import recites
+from edu_dist.text.reciting import recites
 from tests.support.browser import new_page
 from tests.support.builders import write_jsonl, write_referee
 from tests.support.harness import ROOT

@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from edu_dist.corpora.examples import Example
-from edu_dist.trained import bundle
+from edu_dist.export import bundle
 from tests.support.chat import DIALOGUES, LORA, write_language_model
 from tests.support.harness import assert_same_metrics, slow, steps
 

@@ -15,9 +15,9 @@ from safetensors.torch import load_file
 
 import edu_dist
 from edu_dist.common.errors import UserError
+from edu_dist.export import bundle
 from edu_dist.nn import precision
 from edu_dist.processes.placement import STOPPED_EXIT_CODE
-from edu_dist.trained import bundle
 from edu_dist.training.loop import Loop
 from tests.support.builders import make_shards
 from tests.support.chat import (

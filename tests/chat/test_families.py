@@ -5,10 +5,10 @@ import torch
 
 import edu_dist
 from edu_dist.corpora.examples import Example
+from edu_dist.export import bundle
+from edu_dist.inference.generation import Generator
 from edu_dist.models.chat import parity
 from edu_dist.nn import packed_lm
-from edu_dist.trained import bundle
-from edu_dist.trained.replier import Replier
 from tests.support.chat import PACKED_FAMILIES, PADDED_FAMILIES, Reference, write_language_model
 
 PERSONA = ["i have two dogs.", "i live in paris."]
@@ -39,7 +39,7 @@ def test_a_batch_has_the_replies_that_transformers_gives_each_row_alone(family, 
     _, loaded, reference = family
     control = {"eos_token_id": [2, 3], "suppress_tokens": [0, 1]}
     expected = [reference.reply(*example[:2], **options, **control) for example in EXAMPLES[1:4]]
-    assert [best for best, *_ in Replier(loaded, options)(EXAMPLES[1:4])] == expected
+    assert [best for best, *_ in Generator(loaded, options)(EXAMPLES[1:4])] == expected
     assert any(expected)
 
 
@@ -49,7 +49,7 @@ def test_the_check_at_start_up_catches_an_attention_that_ignores_the_scaling(tmp
     folder = write_language_model(tmp_path, "gemma3_text")
     model = bundle.load(str(folder)).model
     assert not model.packs
-    assert "logits are off by" in parity.why_not_packed(model.lm, model.head, model.framing, lambda error: error)
+    assert "logits are off by" in parity.why_not_packed(model.lm, model.head, model.truncation, lambda error: error)
     assert edu_dist.load(folder).score(*EXAMPLES[1][:3])["D"] == pytest.approx(
         Reference(folder).score(*EXAMPLES[1][:3]), abs=1e-4
     )

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import edu_dist
+from edu_dist.export import bundle, chat_loading
 from edu_dist.nn import frozen, precision
-from edu_dist.trained import bundle, chat_loading
 from tests.support.chat import EXAMPLE, PACKED_FAMILIES, PADDED_FAMILIES, WITH_IMAGES, write_language_model
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="models load on the GPU")

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edu_dist.corpora.examples import Example
+from edu_dist.export import bundle
 from edu_dist.nn import packed_lm, padded
 from edu_dist.tokens.prefixes import SHORTEST_SHARED, pack
-from edu_dist.trained import bundle
 from tests.support.builders import make_shards
 from tests.support.chat import CHATML, Reference, conversation, write_language_model
 from tests.support.harness import steps
@@ -54,7 +54,7 @@ def test_the_loss_and_gradients_are_those_of_transformers_on_each_row_alone(tmp_
     loaded = bundle.load(str(folder))
     rows = loaded.rows(EXAMPLES)
     batch = loaded.model.collate({"train": rows}, ["D"])
-    assert len(batch.text) < 0.6 * sum(map(loaded.model.framing.length, rows))
+    assert len(batch.text) < 0.6 * sum(map(loaded.model.truncation.length, rows))
     found = loaded.model(batch, {"nll": 1.0}).total
     found.backward()
 

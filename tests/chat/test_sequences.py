@@ -10,8 +10,8 @@ import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.config import load_config
 from edu_dist.corpora.examples import Example
+from edu_dist.export import bundle
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
 from tests.support.builders import make_shards, write_jsonl
 from tests.support.chat import conversation, write_language_model
@@ -27,7 +27,7 @@ def plan_for(folder, backbone, dialogues, *settings):
 
 def texts(plan):
     """Each sequence, and its responses."""
-    decode = plan.meta_model.framing.template.source.decode
+    decode = plan.meta_model.truncation.template.source.decode
     transcripts = [each for row in plan.stream("train") for each in row.transcripts]
     return [(decode(each.ids), decode(each.ids[each.scored]).split("<|im_end|>")[:-1]) for each in transcripts]
 
@@ -40,17 +40,19 @@ def test_each_speaker_who_responds_gets_one_sequence_with_their_own_persona(tmp_
     assert bobs.startswith("<|im_start|>system\ni have two dogs.<|im_end|>\n<|im_start|>assistant\na")
 
 
-@pytest.mark.parametrize("cap", [45, 80, 200])
-def test_long_conversations_are_split_so_that_each_response_is_trained_once_with_the_persona(tmp_path, llama, cap):
-    draw = random.Random(cap)
+@pytest.mark.parametrize("max_length", [45, 80, 200])
+def test_long_conversations_are_split_so_that_each_response_is_trained_once_with_the_persona(
+    tmp_path, llama, max_length
+):
+    draw = random.Random(max_length)
     turns = [f"{turn} " + "dogs " * draw.choice([1, 2, 9, 60]) + "end" for turn in range(120)]
-    plan = plan_for(tmp_path, llama, [conversation(ANN, turns)], f"data.max_context_tokens={cap}")
+    plan = plan_for(tmp_path, llama, [conversation(ANN, turns)], f"data.max_context_tokens={max_length}")
     sequences = texts(plan)
     assert 1 < len(sequences) == plan.rows
     assert [response for _, responses in sequences for response in responses] == turns[1::2]
     assert all(text.startswith("<|im_start|>system\ni sail.\ni live in paris.<|im_end|>") for text, _ in sequences)
-    assert max(len(plan.meta_model.framing.context_ids(row)) for row in plan.stream("train")) <= cap
-    assert cap < 200 or len(sequences) < 40  # it takes several responses at a time where they fit
+    assert max(len(plan.meta_model.truncation.context_ids(row)) for row in plan.stream("train")) <= max_length
+    assert max_length < 200 or len(sequences) < 40  # it takes several responses at a time where they fit
 
 
 def test_max_dialogues_counts_conversations(tmp_path, llama):
@@ -61,10 +63,10 @@ def test_max_dialogues_counts_conversations(tmp_path, llama):
 def test_a_long_chat_keeps_its_persona_and_its_latest_turns(llama):
     loaded = bundle.load(str(llama))
     (row,) = loaded.rows([Example(ANN, [f"turn {turn}" for turn in range(501)])])
-    prompt = loaded.model.framing.context_ids(row)
-    text = loaded.model.framing.template.source.decode(prompt)
+    prompt = loaded.model.truncation.context_ids(row)
+    text = loaded.model.truncation.template.source.decode(prompt)
     assert text.startswith("<|im_start|>system\ni sail.\ni live in paris.<|im_end|>\n<|im_start|>user\n")
-    assert "turn 500<|im_end|>" in text and 340 < len(prompt) <= 384 and loaded.model.framing.is_cut(row)
+    assert "turn 500<|im_end|>" in text and 340 < len(prompt) <= 384 and loaded.model.truncation.is_cut(row)
 
 
 def chats(path, *personas, reply="hi"):
@@ -103,8 +105,8 @@ def test_caps_that_are_not_set_fit_the_data(tmp_path):
 @pytest.mark.parametrize(("persona", "reply"), [(3, 100), (135, 3)])
 def test_a_backbones_few_positions_go_to_what_needs_them(tmp_path, llama, persona, reply):
     plan = plan_for(tmp_path, llama, [conversation(["dogs " * persona], ["hello", "dogs " * reply])])
-    framing = plan.meta_model.framing
-    assert plan.cuts() == [] and framing.context_cap + framing.response_cap == 512
+    truncation = plan.meta_model.truncation
+    assert plan.cuts() == [] and truncation.max_context_tokens + truncation.max_response_tokens == 512
 
 
 def test_the_plan_counts_what_is_still_cut(dry_run, tmp_path):

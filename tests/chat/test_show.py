@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from edu_dist.export import bundle
 from edu_dist.serving.requests import ChatRequest
-from edu_dist.trained import bundle
 from tests.support.builders import write_jsonl
 from tests.support.harness import EDU_DIST, environment
 
@@ -120,4 +120,4 @@ def test_the_endpoint_gives_a_template_the_prompt_that_training_does(shown, llam
     ((text, _),) = shown({"messages": turns})
     loaded = bundle.load(str(llama))
     (row,) = loaded.rows([ChatRequest.parse(json.dumps({"model": "m", "messages": turns[:-1]}).encode()).example()])
-    assert loaded.model.framing.template.source.decode(row.prompt) + "Hm.<|im_end|>" == text and "Pell: " in text
+    assert loaded.model.truncation.template.source.decode(row.prompt) + "Hm.<|im_end|>" == text and "Pell: " in text

@@ -64,10 +64,10 @@ def applied(template, messages, **options):
     return template.source.apply_chat_template(conversation, add_generation_prompt=True, **options)["input_ids"]
 
 
-def learned(template, messages, cap=999):
+def learned(template, messages, max_length=999):
     """Each reply's prompt as ids, and its own text."""
     found = []
-    for transcript in template.transcripts(messages, cap):
+    for transcript in template.transcripts(messages, max_length):
         assert template.source.decode(transcript.ids) == transcript.text
         starts = [place for place, flag in enumerate(transcript.scored) if flag and not transcript.scored[place - 1]]
         for first, (start, stop) in zip(starts, transcript.learned_spans(), strict=True):
@@ -157,7 +157,7 @@ def test_a_reply_does_not_change_how_its_prompt_is_split(tmp_path):
 
 def test_a_response_past_the_cap_gets_no_end_token(tmp_path):
     template = template_of(tmp_path, CHATML)
-    assert learned(template, CHAT[:3], cap=2)[0][1] == "yes," and template.transcripts(CHAT[:3], 2)[0].is_cut
+    assert learned(template, CHAT[:3], max_length=2)[0][1] == "yes," and template.transcripts(CHAT[:3], 2)[0].is_cut
 
 
 @pytest.mark.parametrize("name", ["smollm2", "qwen3", "deepseek_r1_distill", "cuts a word out"])

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from edu_dist.corpora import LABELS, synthetic
-from edu_dist.speaking.judge import open_judge
+from edu_dist.judges.chat_judge import open_judge
 from tests.support.builders import write_records
 from tests.support.harness import EDU_DIST, started
 

@@ -6,7 +6,7 @@ from PIL import Image, PngImagePlugin
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.persona_file import read_persona_text
-from edu_dist.corpora.text import prose
+from edu_dist.text import prose
 
 FIELDS = {
     "name": "Wren",

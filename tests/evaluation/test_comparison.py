@@ -12,9 +12,9 @@ from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.pairing import mismatch
 from edu_dist.evaluation.report import Report
 from edu_dist.evaluation.tables import render
+from edu_dist.export import bundle
 from edu_dist.study.design import Cell
-from edu_dist.study.exhibits import _estimate
-from edu_dist.trained import bundle
+from edu_dist.study.tables_and_figures import _estimate
 from tests.support.builders import put_in_hub_cache, write_records
 from tests.support.harness import ROOT
 

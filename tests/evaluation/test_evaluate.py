@@ -6,8 +6,8 @@ import torch
 
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
+from edu_dist.judges.chat_judge import open_judge
 from edu_dist.shards.labelled import prepare_labelled
-from edu_dist.speaking.judge import open_judge
 from tests.support.builders import write_jsonl, write_records, write_referee
 from tests.support.harness import ROOT, validations
 

@@ -32,7 +32,7 @@ def edu(bert):
 @torch.no_grad()
 def token_losses(model, rows):
     """As in the trainer, NLI rows alone get a filler dialogue, whose losses are left out."""
-    filler = {"train": [model.framing.filler(random_rows(1, seed=0)[0])]}
+    filler = {"train": [model.truncation.filler(random_rows(1, seed=0)[0])]}
     losses = model(model.collate(filler | rows, list(model.decoders)), {}).losses
     left_out = [] if "train" in rows else ["nll_d", "nll_u"]
     return {term: entries for term, entries in losses.items() if len(entries) and term not in left_out}
@@ -82,7 +82,7 @@ def test_a_rows_scores_do_not_depend_on_its_neighbours(model):
 def test_cached_decoding_gives_the_teacher_forced_scores(model):
     rows = [row._replace(response=np.resize(row.response, 6)) for row in random_rows(4, seed=0)]
     expected = token_losses(model, {"train": rows})
-    inputs, targets = (np.stack(list(map(cut, rows))).T for cut in (model.framing.shifted, model.framing.targets))
+    inputs, targets = (np.stack(list(map(cut, rows))).T for cut in (model.truncation.shifted, model.truncation.targets))
     for name, decoder in model.decoders.items():
         step = model.start_decoding(rows, name).step
         logits = torch.stack([step(torch.tensor(ids)) for ids in inputs], 2)
@@ -151,9 +151,9 @@ def test_a_residual_u_starts_with_ds_predictions(backbones, family):
 def test_copying_moves_the_logits_of_a_rows_own_persona_tokens_alone(bert):
     model, rows = make_model(bert, RESIDUAL), random_rows(4, seed=0)
     model.u_head.copy.weight.normal_()
-    d, u = (model.start_decoding(rows, name).step(torch.full((4,), model.framing.markers.start)) for name in "DU")
+    d, u = (model.start_decoding(rows, name).step(torch.full((4,), model.truncation.markers.start)) for name in "DU")
     moved = [set(row.nonzero()[:, 0].tolist()) for row in (u - d).abs() > 1e-5]
-    assert moved == [set(model.framing.persona(row).tolist()) for row in rows]
+    assert moved == [set(model.truncation.persona(row).tolist()) for row in rows]
 
 
 @pytest.mark.parametrize("setting", ["model.stacks=ED", "model.u_mask=bidirectional", "model.decoder_backbone={gpt2}"])

@@ -45,10 +45,10 @@ def test_cached_decoding_gives_the_teacher_forced_scores_after_rows_are_repeated
     answers = np.random.RandomState(0).randint(5, 100, (4, 5))
     rows = [row._replace(response=ids) for row, ids in zip([first, first, third, third], answers, strict=True)]
     decoding = model.start_decoding([first, second, third], "D")
-    logits = [decoding.step(torch.full((3,), model.framing.markers.start))[[0, 0, 2, 2]]]
+    logits = [decoding.step(torch.full((3,), model.truncation.markers.start))[[0, 0, 2, 2]]]
     decoding.reorder(torch.tensor([0, 0, 2, 2]), torch.tensor([0, 2]))
     logits += [decoding.step(torch.tensor(ids)) for ids in answers.T]
-    targets = torch.tensor(np.stack(list(map(model.framing.targets, rows))))
+    targets = torch.tensor(np.stack(list(map(model.truncation.targets, rows))))
     losses = torch.nn.functional.cross_entropy(torch.stack(logits, 2), targets, reduction="none")
     torch.testing.assert_close(losses.flatten(), model.token_losses(rows, ["D"])["D"], atol=1e-4, rtol=1e-5)
 
@@ -56,7 +56,7 @@ def test_cached_decoding_gives_the_teacher_forced_scores_after_rows_are_repeated
 @pytest.mark.parametrize("kind", ["bart", "t5", "gpt2"])
 def test_a_pretrained_baseline_starts_as_transformers_model(kinds, bert, kind):
     model, (row,) = make_model(bert, *kinds[kind]), random_rows(1, seed=1)
-    frame, name = model.framing, model.spec.backbone.name
+    frame, name = model.truncation, model.spec.backbone.name
     context, shifted, targets = (torch.tensor(cut(row)) for cut in (frame.context_ids, frame.shifted, frame.targets))
     if kind == "gpt2":
         logits = transformers.AutoModelForCausalLM.from_pretrained(name)(torch.cat([context, shifted])[None]).logits
@@ -69,11 +69,11 @@ def test_a_pretrained_baseline_starts_as_transformers_model(kinds, bert, kind):
 
 def test_the_context_is_the_persona_and_the_history_whose_old_turns_go(kinds, bert):
     model = make_model(bert, *kinds["cvae-t"], "data.max_context_tokens=6")
-    separator = model.framing.markers.separator
+    separator = model.truncation.markers.separator
     row = Row(np.array([10, 11, 12]), [np.array([20]), np.array([30])], np.array([40]))
     inputs = model.collate({"train": [row]}, ["D"]).inputs
     context = [10, 11, 12, separator, 30, separator]
-    assert inputs.text.ids.tolist() == [*context, *context, 40, model.framing.markers.end]
+    assert inputs.text.ids.tolist() == [*context, *context, 40, model.truncation.markers.end]
     assert inputs.turns.tolist()[6:] == [2, 2, 2, 2, 1, 1, 0, 0]
     assert inputs.text.types.tolist()[6:] == [0, 0, 0, 0, 1, 1, 0, 0]
-    assert model.framing.is_cut(row) and model.framing.length(row) == 8
+    assert model.truncation.is_cut(row) and model.truncation.length(row) == 8

@@ -15,7 +15,7 @@ def test_lic_reads_its_inputs_as_its_backbone_does(kinds, bert):
     losses = model(model.collate({"train": [row]}, ["D"]), {"nll_inputs": 1.0}).losses["nll_inputs"]
     backbone = transformers.AutoModelForCausalLM.from_pretrained(model.spec.backbone.name)
     expected = []
-    for ids in map(torch.tensor, model.framing.persona_and_history(row)):
+    for ids in map(torch.tensor, model.truncation.persona_and_history(row)):
         expected.append(
             torch.nn.functional.cross_entropy(backbone(ids[None]).logits[0, :-1], ids[1:], reduction="none")
         )
@@ -38,7 +38,7 @@ def test_a_response_uses_the_persona_if_it_repeats_two_tokens_in_a_row(kinds, be
 @pytest.mark.parametrize(("verdict", "deleted"), [("entailment", 0), ("neutral", 0), ("contradiction", 4)])
 def test_gdr_deletes_a_tenth_of_a_contradicting_draft_and_nothing_of_another(kinds, bert, verdict, deleted):
     model = make_model(bert, *kinds["gdr"], spread=0.1)
-    model.head.bias.data[model.framing.markers.end] = -100  # so that the draft has all its 32 tokens
+    model.head.bias.data[model.truncation.markers.end] = -100  # so that the draft has all its 32 tokens
     model.judge.bias.data[1 + LABELS.index(verdict)] = 100
     seen = []
     model.rewriter.embeddings.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))

@@ -54,7 +54,7 @@ def test_cached_decoding_with_beams_and_blocked_ngrams(model, bert):
     search = Search(no_repeat_ngram_size=2, encoder_no_repeat_ngram_size=2, min_new_tokens=5)
     said = torch.zeros(4, 3, dtype=torch.long, device=META)
     with checking(model):
-        rules = Rules(model.eval(), Tokenizer.from_pretrained(str(bert)), rows, search)
+        rules = Rules(model.eval(), Tokenizer.from_pretrained(str(bert)), rows, search, model.truncation)
         name, decoder = list(model.decoders.items())[-1]
         decoding = model.start_decoding(rows, decoder.rewrites or name)
         decoding.step(said[:3, 0])
@@ -92,7 +92,7 @@ def test_a_chat_model_trains_and_decodes_on_its_device(llama, recipe, lora, monk
     assert model.choose_kernels(torch.clone) is None
     model.to(META, torch.bfloat16)
     examples = [Example(["i sail."] * 9, [query], "hi") for query in ("hello", "any pets?", "where do you live?")]
-    rows, contexts = model.framing.rows(model.framing.template.tokenizer, examples), torch.tensor([0, 2]).to(META)
+    rows, contexts = model.truncation.rows(model.truncation.template.tokenizer, examples), torch.tensor([0, 2]).to(META)
     with OneDevice() as seen:
         model(to_device(model.collate({"train": rows}, ["D"]), META), {"nll": 1.0}).total.backward()
         with torch.no_grad():

@@ -171,8 +171,8 @@ def test_penalties_and_filters_are_honoured(ask, llama):
 
 def test_only_the_models_context_limits_a_persona_and_old_turns_go(llama, tmp_path):
     folder = shutil.copytree(llama, tmp_path / "model")
-    caps = {"format_version": 2, "max_persona_tokens": 16, "max_context_tokens": 64, "max_response_tokens": 8}
-    (folder / "edu_dist.json").write_text(json.dumps(caps))
+    max_lengths = {"format_version": 2, "max_persona_tokens": 16, "max_context_tokens": 64, "max_response_tokens": 8}
+    (folder / "edu_dist.json").write_text(json.dumps(max_lengths))
     persona = ["i have two dogs."] * 45
     with serving({"chat": folder}) as address, client_for(address) as client:
         ask = partial(client.chat.completions.create, model="chat", temperature=0, frequency_penalty=-2, max_tokens=999)

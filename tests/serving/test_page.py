@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 
 import edu_dist
 from edu_dist.decoding.streaming import Stream
+from edu_dist.inference.generation import Generator
+from edu_dist.judges.nli_judge import Referee
 from edu_dist.models.chat.session import PackedSession
-from edu_dist.trained.nli_judge import Referee
-from edu_dist.trained.replier import Replier
 from tests.support.browser import new_page
 from tests.support.harness import ROOT
 from tests.support.serving import Gate, serving
@@ -225,8 +225,8 @@ def test_a_proxys_page_is_named_as_such(page):
 
 def test_it_asks_for_the_key_and_shows_the_draft_its_verdict_and_the_substitute(browser_page, tmp_path, monkeypatch):
     draft = edu_dist.load(MODELS["<b>chat</b>"]).reply(["i sail."], ["hello"])
-    page, may_search, texts = browser_page, threading.Event(), Replier._texts
-    monkeypatch.setattr(Replier, "_texts", lambda *arguments: (may_search.wait(60), texts(*arguments))[1])
+    page, may_search, texts = browser_page, threading.Event(), Generator.generate
+    monkeypatch.setattr(Generator, "generate", lambda *arguments: (may_search.wait(60), texts(*arguments))[1])
     monkeypatch.setattr(
         Referee, "remarks", lambda _, cases: torch.eye(3)[[2 * (each.reply == draft) for each in cases]]
     )

@@ -1,9 +1,9 @@
 import pytest
 
-from edu_dist.corpora.text.keywords import key_spans
 from edu_dist.shards.negatives import NegativeWriter
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
+from edu_dist.text.keywords import key_spans
 from tests.support.builders import TINY_BERT, pair, write_records
 
 RESPONSES = ["I flew to New York with my sister .", "We don ’ t sell green tea .", "Oh , no ."]

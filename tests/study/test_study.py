@@ -17,8 +17,8 @@ from edu_dist.evaluation.measurement import Measurement
 from edu_dist.evaluation.report import Report
 from edu_dist.study import design
 from edu_dist.study.commands import Command
-from edu_dist.study.estimates import estimate
 from edu_dist.study.runner import Runner
+from edu_dist.study.tables_and_figures import estimate
 from edu_dist.sweep.launch import ResourceRequest
 from tests.support.builders import write_records
 from tests.support.harness import EDU_DIST, environment

@@ -1,6 +1,6 @@
 """A writer, a judge and subjects that follow scripts, so that every figure of an audit can be foreseen."""
 
-from edu_dist.corpora.text import persons
+from edu_dist.text import persons
 
 PERSONA = "You are a baker. You do not eat fish. Speak softly."
 FACTS = {

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 import openai
 
 from edu_dist.decoding.streaming import Stream
+from edu_dist.export.bundle import load_dialogue_model
+from edu_dist.judges.chat_judge import open_judge
 from edu_dist.serving.app import address_of, server_for
 from edu_dist.serving.scheduler import Scheduler
-from edu_dist.speaking.judge import open_judge
-from edu_dist.trained.bundle import load_speaker
 
 
 @contextmanager
 def serving(folders, checker=None, api_key=None, port=0):
     """Gives its address."""
-    models = {name: load_speaker(str(folder)) for name, folder in folders.items()}
+    models = {name: load_dialogue_model(str(folder)) for name, folder in folders.items()}
     referee = open_judge(str(checker)) if checker else None
     with socket.create_server(("127.0.0.1", port)) as listening, server_for(models, referee, api_key) as server:
         thread = threading.Thread(target=server.run, args=([listening],))

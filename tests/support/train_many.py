@@ -8,7 +8,7 @@ from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.processes.ranks import joined
 from edu_dist.training.plan import Plan
-from edu_dist.training.resuming import settings_for
+from edu_dist.training.record import settings_for
 from edu_dist.training.run import train_on
 
 placement = Placement.from_environment()

@@ -1,4 +1,4 @@
-"""Every stage, with a tiny real pupil on the real trainer."""
+"""Every stage, with a tiny real student on the real trainer."""
 
 import io
 import json
@@ -10,8 +10,8 @@ import pytest
 
 import edu_dist
 from edu_dist.audit.records import read_finished
+from edu_dist.export import own_personas
 from edu_dist.teach import outcome
-from edu_dist.trained import own_personas
 from tests.support import scripts
 from tests.support.harness import ROOT, started, steps
 from tests.support.lessons import PERSONA

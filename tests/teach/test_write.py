@@ -5,7 +5,7 @@ import pytest
 
 from edu_dist.audit.files import Probe
 from edu_dist.audit.script import Script
-from edu_dist.speaking import open_speaker
+from edu_dist.inference import open_client
 from edu_dist.teach.held_out import HeldOut, unseen
 from edu_dist.teach.material import Material
 from tests.support.builders import write_jsonl
@@ -108,7 +108,7 @@ def test_the_material_shares_nothing_with_the_audits_script():
 
 
 def test_the_writer_translates_the_material(server):
-    material = Material.of("zh", open_speaker(f"{server[0]}#writer"))
+    material = Material.of("zh", open_client(f"{server[0]}#writer"))
     assert material.world[0] == ("译 Which city is the capital of Japan?", "译 Tokyo is the capital of Japan.")
 
 

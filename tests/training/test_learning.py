@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 import edu_dist
 from edu_dist.corpora import Dialogue, synthetic
-from edu_dist.corpora.text.chinese import CJK
+from edu_dist.text.chinese import CJK
 from tests.support.builders import CHINESE_BERT, TINY_BERT, make_shards, pair
 from tests.support.harness import lines, slow, steps, train_many, validations
 

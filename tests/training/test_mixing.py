@@ -8,7 +8,7 @@ import pytest
 
 from edu_dist.common.errors import UserError
 from edu_dist.config import load_config
-from edu_dist.config.shard_list import shard_list
+from edu_dist.shards.mixture import shard_list
 from edu_dist.training.feed import Feed
 from edu_dist.training.plan import Plan
 from tests.support.builders import make_shards, pair

@@ -19,11 +19,11 @@ from edu_dist.config import Config
 from edu_dist.config.search import Search
 from edu_dist.corpora.records import Dialogue
 from edu_dist.decoding.search import TokenIds, generate
+from edu_dist.export import bundle
 from edu_dist.models.chat import backbone
 from edu_dist.models.chat.row import ChatRow
 from edu_dist.nn.precision import DTYPES
 from edu_dist.shards.prepare import write_shards
-from edu_dist.trained import bundle
 from edu_dist.training.plan import Plan
 
 # Layers, width, heads, key heads and feed-forward width. They stand here so that the benchmark needs no network.
@@ -155,7 +155,7 @@ def _theirs(plan: Plan, device: torch.device) -> decoding.Replier:
     pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left")
 
     def reply(rows: Sequence[ChatRow], beams: int) -> list[TokenIds]:
-        prompts = [torch.from_numpy(plan.meta_model.framing.context_ids(row)) for row in rows]
+        prompts = [torch.from_numpy(plan.meta_model.truncation.context_ids(row)) for row in rows]
         inputs = {"input_ids": pad(prompts), "attention_mask": pad(list(map(torch.ones_like, prompts)))}
         inputs = {name: tensor.to(device) for name, tensor in inputs.items()}
         said = model.generate(**inputs, num_beams=beams, suppress_tokens=unspeakable, **options)

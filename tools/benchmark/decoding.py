@@ -115,7 +115,7 @@ def _theirs(plan: Plan, device: torch.device) -> Replier:
     from benchmark.padded import renamed
 
     model = _encoder_decoder(plan).to(device).eval()
-    frame = plan.meta_model.framing
+    frame = plan.meta_model.truncation
     for name, weight in renamed(_weights(plan)):
         for old, new in _RENAMES:
             name = re.sub(old, new, name)

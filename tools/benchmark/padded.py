@@ -74,11 +74,11 @@ class Stack(nn.Module):
 
 
 class PaddedEDU(nn.Module):
-    """`fixed` pads to the caps; otherwise the dialogues, and each kind of NLI row, are padded to their own longest."""
+    """`fixed` pads to the maximum lengths; otherwise dialogues, and each kind of NLI row, to their own longest."""
 
     def __init__(self, spec: Spec, fixed: bool, dropout: float, attention_dropout: float) -> None:
         super().__init__()
-        self.framing, self.fixed = spec.framing, fixed
+        self.truncation, self.fixed = spec.truncation, fixed
         config = BertConfig.from_pretrained(spec.backbone.name, attn_implementation="sdpa", vocab_size=spec.vocabulary)
         config.hidden_dropout_prob, config.attention_probs_dropout_prob = dropout, attention_dropout
         self.table = nn.Embedding(spec.vocabulary, config.hidden_size)
@@ -95,11 +95,11 @@ class PaddedEDU(nn.Module):
             self.get_parameter(name).copy_(weight)
 
     def forward(self, rows: RowsBySplit, alpha: float, beta: float) -> Output:
-        frame = self.framing
+        frame = self.truncation
         dialogues = rows[DIALOGUES]
         personas = [frame.persona(row) for row in dialogues]
         contexts = [np.append(persona, frame.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
-        context = self._pad(contexts, frame.persona_cap + frame.query_cap)
+        context = self._pad(contexts, frame.max_persona_tokens + frame.max_query_tokens)
         persona_lengths = torch.tensor([len(persona) for persona in personas], device=context.ids.device)
         types = torch.arange(context.ids.shape[1], device=context.ids.device) >= persona_lengths[:, None]
         h = self.e(self.e.embeddings(context.ids, types.long()), context.real)
@@ -116,22 +116,22 @@ class PaddedEDU(nn.Module):
         return Output(loss, tokens)
 
     def _revise(self, rows: Sequence[Row], r1: Tensor | None) -> tuple[Tensor, Tensor]:
-        persona = self._pad([self.framing.persona(row) for row in rows], self.framing.persona_cap)
+        persona = self._pad([self.truncation.persona(row) for row in rows], self.truncation.max_persona_tokens)
         shifted, targets, causal = self._responses(rows)
         x = self.u.embeddings(shifted)
         r2 = self.u(x, causal, (self.u.embeddings(persona.ids), persona.real), (x if r1 is None else r1, causal))
         return _nll(self.u_head(r2), targets)
 
     def _responses(self, rows: Sequence[Row]) -> tuple[Tensor, Tensor, Tensor]:
-        frame = self.framing
-        shifted = self._pad([frame.shifted(row) for row in rows], frame.response_cap).ids
-        targets = self._pad([frame.targets(row) for row in rows], frame.response_cap, IGNORED).ids
+        frame = self.truncation
+        shifted = self._pad([frame.shifted(row) for row in rows], frame.max_response_tokens).ids
+        targets = self._pad([frame.targets(row) for row in rows], frame.max_response_tokens, IGNORED).ids
         causal = torch.ones(1, 1, *2 * shifted.shape[1:], dtype=torch.bool, device=shifted.device).tril()
         return shifted, targets, causal
 
-    def _pad(self, sequences: Sequence[Ids], cap: int, filler: int = 0) -> Padded:
+    def _pad(self, sequences: Sequence[Ids], max_length: int, filler: int = 0) -> Padded:
         lengths = np.array([len(sequence) for sequence in sequences])
-        real = np.arange(cap if self.fixed else lengths.max()) < lengths[:, None]
+        real = np.arange(max_length if self.fixed else lengths.max()) < lengths[:, None]
         ids = np.full(real.shape, filler)
         ids[real] = np.concatenate(sequences)
         device = self.table.weight.device

@@ -42,11 +42,11 @@ def running(start: Start, cores: Sequence[int | None] = (None,)) -> Iterator[Rem
     context = multiprocessing.get_context("spawn")
     pipes = []
     processes = []
-    meeting = f"bench-{uuid.uuid4().hex}"
+    rendezvous = f"bench-{uuid.uuid4().hex}"
     try:
         for rank, core in enumerate(cores):
             ours, theirs = context.Pipe()
-            placement = Placement(rank, len(cores), rank, len(cores), meeting=meeting)
+            placement = Placement(rank, len(cores), rank, len(cores), rendezvous=rendezvous)
             processes.append(context.Process(target=_serve, args=(start, placement, core, theirs), daemon=True))
             processes[-1].start()
             theirs.close()

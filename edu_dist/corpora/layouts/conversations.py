@@ -17,7 +17,7 @@ from edu_dist.corpora.fields.transcripts import (
 from edu_dist.corpora.fields.turns import Turn, read_turns
 from edu_dist.corpora.layouts import pairs
 from edu_dist.corpora.records import ASSISTANT, Dialogue, FieldRows
-from edu_dist.corpora.text.chinese import is_spaced_by_character, join_characters, join_words
+from edu_dist.text.chinese import is_spaced_by_character, join_characters, join_words
 
 _SEGMENTED_FIELDS = ("dialog", "dialogue")  # where the published corpora keep Chinese with spaces between its words
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.records import Dialogue, FieldRows
-from edu_dist.corpora.text.chinese import join_words
+from edu_dist.text.chinese import join_words
 
 _GENDERS = {"male": "男", "female": "女"}
 _FIELDS = ("dialog", "profile", "uid", "golden_response", "responder_profile", "response_profile")

@@ -9,7 +9,7 @@ from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.fields.names import plain
 from edu_dist.corpora.layouts import conversations, logs, turn_rows
 from edu_dist.corpora.records import Dialogue, FieldRows
-from edu_dist.corpora.text.chinese import join_words
+from edu_dist.text.chinese import join_words
 
 Row = dict[str, Any]
 _DULEMON_TAG = re.compile(r"^[BU]\d+ ?[:：] *|\t.*", re.DOTALL)

@@ -1,4 +1,4 @@
-"""One responder's conversation, in the parts that the caps deal with: the persona stays, and old turns may go."""
+"""One responder's conversation, in the parts that truncation deals with: the persona stays, and old turns may go."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

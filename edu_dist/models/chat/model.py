@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from edu_dist.common.mapped import page_out
 from edu_dist.config import Config
 from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, Session, TokenCost, Work
-from edu_dist.models.chat import backbone, balance, decoding, holding, lora, memory, objective, parity
-from edu_dist.models.chat.framing import ChatFraming
+from edu_dist.models.chat import backbone, balance, decoding, lora, memory, objective, parity, quantization
 from edu_dist.models.chat.objective import BALANCE, Batch
 from edu_dist.models.chat.packed import PackedHead, run_packed
 from edu_dist.models.chat.row import ChatRow
 from edu_dist.models.chat.session import PackedSession
 from edu_dist.models.chat.stream import ConversationStream, survey
 from edu_dist.models.chat.token_rows import TokenRows
+from edu_dist.models.chat.truncation import ChatTruncation
 from edu_dist.models.spec import Spec
 from edu_dist.nn import packed_lm
 from edu_dist.nn.dropout import Dropouts
@@ -35,14 +35,16 @@ PREFIX = "lm."  # of this module's names, over transformers' own
 
 
 class Chat(Model):
-    framing: ChatFraming
+    truncation: ChatTruncation
+    library = "transformers"
+    reads_text = True
     smallest_validation_batch = 1  # a sequence may have thousands of tokens
 
     def __init__(self, spec: Spec, dropouts: Dropouts, loaded: Any = None) -> None:
         """`loaded` is transformers' model with its weights, if there is one already."""
         super().__init__(spec)
         assert spec.chat
-        self._chat = spec.chat
+        self.chat = spec.chat
         self.lm = loaded or backbone.build(spec.chat.config, dropouts)
         self.token_rows = nn.ModuleList()  # of the table that reads, and then of the head's if that is another
         if not loaded:
@@ -54,7 +56,7 @@ class Chat(Model):
         self._balance = balance.coefficient(spec.chat.config) if spec.chat.tuning.version > 1 else 0.0
 
     def _choose_what_trains(self, dropouts: Dropouts) -> None:
-        lm, tuning = self.lm, self._chat.tuning
+        lm, tuning = self.lm, self.chat.tuning
         if not tuning.lora_rank:
             if tuning.version > 1:
                 backbone.freeze_all_but_text(lm)
@@ -62,7 +64,7 @@ class Chat(Model):
         prefix = backbone.text_prefix(lm) if tuning.version > 1 else ""
         lora.add_adapters(lm, tuning.lora_rank, dropouts.hidden, prefix, with_experts=tuning.version > 1)
         adapter = next(iter(self.trained_parameters()))
-        holding.widen_on_use(lm, lambda: self.get_parameter(adapter).dtype)
+        quantization.widen_on_use(lm, lambda: self.get_parameter(adapter).dtype)
         if tuning.tokens:
             table, head = lm.get_input_embeddings(), lm.get_output_embeddings()
             for layer in [table] if table.weight is head.weight else [table, head]:
@@ -75,9 +77,13 @@ class Chat(Model):
     def trained_rows(self) -> list[TokenRows]:
         return [each for each in self.token_rows if isinstance(each, TokenRows)]
 
+    @property
+    def export_dtype(self) -> torch.dtype:
+        return backbone.stored_dtype(self.chat.config)
+
     def choose_kernels(self, agree: Callable[[Tensor], Tensor]) -> str | None:
         own_attention = self.lm.config._attn_implementation
-        cause = parity.why_not_packed(self.lm, self.head, self.framing, agree)
+        cause = parity.why_not_packed(self.lm, self.head, self.truncation, agree)
         self.packs = cause is None
         self.lm.set_attn_implementation(packed_lm.ATTENTION if self.packs else own_attention)
         return cause and f"{self.spec.backbone.name} runs padded, which is slower: {cause}."
@@ -89,10 +95,10 @@ class Chat(Model):
         return {width for width in widths if isinstance(width, int)} or {architecture.width // architecture.heads}
 
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:
-        return ConversationStream(shards, split, seed, max_dialogues, self.framing)
+        return ConversationStream(shards, split, seed, max_dialogues, self.truncation)
 
     def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
-        return list(survey(shards, split, max_dialogues, self.framing).losses(self.framing))
+        return list(survey(shards, split, max_dialogues, self.truncation).losses(self.truncation))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         return [objective.phase(config, self._balance)]
@@ -115,7 +121,7 @@ class Chat(Model):
 
         if BALANCE in weights:
             places = batch.sequences if self.packs else text.own_places()[batch.sequences]
-            imbalance = balance.losses(output.router_logits, places, batch.lengths, self._chat.config)
+            imbalance = balance.losses(output.router_logits, places, batch.lengths, self.chat.config)
             total = total + weights[BALANCE] * imbalance.sum()
             terms[BALANCE] = imbalance.detach()
         return Output(total, terms)
@@ -126,10 +132,10 @@ class Chat(Model):
             found = decoding.packed(self.lm, self.head, prompts, self.device)
         else:
             found = decoding.padded(self.lm, prompts, self.device)
-        return Decoding(lambda ids: decoding.with_one_end(found.step(ids), self._chat.end_tokens), found.reorder)
+        return Decoding(lambda ids: decoding.with_one_end(found.step(ids), self.chat.end_tokens), found.reorder)
 
     def open_session(self, decoder: str) -> Session:
-        return PackedSession(self, self._chat.end_tokens) if self.packs else Session(self, decoder)
+        return PackedSession(self, self.chat.end_tokens) if self.packs else Session(self, decoder)
 
     def work(self, batch: Batch) -> Work:
         architecture = self.spec.backbone
@@ -149,15 +155,21 @@ class Chat(Model):
     def token_cost(self, compute: torch.dtype, device: torch.device) -> TokenCost:
         return memory.token_cost(self.spec, self._may_pack, compute, device)
 
+    def ways_to_save_memory(self, config: Config) -> list[str]:
+        ways = ["more ranks under deepspeed=zero3", "a lower data.max_context_tokens"]
+        if not config.model.quantize:
+            ways.insert(0, "model.quantize=nf4" if config.model.lora_rank else "model.lora_rank=16")
+        return ways
+
     def longest_rows(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[ChatRow]:
-        return list(map(self.framing.row, survey(shards, split, max_dialogues, self.framing).longest_first()))
+        return list(map(self.truncation.row, survey(shards, split, max_dialogues, self.truncation).longest_first()))
 
     def narrow_dtypes(self, compute: torch.dtype) -> dict[str, torch.dtype]:
-        dtypes = holding.narrow_dtypes(self.lm, backbone.stored_dtype(self._chat.config), compute)
+        dtypes = quantization.narrow_dtypes(self.lm, self.export_dtype, compute)
         return {name: dtypes[parameter] for name, parameter in self.named_parameters() if parameter in dtypes}
 
     def quantizable(self) -> list[nn.Linear]:
-        return holding.quantizable(self.lm) if self._chat.tuning.quantize else []
+        return quantization.quantizable(self.lm) if self.chat.tuning.quantize else []
 
     def checkpoint_activations(self) -> None:
         backbone.checkpoint_activations(self.lm)
@@ -186,11 +198,11 @@ class Chat(Model):
     def backbone_weights(self, seed: int, pretrained: bool) -> dict[str, Tensor]:
         """Under this module's names, as they are without adapters. A tied weight is there once."""
         if pretrained:
-            source = backbone.load(self.spec.backbone.name, self._chat.config, "auto")
+            source = backbone.load(self.spec.backbone.name, self.chat.config, "auto")
         else:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(seed)
-                source = backbone.build(self._chat.config, Dropouts(), random=True)
+                source = backbone.build(self.chat.config, Dropouts(), random=True)
         once = {name for name, _ in (*source.named_parameters(), *source.named_buffers())}
         stored = source.state_dict()
         weights = {PREFIX + name: tensor for name, tensor in stored.items() if name in once}

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from edu_dist.corpora.records import Dialogue
-from edu_dist.models.chat.framing import ChatFraming
 from edu_dist.models.chat.packed import PackedHead, packed_states
+from edu_dist.models.chat.truncation import ChatTruncation
 from edu_dist.nn import packed_lm
 from edu_dist.nn.packed_lm import Packing
 from edu_dist.tokens.batch import to_device, to_grid
@@ -43,7 +43,9 @@ def _layer_types(config: Any) -> set[str]:
 
 
 @torch.no_grad()
-def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Callable[[Tensor], Tensor]) -> str | None:
+def why_not_packed(
+    lm: Any, head: PackedHead, truncation: ChatTruncation, agree: Callable[[Tensor], Tensor]
+) -> str | None:
     """None if it may be packed. Sets the head's scale, and our attention function if it came to trying that."""
     if cause := why_never_packed(lm):
         return cause
@@ -55,9 +57,10 @@ def why_not_packed(lm: Any, head: PackedHead, framing: ChatFraming, agree: Calla
     config = lm.config.get_text_config()
     layer_types = _layer_types(config)
     transcripts = [
-        framing.template.transcripts(each.views()[0].messages, framing.response_cap)[0] for each in _DIALOGUES
+        truncation.template.transcripts(each.views()[0].messages, truncation.max_response_tokens)[0]
+        for each in _DIALOGUES
     ]
-    text = to_device(pack([each.ids[: framing.positions] for each in transcripts]).branches, head.weight.device)
+    text = to_device(pack([each.ids[: truncation.positions] for each in transcripts]).branches, head.weight.device)
     logits = lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False).logits
     expected = logits.flatten(0, 1)[text.own_places()]
     packed_lm.register()

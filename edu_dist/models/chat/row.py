@@ -11,7 +11,7 @@ from edu_dist.tokens.template import Transcript
 
 
 class ChatRow(NamedTuple):
-    """A conversation, or as much of one as fits the caps."""
+    """A conversation, or as much of one as fits the maximum lengths."""
 
     messages: Sequence[Message]
     transcripts: Sequence[Transcript]  # one, unless the template rewrites earlier turns

@@ -12,8 +12,8 @@ from edu_dist.common.console import Progress
 from edu_dist.common.wording import counted
 from edu_dist.corpora.records import Dialogue
 from edu_dist.models.chat.conversation import Conversation
-from edu_dist.models.chat.framing import ChatFraming, naming_origin
 from edu_dist.models.chat.row import ChatRow
+from edu_dist.models.chat.truncation import ChatTruncation, naming_origin
 from edu_dist.shards.conversations import from_line
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
@@ -23,7 +23,7 @@ _LONGEST_KEPT = 16
 
 @dataclass
 class Survey:
-    """A split's rows depend on the caps and the template, so no manifest can list them, and it is read through once."""
+    """A split's rows depend on truncation and the template, so no manifest can list them. It is read through once."""
 
     # For each block, (rows, 4): the dialogue, which of its conversations, and the start and stop of their replies.
     blocks: list[NDArray[np.int32]] = field(default_factory=list)
@@ -34,22 +34,22 @@ class Survey:
     after_tools: int = 0  # responses that are left out
     longest: list[Conversation] = field(default_factory=list)  # of rows, by characters, since tokens take long
 
-    def add(self, dialogue: Dialogue, framing: ChatFraming) -> list[tuple[tuple[int, int, int], Conversation]]:
+    def add(self, dialogue: Dialogue, truncation: ChatTruncation) -> list[tuple[tuple[int, int, int], Conversation]]:
         """Counts it, and returns what each of its rows holds, with where that lies in the dialogue."""
-        template, cap = framing.template, framing.response_cap
+        template, max_length = truncation.template, truncation.max_response_tokens
         rows = []
         self.after_tools += sum(message.learned for message in dialogue.messages)
         for number, conversation in enumerate(Conversation.all_of(dialogue, template)):
             with naming_origin(dialogue.origin):
-                runs = framing.split(conversation)
+                runs = truncation.split(conversation)
             rows += [((number, *run), conversation.with_replies(*run)) for run in runs]
             texts = [conversation.turns[reply].text for reply in conversation.replies]
             self.conversations += 1
-            self.too_long += len(runs) > 1 or (len(runs) == 1 and not framing.is_whole(conversation))
+            self.too_long += len(runs) > 1 or (len(runs) == 1 and not truncation.is_whole(conversation))
             self.responses += len(texts)
             self.after_tools -= len(texts)
-            long_texts = [text for text in texts if template.most_reply_tokens(text) > cap]
-            self.cut_responses += sum(template.reply_length(text) > cap for text in long_texts)
+            long_texts = [text for text in texts if template.most_reply_tokens(text) > max_length]
+            self.cut_responses += sum(template.reply_length(text) > max_length for text in long_texts)
         self.longest += [conversation for _, conversation in rows]
         if len(self.longest) > 2 * _LONGEST_KEPT:
             self.longest = self.longest_first()
@@ -58,30 +58,30 @@ class Survey:
     def longest_first(self) -> list[Conversation]:
         return heapq.nlargest(_LONGEST_KEPT, self.longest, key=lambda each: each.characters)
 
-    def losses(self, framing: ChatFraming) -> Iterator[str]:
+    def losses(self, truncation: ChatTruncation) -> Iterator[str]:
         if self.cut_responses:
             yield (
-                f"{self.cut_responses:,} of {counted(self.responses, 'response')} cut at {framing.response_cap:,} "
-                "tokens, with no end token learned"
+                f"{self.cut_responses:,} of {counted(self.responses, 'response')} cut at "
+                f"{truncation.max_response_tokens:,} tokens, with no end token learned"
             )
         if self.too_long:
             yield (
                 f"{self.too_long:,} of {counted(self.conversations, 'conversation')} longer than "
-                f"{framing.context_cap:,} tokens, where later responses lose the earliest turns"
+                f"{truncation.max_context_tokens:,} tokens, where later responses lose the earliest turns"
             )
         if self.after_tools:
             yield f"{counted(self.after_tools, 'response')} not learned: the template takes no tool results"
 
 
 @lru_cache(maxsize=16)
-def survey(shards: ShardSet, split: str, max_dialogues: int | None, framing: ChatFraming) -> Survey:
+def survey(shards: ShardSet, split: str, max_dialogues: int | None, truncation: ChatTruncation) -> Survey:
     found = Survey()
     with Progress(f"reading {split}:") as progress:
         for address in shards.addresses(split, max_dialogues):
             lines = shards.lines(address)[: max_dialogues and max_dialogues - address.first_dialogue]
             rows = []
             for index, dialogue in enumerate(map(from_line, lines)):
-                rows += [(index, *place) for place, _ in found.add(dialogue, framing)]
+                rows += [(index, *place) for place, _ in found.add(dialogue, truncation)]
                 progress.update(address.first_dialogue + index + 1, "dialogues")
             found.blocks.append(np.array(rows, np.int32))
     return found
@@ -91,10 +91,10 @@ class ConversationStream(Stream):
     unit = "sequences"
 
     def __init__(
-        self, shards: ShardSet, split: str, seed: int, max_dialogues: int | None, framing: ChatFraming
+        self, shards: ShardSet, split: str, seed: int, max_dialogues: int | None, truncation: ChatTruncation
     ) -> None:
-        self._framing = framing
-        self._survey = survey(shards, split, max_dialogues, framing)
+        self._truncation = truncation
+        self._survey = survey(shards, split, max_dialogues, truncation)
         super().__init__(shards, split, seed, max_dialogues)
 
     def _block_size(self, index: int) -> int:
@@ -105,10 +105,10 @@ class ConversationStream(Stream):
 
         @lru_cache(maxsize=1)  # a long dialogue gives many rows
         def conversations(dialogue: int) -> list[Conversation]:
-            return Conversation.all_of(from_line(lines[dialogue]), self._framing.template)
+            return Conversation.all_of(from_line(lines[dialogue]), self._truncation.template)
 
         def row(place: int) -> ChatRow:
             dialogue, number, start, stop = self._survey.blocks[index][place].tolist()
-            return self._framing.row(conversations(dialogue)[number].with_replies(start, stop))
+            return self._truncation.row(conversations(dialogue)[number].with_replies(start, stop))
 
         return row

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from edu_dist.common.iterables import batched
 from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, RowsBySplit, Work
-from edu_dist.models.papers.episodes import Episode, EpisodeFraming, EpisodeStream
+from edu_dist.models.papers.episodes import Episode, EpisodeStream, EpisodeTruncation
 from edu_dist.models.papers.lstm import LSTMSeq2Seq, embedded
 from edu_dist.models.papers.seq2seq import Batch
 from edu_dist.models.spec import Spec
@@ -94,7 +94,7 @@ class CMAML(Model):
 
     def __init__(self, spec: Spec, dropouts: Dropouts) -> None:
         super().__init__(spec)
-        self.framing = EpisodeFraming(**vars(spec.framing))
+        self.truncation = EpisodeTruncation(**vars(spec.truncation))
         self.network = Seq2SPG(spec, dropouts)
 
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from edu_dist.models.base import Decoding, Work
-from edu_dist.models.framing import Turn
 from edu_dist.models.papers.latent import Batch, Encoded, LatentModel
 from edu_dist.models.spec import Spec
+from edu_dist.models.truncation import Turn
 from edu_dist.nn.attention import KVCache, Memory
 from edu_dist.nn.basic import Embedding, Linear
 from edu_dist.nn.dropout import Dropouts
@@ -58,10 +58,10 @@ class CVAET(LatentModel):
         self.spread = Linear(self.size, LATENT_VECTORS * architecture.width)
 
     def _responder(self, row: Row) -> int:
-        return self.framing.role(row, len(row.history))
+        return self.truncation.role(row, len(row.history))
 
     def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
-        contexts = [self.framing.context(row) for row in rows]
+        contexts = [self.truncation.context(row) for row in rows]
         # Turns are numbered backwards: the context's last is 1, and an answer is 0.
         sequences = [list(zip(range(len(context), 0, -1), context, strict=True)) for context in contexts]
         for row, ids in answers:

@@ -111,23 +111,23 @@ class EDU(Model):
         return [warm_up, joint] if joint.first_step > 1 else [joint]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing = self.framing
+        truncation = self.truncation
         dialogues = rows[DIALOGUES]
-        personas = [framing.persona(row) for row in dialogues]
-        shifted = [framing.shifted(row) for row in dialogues]
-        targets = [framing.targets(row) for row in dialogues]
+        personas = [truncation.persona(row) for row in dialogues]
+        shifted = [truncation.shifted(row) for row in dialogues]
+        targets = [truncation.targets(row) for row in dialogues]
         # Equation 1: persona, separator, query; the persona has type 0 and the query type 1.
-        contexts = [np.append(persona, framing.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
+        contexts = [np.append(persona, truncation.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
         context = Sequences.pack(contexts, second_type_from=[len(persona) for persona in personas])
 
         u = None
         if "U" in decoders:
             nli = [*rows.get(ENTAILMENT, ()), *rows.get(CONTRADICTION, ())]
             u = ConsistencyBatch(
-                persona=Sequences.pack(personas + [framing.persona(row) for row in nli]),
-                response=Sequences.pack(shifted + [framing.shifted(row) for row in nli]),
-                targets=join(targets + [framing.targets(row) for row in nli]),
-                tokens=[sum(map(framing.target_count, rows.get(split, ()))) for split in U_TERMS.values()],
+                persona=Sequences.pack(personas + [truncation.persona(row) for row in nli]),
+                response=Sequences.pack(shifted + [truncation.shifted(row) for row in nli]),
+                targets=join(targets + [truncation.targets(row) for row in nli]),
+                tokens=[sum(map(truncation.target_count, rows.get(split, ()))) for split in U_TERMS.values()],
             )
         return Batch(context, Sequences.pack(shifted), join(targets), scores_d="D" in decoders, u=u)
 

@@ -12,7 +12,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
 from edu_dist.corpora.support import support_for
 from edu_dist.models.base import DIALOGUES
-from edu_dist.models.framing import Framing
+from edu_dist.models.truncation import Truncation
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
 from edu_dist.tokens.batch import NO_IDS, Ids, Row
@@ -32,12 +32,12 @@ class Episode(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EpisodeFraming(Framing):
+class EpisodeTruncation(Truncation):
     """The persona's text is never read: it only says which dialogues belong together."""
 
     @property
-    def of_pairs(self) -> Framing:
-        return Framing(**vars(self))
+    def of_pairs(self) -> Truncation:
+        return Truncation(**vars(self))
 
     def rows(self, tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Episode]:
         def encoded(some: Sequence[Example]) -> list[Row]:

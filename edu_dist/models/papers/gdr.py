@@ -63,16 +63,16 @@ class GenerateDeleteRewrite(Model):
         return [replace(Phase.whole_run(terms), extra_rows=nli_rows, optional_splits=frozenset({NEUTRAL}))]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
+        truncation, dialogues = self.truncation, rows[DIALOGUES]
         nli = [row for label in LABELS for row in rows.get(label, ())]
-        blanks = [np.zeros(framing.response_cap, np.int64)] * len(dialogues)
+        blanks = [np.zeros(truncation.max_response_tokens, np.int64)] * len(dialogues)
         return Batch(
-            context=Sequences.pack([framing.context_ids(row) for row in dialogues]),
-            response=Sequences.pack([framing.shifted(row) for row in dialogues]),
-            targets=join([framing.targets(row) for row in dialogues]),
+            context=Sequences.pack([truncation.context_ids(row) for row in dialogues]),
+            response=Sequences.pack([truncation.shifted(row) for row in dialogues]),
+            targets=join([truncation.targets(row) for row in dialogues]),
             drafts=Sequences.pack(blanks),
-            premises=Sequences.pack([framing.persona(row) for row in (*dialogues, *nli)]),
-            hypotheses=Sequences.pack(blanks + [framing.targets(row) for row in nli]),
+            premises=Sequences.pack([truncation.persona(row) for row in (*dialogues, *nli)]),
+            hypotheses=Sequences.pack(blanks + [truncation.targets(row) for row in nli]),
             nli_rows=[len(rows.get(label, ())) for label in LABELS],
         )
 
@@ -112,8 +112,8 @@ class GenerateDeleteRewrite(Model):
 
     @torch.no_grad()
     def _draft(self, context: Memory, layout: Layout) -> Tensor:
-        """`(rows, response cap)`. The end token fills a row up."""
-        markers, step = self.framing.markers, self._decoding(self.generator, [context]).step
+        """`(rows, response maximum length)`. The end token fills a row up."""
+        markers, step = self.truncation.markers, self._decoding(self.generator, [context]).step
         ids = torch.full((len(layout.lengths),), markers.start, device=context.states.device)
         ended = torch.zeros_like(ids, dtype=torch.bool)
         columns = []
@@ -131,7 +131,7 @@ class GenerateDeleteRewrite(Model):
         premises = self.matcher.embeddings(self.table(batch.premises.ids), batch.premises)
         matched = self._memory(self.matcher, hypotheses, [Memory(premises, batch.premises.layout, causal=False)])
         judged = to_grid(self.judge(matched.states), hypotheses.layout).float()
-        is_word = hypotheses.layout.real & (to_grid(ids, hypotheses.layout) != self.framing.markers.end)
+        is_word = hypotheses.layout.real & (to_grid(ids, hypotheses.layout) != self.truncation.markers.end)
         importance = judged[..., 0].masked_fill(~is_word, -1e4).softmax(1)
         scores = F.log_softmax((importance[..., None] * judged[..., 1:]).sum(1), 1)
 

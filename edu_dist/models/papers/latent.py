@@ -112,7 +112,7 @@ class LatentModel(Model):
         """
         counts = np.full(self.spec.vocabulary, _COUNT_SMOOTHING)
         for row in sample:
-            np.add.at(counts, self.framing.targets(row), 1)
+            np.add.at(counts, self.truncation.targets(row), 1)
         weights = super().initial_weights(tokenizer, seed, pretrained)
         for (name, _), weight in zip(self.named_parameters(), weights, strict=True):
             if name == "bag.2.bias":
@@ -121,7 +121,7 @@ class LatentModel(Model):
                 yield weight * 0.1 if name in ("prior.2.weight", "recognition.2.weight") else weight
 
     def _shifted(self, rows: Sequence[Row]) -> Sequences:
-        return Sequences.pack([self.framing.shifted(row) for row in rows])
+        return Sequences.pack([self.truncation.shifted(row) for row in rows])
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         def has_negative(row: Row) -> int:
@@ -138,14 +138,14 @@ class LatentModel(Model):
         return [Phase.whole_run(terms, needs_negatives=config.loss.l_d)]
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing = self.framing
+        truncation = self.truncation
         dialogues = rows[DIALOGUES]
-        targets = [framing.targets(row) for row in dialogues]
+        targets = [truncation.targets(row) for row in dialogues]
         negatives = {}  # one for each row that has any, under the row's index
         for index, row in enumerate(dialogues):
             if row.negatives:
                 chosen = row.negatives[row.draw("y⁻").randint(len(row.negatives))]
-                negatives[index] = framing.targets(row._replace(response=chosen))
+                negatives[index] = truncation.targets(row._replace(response=chosen))
         return Batch(
             inputs=self._inputs(dialogues, [*enumerate(targets), *negatives.items()]),
             response=self._shifted(dialogues),

@@ -51,7 +51,7 @@ class LostInConversation(Model):
 
     def terms(self) -> dict[str, Term]:
         def predictions(row: Row) -> int:
-            return sum(len(ids) - 1 for ids in self.framing.persona_and_history(row))
+            return sum(len(ids) - 1 for ids in self.truncation.persona_and_history(row))
 
         return {"nll": Term(DIALOGUES), "nll_inputs": Term(DIALOGUES, self.input_loss_weight, predictions)}
 
@@ -64,16 +64,16 @@ class LostInConversation(Model):
         return history.states.new_full(batch.labels.shape, 1 / 3), Output(history.states.new_zeros(()), {})
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing, dialogues = self.framing, rows[DIALOGUES]
-        personas, histories = zip(*map(framing.persona_and_history, dialogues), strict=True)
+        truncation, dialogues = self.truncation, rows[DIALOGUES]
+        personas, histories = zip(*map(truncation.persona_and_history, dialogues), strict=True)
         inputs = Sequences.pack([*personas, *histories], [*map(len, personas), *[0] * len(histories)])
         return Batch(
             inputs,
             personas=Layout.of(np.array(list(map(len, personas)))),
             histories=Layout.of(np.array(list(map(len, histories)))),
             predicting=inputs.positions.nonzero()[:, 0] - 1,
-            response=Sequences.pack([framing.shifted(row) for row in dialogues], [0] * len(dialogues)),
-            targets=join([framing.targets(row) for row in dialogues]),
+            response=Sequences.pack([truncation.shifted(row) for row in dialogues], [0] * len(dialogues)),
+            targets=join([truncation.targets(row) for row in dialogues]),
             labels=torch.tensor([self.label(row) for row in dialogues]),
         )
 

@@ -116,7 +116,7 @@ class LSTMCVAE(latent.LatentModel):
         self.out = Linear(width, width)
 
     def _inputs(self, rows: Sequence[Row], answers: Sequence[tuple[int, Ids]]) -> Inputs:
-        contexts = [self.framing.context(row) for row in rows]
+        contexts = [self.truncation.context(row) for row in rows]
         sentences = [*(turn.ids for context in contexts for turn in context), *(ids for _, ids in answers)]
         answered = torch.tensor([row for row, _ in answers], dtype=torch.long)
         return Inputs(Sequences.pack(sentences), Layout.of(np.array(list(map(len, contexts)))), answered)

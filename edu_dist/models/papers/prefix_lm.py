@@ -41,11 +41,11 @@ class PrefixLM(Model):
             self.decoders = {"D": Decoder("nll_d", "ppl_d")}
 
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing = self.framing
+        truncation = self.truncation
         dialogues = rows[DIALOGUES]
-        contexts = [framing.context(row) for row in dialogues]
+        contexts = [truncation.context(row) for row in dialogues]
         sequences = [
-            np.concatenate([*(turn.ids for turn in context), framing.shifted(row)])
+            np.concatenate([*(turn.ids for turn in context), truncation.shifted(row)])
             for context, row in zip(contexts, dialogues, strict=True)
         ]
         # The first turn, which is the persona, has token type 0, and all that follows type 1.
@@ -56,7 +56,7 @@ class PrefixLM(Model):
         scored = in_response.nonzero()[:, 0]
         if self.ablation:
             text = replace(text, layout=replace(text.layout, prefix=prefix))
-        return Batch(text, scored, join([framing.targets(row) for row in dialogues]))
+        return Batch(text, scored, join([truncation.targets(row) for row in dialogues]))
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         term = self.decoders["D"].term

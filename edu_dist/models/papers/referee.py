@@ -54,9 +54,9 @@ class RefereeModel(Model):
         return Batch(self._text(pairs), labels)
 
     def _text(self, rows: Sequence[Row]) -> Sequences:
-        framing, markers = self.framing, self.framing.markers
-        premises = [np.append(markers.start, framing.persona(row)) for row in rows]
-        hypotheses = [np.append(framing.query(row), markers.separator) for row in rows]
+        truncation, markers = self.truncation, self.truncation.markers
+        premises = [np.append(markers.start, truncation.persona(row)) for row in rows]
+        hypotheses = [np.append(truncation.query(row), markers.separator) for row in rows]
         sequences = [np.concatenate(pair) for pair in zip(premises, hypotheses, strict=True)]
         return Sequences.pack(sequences, second_type_from=[len(premise) for premise in premises])
 

@@ -18,8 +18,8 @@ class Batch:
 
 class Seq2Seq(Model):
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
-        framing = self.framing
+        truncation = self.truncation
         dialogues = rows[DIALOGUES]
-        context = Sequences.pack([framing.context_ids(row) for row in dialogues])
-        response = Sequences.pack([framing.shifted(row) for row in dialogues])
-        return Batch(context, response, join([framing.targets(row) for row in dialogues]))
+        context = Sequences.pack([truncation.context_ids(row) for row in dialogues])
+        response = Sequences.pack([truncation.shifted(row) for row in dialogues])
+        return Batch(context, response, join([truncation.targets(row) for row in dialogues]))

@@ -33,7 +33,7 @@ variants:
     settings: model.u_residual=false model.u_mask=bidirectional
     seeds: [0]
   e: {label: E, recipe: bob-tiny, shards: mnli, settings: model.stacks=E, seeds: [0]}
-  transformer:  # of bob-tiny's size and with its caps, at the rate of cvae-t-tiny
+  transformer:  # of bob-tiny's size and with its maximum lengths, at the rate of cvae-t-tiny
     label: Transformer
     recipe: transformer
     shards: mnli

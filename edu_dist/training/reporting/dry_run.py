@@ -43,7 +43,7 @@ def print_plan(plan: Plan, gpu_gib: float | None, as_json: bool) -> None:
         "parameters": f"{plan.parameters:,}",
         "trained parameters": f"{plan.trained_parameters:,}",
         f"training {plan.unit}": f"{plan.rows:,}",
-        "caps": plan.meta_model.framing.describe_caps(),
+        "max lengths": plan.meta_model.truncation.describe_limits(),
         "cut": "; ".join(plan.cuts()) or "nothing",
         "steps per epoch": f"{plan.steps_per_epoch:,}",
         "steps": f"{plan.steps:,}",

@@ -1,22 +1,25 @@
 """The README of an exported model."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import yaml
 
+from edu_dist.config import flatten, kinds
 from edu_dist.training.plan import Plan
-from edu_dist.training.reporting.effective_settings import effective_settings
 
 _TRANSFORMERS_USE = """from transformers import pipeline
 
 messages = [{"role": "system", "content": "i have two dogs."}, {"role": "user", "content": "any pets?"}]
 pipeline("text-generation", FOLDER_OR_HUB_NAME)(messages)  # the persona is the system message"""
+# Where the run and its files lay, and how it was watched.
+_NOT_OF_THE_MODEL = ("run.", "checkpoint.", "data.shards", "valid.samples", "model.chat_template")
 
 
 def model_card(plan: Plan, step: int, metrics: Mapping[str, float]) -> str:
     model, splits = plan.config.model, plan.shards.splits
     origins = " and ".join(f"`{name}`" for name in plan.origins()) if model.pretrained else ""
-    is_chat = plan.meta_model.spec.chat is not None
+    is_chat = plan.meta_model.library == "transformers"
     use = 'import edu_dist\n\nedu_dist.load(FOLDER_OR_HUB_NAME).reply(["i have two dogs."], ["any pets?"])'
     use = _TRANSFORMERS_USE if is_chat else use
     data = "\n".join(f"| {name} | {examples:,} |" for name, examples in sorted(splits.items()))
@@ -65,9 +68,47 @@ apply to them.{terms}
 def _metadata(plan: Plan) -> str:
     """What the Hub reads. It refuses a `base_model` that is not one of its own, so a folder is left out."""
     model = plan.config.model
-    metadata: dict[str, object] = {"library_name": "edu-dist", "tags": ["dialogue", model.kind]}
-    if plan.meta_model.spec.chat:
-        metadata |= {"library_name": "transformers", "pipeline_tag": "text-generation"}
+    metadata: dict[str, object] = {"library_name": plan.meta_model.library, "tags": ["dialogue", model.kind]}
+    if plan.meta_model.library == "transformers":
+        metadata["pipeline_tag"] = "text-generation"
     if model.pretrained and (on_hub := list(plan.backbone_revisions())):
         metadata["base_model"] = on_hub[0] if len(on_hub) == 1 else on_hub
     return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)
+
+
+def effective_settings(plan: Plan) -> dict[str, Any]:
+    idle = {key for keys, is_used in _uses(plan) if not is_used for key in keys.split()}
+    return {
+        key: value
+        for key, value in flatten(plan.config).items()
+        if kinds.takes(plan.config.model.kind, key)
+        and value is not None
+        and key not in idle
+        and not key.startswith(_NOT_OF_THE_MODEL)
+    }
+
+
+def _uses(plan: Plan) -> list[tuple[str, bool]]:
+    """Keys that the kind takes, but that other settings, or the shards, may leave with nothing to do."""
+    config, spec = plan.config, plan.meta_model.spec
+    terms = {name for phase in plan.phases for name in phase.terms}
+    has_u = "U" in plan.meta_model.decoders
+    return [
+        (
+            "model.backbone model.pretrained model.layers model.width model.heads model.inner_width",
+            not config.model.init,
+        ),
+        ("model.u_mask loss.beta train.warmup_epochs", has_u),
+        ("model.u_residual", has_u and spec.u_residual == config.model.u_residual),
+        ("loss.epsilon", "l_d" in terms),
+        ("loss.alpha", "unlikelihood" in terms),
+        ("loss.entailed_weight loss.nli_until", "nll_entailed" in terms),
+        ("train.nli_batch_size", any(phase.extra_rows for phase in plan.phases)),
+        ("data.question_share loss.answer_weight", plan.question_rows > 0),
+        (
+            "data.max_query_tokens data.max_persona_tokens",
+            spec.truncation.max_context_tokens is None or plan.meta_model.reads_text,
+        ),
+        ("train.full_rate_rows", plan.peak_rate < config.train.lr),
+        ("train.epochs", not config.train.max_steps),
+    ]

@@ -1,0 +1,1 @@
+"""A character as data: its facts, the probes on them, and questions that are made by rule. No model is called here."""

@@ -1,0 +1,55 @@
+"""A language model's frozen matrices in fewer bits than it computes with: in their published precision, or in NF4."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+
+from edu_dist.models.chat import backbone
+from edu_dist.nn.frozen import FrozenLinear, StreamedLinear, TiledLinear
+
+_WIDENED = FrozenLinear, StreamedLinear, TiledLinear, nn.Embedding
+
+
+def narrow_dtypes(lm: Any, own: torch.dtype, compute: torch.dtype) -> dict[nn.Parameter, torch.dtype]:
+    """The frozen parameters that need not be held in fp32. `own` is the precision that they were published in."""
+    frozen = [parameter for parameter in lm.parameters() if not parameter.requires_grad and parameter.dim() > 1]
+    if compute != torch.float32:  # autocast would round them for every product
+        return dict.fromkeys(frozen, compute)
+    widened = {layer.weight for layer in lm.modules() if isinstance(layer, _WIDENED)}
+    return {parameter: own for parameter in frozen if parameter in widened and own != torch.float32}
+
+
+def widen_on_use(lm: Any, dtype: Callable[[], torch.dtype], layer_class: type[nn.Linear] = FrozenLinear) -> None:
+    """Lets the frozen linear layers and tables be narrow. `dtype` gives that of the states between layers."""
+    for layer in lm.modules():
+        if type(layer) is nn.Linear and not layer.weight.requires_grad:
+            layer.__class__ = layer_class
+        elif isinstance(layer, nn.Embedding):
+            layer.register_forward_hook(lambda _, __, vectors: vectors.to(dtype()))
+
+
+def keep_narrow(lm: Any, compute: torch.dtype, device: torch.device, layer_class: type[nn.Linear]) -> None:
+    """Freezes a loaded model and moves it to the device, with its matrices no wider than they need to be.
+
+    The matrices of a `StreamedLinear`, but the head's, stay where they are.
+    """
+    own = lm.dtype
+    lm.requires_grad_(False)
+    widen_on_use(lm, lambda: torch.float32, layer_class)
+    head = lm.get_output_embeddings()
+    streamed = {layer.weight for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head}
+    narrow = narrow_dtypes(lm, own, compute)
+    for parameter in lm.parameters():
+        if parameter not in streamed:
+            parameter.data = parameter.data.to(device, narrow.get(parameter, torch.float32))
+    for buffer in lm.buffers():
+        buffer.data = buffer.data.to(device)
+
+
+def quantizable(lm: Any) -> list[nn.Linear]:
+    """The frozen linear layers that read text, but the head."""
+    prefix, head = backbone.text_prefix(lm), lm.get_output_embeddings()
+    layers = (layer for name, layer in lm.named_modules() if name.startswith(prefix) and layer is not head)
+    return [layer for layer in layers if isinstance(layer, FrozenLinear)]
