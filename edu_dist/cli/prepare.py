@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="take about N pairs from --train instead, as whole conversations (default: a tenth, up to 1,000)",
     )
     parser.add_argument("--nli", help="NLI rows for training U, or a chat model", **FILES)
-    parser.add_argument("--nli-valid", help="NLI rows for ΔP during training", **FILES)
+    parser.add_argument("--nli-valid", help="NLI rows for consistency_auc and ΔP during training", **FILES)
     parser.add_argument("--negatives", metavar="MASKED_LM", help="add CVAE-T's negative responses, written by this")
     parser.add_argument(
         "--questions",

@@ -42,6 +42,7 @@ Kind = Literal[
     "cmaml",
     "referee",
 ]
+MetricName = Literal["valid_ppl", "consistency_auc"]
 TRACKERS = ("wandb", "mlflow")
 
 
@@ -188,7 +189,7 @@ class Train(Section):
     max_steps: PositiveInt | None = None
     """The run's length in steps, in place of `train.epochs`. The decay ends there."""
     patience: PositiveInt | None = 5
-    """Stop after this many validations without a better score; never during warm-up. `null` never stops early."""
+    """Stop after this many validations without a better `valid.metric`; not during warm-up. `null`: never."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Decides the data order, the random weights and dropout."""
     precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], Lower] = "auto"
@@ -209,6 +210,8 @@ class Checkpoint(Section):
 
 
 class Valid(Section):
+    metric: Annotated[MetricName, Lower] = "valid_ppl"
+    """The score that picks the best checkpoint, stops a run early, and ranks a sweep's trials."""
     every_steps: PositiveInt | None = None
     """Steps between validations. Unset: one epoch. A run also validates before its first step, and when it ends."""
     max_examples: PositiveInt | None = None

@@ -9,14 +9,11 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Inference
 from edu_dist.corpora.examples import Example
-from edu_dist.evaluation.measurement import Measurement
+from edu_dist.evaluation.measurement import TIE_DECIMALS, Measurement
 from edu_dist.evaluation.personas import with_persona
 from edu_dist.evaluation.text import words
 from edu_dist.export.bundle import Bundle
 from edu_dist.models.papers.latent import LatentModel
-
-# Scores closer than this are a tie. Rounding, which differs with the batch, then decides no rank.
-_DECIMALS = 4
 
 
 class Loss(NamedTuple):
@@ -61,7 +58,7 @@ class Scorer:
         options = [each._replace(response=text) for each, group in zip(offered, groups, strict=True) for text in group]
         losses = (loss.mean for loss in self._own_losses(options, "candidates:"))
         ranked = [[next(losses) for _ in group] for group in groups]
-        rows = [float(round(min(others) - gold, _DECIMALS) > 0) for gold, *others in ranked]
+        rows = [float(round(min(others) - gold, TIE_DECIMALS) > 0) for gold, *others in ranked]
         definition = f"the share of rows whose response has the lowest perplexity of its candidates; {self._note}"
         return {"hits_at_1": Measurement(kind="mean", definition=definition, rows=rows)}
 
@@ -78,12 +75,12 @@ class Scorer:
             metrics[name] = Measurement(kind="mean", definition=definition, rows=rows)
         metrics["delta_p"] = Measurement(kind="gap", definition="p_ctd − p_ent", rows=scored)
         chance = "the chance that an entailed row has a {} than a contradicted one"
-        ranked = [(label, round(loss.mean, _DECIMALS)) for label, loss in zip(contradicted, own, strict=True)]
+        ranked = [(label, round(loss.mean, TIE_DECIMALS)) for label, loss in zip(contradicted, own, strict=True)]
         metrics["consistency_auc"] = Measurement(kind="auc", definition=chance.format("lower perplexity"), rows=ranked)
         if len({row.premise for row in inferences}) > 1:
             others = self._own_losses(with_persona(examples, "wrong"), "NLI rows, with other personas:")
             trios = zip(contradicted, own, others, strict=True)
-            ranked = [(label, round(loss.total - other.total, _DECIMALS)) for label, loss, other in trios]
+            ranked = [(label, round(loss.total - other.total, TIE_DECIMALS)) for label, loss, other in trios]
             definition = chance.format("higher log p(response | its persona) − log p(response | a random one)")
             metrics["persona_gain_auc"] = Measurement(kind="auc", definition=definition, rows=ranked)
         return metrics

@@ -10,6 +10,8 @@ from pydantic import BaseModel
 from scipy import stats
 
 RESAMPLES = 1000
+# Losses that agree to this many decimals are a tie. Rounding, which differs with the batch, then decides no rank.
+TIE_DECIMALS = 4
 Indices = NDArray[np.int64]
 Statistic = Callable[[Indices], float]
 _NGRAM_SIZES = {"distinct-1": [1], "distinct-2": [2], "distinct-mean": [1, 2]}
@@ -117,10 +119,15 @@ class Measurement(BaseModel):
             scores = rows[:, 1]
             if kind == "gap":
                 return float(scores[high].mean() - scores[~high].mean())
-            # Mann and Whitney's U, over the number of pairs. A tie counts half.
-            return float((stats.rankdata(scores)[high].mean() - (high.sum() + 1) / 2) / (~high).sum())
+            return auc(higher=scores[high], lower=scores[~high])
 
         return statistic
+
+
+def auc(higher: NDArray[np.float64], lower: NDArray[np.float64]) -> float:
+    """The chance that one of `higher` is above one of `lower`, from Mann and Whitney's U. A tie counts half."""
+    ranks = stats.rankdata(np.concatenate([higher, lower]))[: len(higher)]
+    return float((ranks.mean() - (len(higher) + 1) / 2) / len(lower))
 
 
 class _Distinct(NamedTuple):

@@ -87,7 +87,7 @@ class Phase:
     first_step: int
     terms: Mapping[str, Term]
     decoders: Sequence[str]  # those that are computed
-    replier: str  # the one that replies, and whose perplexity selects the best model
+    replier: str  # the one that replies, and whose scores select the best model
     extra_rows: Mapping[str, int] = field(default_factory=dict)  # rows a step, from splits other than the dialogues
     extra_rows_until: float = 1.0  # the share of the run's steps, from the first, that have those rows
     frozen: frozenset[str] = frozenset()  # parameter groups
@@ -229,7 +229,7 @@ class Model(nn.Module, ABC):
         return sums | {"entries": torch.tensor(len(losses[self.decoders[phase.replier].term]), dtype=torch.float64)}
 
     def validation_metrics(self, sums: Sums, phase: Phase) -> dict[str, float]:
-        """The lowest `ppl` selects the best model."""
+        """With `ppl`, which by default selects the best model."""
         scores = {name: float((sums[name] / sums["entries"]).exp()) for name in phase.decoders}
         return {"ppl": scores[phase.replier]} | {self.decoders[name].metric: score for name, score in scores.items()}
 

@@ -1,6 +1,5 @@
 """A sweep's folder. It, not Ray, knows which trials there are and how they stand, so that any restart finds them."""
 
-import math
 import re
 import shutil
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import flatten
 from edu_dist.config.loading import Choices
+from edu_dist.config.metric import PERPLEXITY, Metric
 from edu_dist.config.resume import Beginning
 from edu_dist.sweep.grid import Base
 from edu_dist.training.plan import Plan
@@ -54,6 +54,7 @@ class SweepFolder:
         self.base = Base(base.recipe, [*base.settings, *self._record.overrides(choices)])
         if changed := self._record.differences(self.base.config({"run.dir": TRIALS})):
             raise UserError(f"cannot resume {path}: {'; '.join(changed)}. Undo that, or choose another --out.")
+        self.metric = Metric.of(self.base.config({}))
         self.trials = self._record.trials
         for trial in self.trials:
             if trial.status in ("failed", "finished"):  # memory may be free by now, or the folder removed
@@ -83,9 +84,22 @@ class SweepFolder:
     def has_result(self, trial: Trial) -> bool:
         return (self.run_dir(trial) / RESULT).exists()
 
-    def score(self, trial: Trial) -> float | None:
-        validations = logged(self.run_dir(trial) / METRICS, "valid_ppl")
-        return min((line["valid_ppl"] for line in validations if line["step"] >= trial.judged_from), default=None)
+    def validations(self, trial: Trial) -> list[dict[str, Any]]:
+        return logged(self.run_dir(trial) / METRICS, PERPLEXITY)
+
+    def best_validation(self, trial: Trial) -> dict[str, Any] | None:
+        """Of its last phase. It is that of the trial's model."""
+        judged = [line for line in self.validations(trial) if line["step"] >= trial.judged_from]
+        return min(judged, key=lambda line: self.metric.sort_key(line[self.metric.name]), default=None)
+
+    def ranked(self, trials: Sequence[Trial]) -> list[Trial]:
+        """The best first: the finished ones by their scores, then those that ASHA stopped, and then the rest."""
+
+        def place(trial: Trial) -> tuple[bool, bool, float]:
+            best = self.best_validation(trial) if trial.status in ("finished", "stopped") else None
+            return trial.status != "finished", best is None, self.metric.sort_key(best[self.metric.name]) if best else 0
+
+        return sorted(trials, key=place)
 
     def mark(self, trial: Trial, status: Status, cause: str | None = None) -> None:
         trial.status, trial.cause = status, cause
@@ -96,8 +110,8 @@ class SweepFolder:
 
     def tidy(self) -> None:
         """Drop the checkpoints of trials that will not go on, once their ranks have left. The winner may go on."""
-        finished = [trial for trial in self.trials if trial.status == "finished" and self._has_winner]
-        winner = min(finished, key=lambda trial: self.score(trial) or math.inf, default=None)
+        finished = [trial for trial in self.trials if trial.status == "finished"]
+        winner = self.ranked(finished)[0] if finished and self._has_winner else None
         for trial in (trial for trial in self.trials if trial is not winner):
             checkpoints = self.run_dir(trial) / CHECKPOINTS
             if trial.status in ("finished", "stopped", "diverged") and checkpoints.exists():

@@ -16,7 +16,7 @@ from edu_dist.common.console import say
 from edu_dist.common.errors import first_line
 from edu_dist.sweep.folder import SweepFolder, Trial
 from edu_dist.sweep.trial import Job, Training, TrialResources
-from edu_dist.training.record import METRICS, logged
+from edu_dist.training.record import METRICS
 
 REDUCTION = 3  # ASHA's rungs lie 1, 3, 9... epochs into the last phase, and the best third goes on from each
 
@@ -26,14 +26,15 @@ class Asha(ASHAScheduler):
 
     def __init__(self, folder: SweepFolder) -> None:
         longest = max(trial.steps / trial.steps_per_epoch for trial in folder.trials)
-        super().__init__("epochs", "valid_ppl", "min", max(longest, 1), 1, REDUCTION, stop_last_trials=False)
+        mode = "max" if folder.metric.higher_is_better else "min"
+        super().__init__("epochs", folder.metric.name, mode, max(longest, 1), 1, REDUCTION, stop_last_trials=False)
         self._folder = folder
         self._trials = {trial.name: trial for trial in folder.trials}
         for trial in folder.trials:
             if trial.status in ("finished", "stopped"):
                 past = SimpleNamespace(trial_id=trial.name)
                 self.on_trial_add(None, past)
-                for line in logged(folder.run_dir(trial) / METRICS, "valid_ppl"):
+                for line in folder.validations(trial):
                     super().on_trial_result(None, past, _with_epochs(trial, line))
 
     def on_trial_result(self, controller: Any, tuned: Any, result: dict[str, Any]) -> str:
@@ -58,8 +59,8 @@ class _Recorder(tune.Callback):
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         name = trial.config["job"].name
         folder, ours = self._trials[name]
-        if "valid_ppl" in result:
-            say(f"{name}: step {result['step']:,}/{ours.steps:,}  valid_ppl {result['valid_ppl']:.5g}")
+        if (metric := folder.metric.name) in result:
+            say(f"{name}: step {result['step']:,}/{ours.steps:,}  {metric} {result[metric]:.5g}")
         elif result["done"]:
             self._ended(name, result.get("cause"), diverged=result.get("diverged", False))
         folder.tidy()

@@ -37,7 +37,7 @@ class State(BaseModel):
     step: int = 0
     validated_step: int = 0
     best_phase: str | None = None
-    best_score: float | None = None
+    best_score: float | None = None  # by `valid.metric`
     stale_validations: int = 0
     counters: Counters = Counters()
     log_sizes: dict[str, int] = {}  # bytes of each log file, so that a resume can drop what came later

@@ -16,6 +16,7 @@ from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.hub import stored_config
+from edu_dist.config.metric import Metric
 from edu_dist.export import adapter, bundle
 from edu_dist.export.chat_folder import ADAPTER
 from edu_dist.models.chat.model import Chat
@@ -93,8 +94,9 @@ class Exporter:
     def export_again(self, checkpoints: Checkpoints, validated_step: int, fault: str) -> float | None:
         """From the best validated step that is still held. Returns its score, or None if there is no such step."""
         first_step = self._plan.phase(validated_step).first_step
-        scores = {step: each["valid_ppl"] for step, each in self._validations() if first_step <= step <= validated_step}
-        best_first = sorted(scores, key=scores.__getitem__)
+        metric = Metric.of(self._plan.config)
+        scores = {step: each[metric.name] for step, each in self._validations() if first_step <= step <= validated_step}
+        best_first = sorted(scores, key=lambda step: metric.sort_key(scores[step]))
         for step in best_first:
             if source := self._export_step(step, checkpoints):
                 lost = (

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from edu_dist.common.errors import DataError, DivergedError, UserError
+from edu_dist.config.metric import Metric
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.checkpoints import State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
@@ -111,9 +112,10 @@ class Loop:
             if not math.isfinite(value):
                 raise DivergedError(state.step, f"{name} is {value}")
         samples = self._score.samples(phase)
-        score = metrics["valid_ppl"]
+        metric = Metric.of(self._plan.config)
+        score = metrics[metric.name]
         # Another phase scores another decoder, so its scores are not compared with the earlier ones.
-        best = state.best_phase != phase.name or state.best_score is None or score < state.best_score
+        best = state.best_phase != phase.name or state.best_score is None or metric.is_better(score, state.best_score)
         if best:
             self._export(metrics)
             state.best_phase, state.best_score = phase.name, score

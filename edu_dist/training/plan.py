@@ -77,6 +77,7 @@ class Plan:
                     f"{config.data.shards}: every response of the {split} split rests on a tool's result, which this "
                     "model does not read. Only a chat model whose template takes tools can learn those."
                 )
+        _check_metric(config, shards)
         dialogues = _stream(config, meta_model, shards, DIALOGUES)
         steps_per_epoch = dialogues.steps_per_epoch(config.train.batch_size)
         steps = config.train.max_steps or config.train.epochs * steps_per_epoch
@@ -248,6 +249,14 @@ def _check_quantizing(config: Config, stage: int) -> None:
         raise UserError("weights in four bits cannot be trained. Add model.lora_rank=16, or leave model.quantize out.")
     if config.model.quantize and stage == 3:
         raise UserError("ZeRO stage 3 cannot partition weights in four bits. Set deepspeed=zero2, or a lower stage.")
+
+
+def _check_metric(config: Config, shards: Mixture) -> None:
+    if config.valid.metric == "consistency_auc" and "valid_contradiction" not in shards.splits:
+        raise UserError(
+            f"valid.metric=consistency_auc needs NLI rows for validation, and {config.data.shards} has none. "
+            "Prepare the shards with --nli-valid FILE."
+        )
 
 
 def open_shards(config: Config) -> Mixture:

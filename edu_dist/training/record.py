@@ -11,6 +11,7 @@ from pydantic import Field
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.config import Config
 from edu_dist.config.loading import Choices
+from edu_dist.config.metric import PERPLEXITY
 from edu_dist.config.resume import Beginning
 
 # A run keeps the number that it began with: under 1, its truncation and tied heads, and under 2, its template's form.
@@ -76,9 +77,15 @@ def read_metrics(path: Path) -> list[dict[str, Any]]:
     return list(logged_lines(path.read_bytes()).values()) if path.exists() else []
 
 
-def score_before_training(path: Path) -> float | None:
+def score_at(path: Path, step: int, metric: str) -> float | None:
+    """What a run logged when it validated at this step, if it did."""
+    validations = logged(path / METRICS, PERPLEXITY)
+    return next((line[metric] for line in validations if line["step"] == step), None)
+
+
+def score_before_training(path: Path, metric: str = PERPLEXITY) -> float | None:
     """None for a run that began before runs validated at step 0."""
-    return next((line["valid_ppl"] for line in read_metrics(path / METRICS) if line["step"] == 0), None)
+    return score_at(path, 0, metric)
 
 
 def logged(path: Path, marker: str) -> list[dict[str, Any]]:

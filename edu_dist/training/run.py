@@ -9,6 +9,7 @@ import torch
 from edu_dist.common.console import say, warn
 from edu_dist.common.locks import locked
 from edu_dist.common.wording import counted
+from edu_dist.config.metric import PERPLEXITY
 from edu_dist.models import Model
 from edu_dist.nn import flash
 from edu_dist.nn.precision import DTYPES, avoid_cudnn_attention
@@ -24,9 +25,9 @@ from edu_dist.training.fixed_weights import FixedWeights
 from edu_dist.training.loop import Loop
 from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.plan import Plan
-from edu_dist.training.record import BEST_ADAPTER, CHECKPOINTS
+from edu_dist.training.record import BEST_ADAPTER, CHECKPOINTS, score_at
 from edu_dist.training.reporting.monitor import monitoring
-from edu_dist.training.run_folder import RunFolder
+from edu_dist.training.run_folder import Result, RunFolder
 
 
 def train(plan: Plan, placement: Placement) -> int:
@@ -141,7 +142,7 @@ def _open(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints)
         if exporter.fault() or exporter.has_another_dtype() or exporter.has_best_adapter():
             result = ending.record_result(folder, plan, ranks, checkpoints, result.steps)
         say(f"{folder.path} is already finished, at step {result.steps:,}. To train for longer, raise {more}.")
-        ending.print_result(folder, plan, result)
+        _print_result(folder, plan, result)
         return None
     state = checkpoints.latest_sound()
     folder.begin(resuming=state is not None)
@@ -164,5 +165,14 @@ def _open(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints)
 def _finish(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints, state: State) -> None:
     result = ending.record_result(folder, plan, ranks, checkpoints, state.step)
     if result.stopped_early:
-        say(f"Stopped early at step {state.step:,}: {state.stale_validations} validations without a better score.")
+        stale = f"{state.stale_validations} validations without a better {plan.config.valid.metric}"
+        say(f"Stopped early at step {state.step:,}: {stale}.")
+    _print_result(folder, plan, result)
+
+
+def _print_result(folder: RunFolder, plan: Plan, result: Result) -> None:
+    if (metric := plan.config.valid.metric) != PERPLEXITY:
+        before, after = (score_at(folder.path, step, metric) for step in (0, result.best_step))
+        if before is not None and after is not None:
+            print(f"{metric}: {before:.5g} before training, {after:.5g} after")
     ending.print_result(folder, plan, result)

@@ -1,16 +1,19 @@
 """Validation, shared among the ranks. No figure depends on the batch size or on the number of ranks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import torch
 
 from edu_dist.common.iterables import batched
 from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
+from edu_dist.evaluation.measurement import TIE_DECIMALS, auc
 from edu_dist.models import DIALOGUES, Model, Phase
 from edu_dist.models.base import Output, Sums
 from edu_dist.processes.ranks import Ranks
@@ -19,7 +22,7 @@ from edu_dist.tokens.batch import AnyRow
 from edu_dist.training.plan import Plan
 
 T = TypeVar("T")
-_SPLITS = ("valid", "valid_entailment", "valid_contradiction")
+Losses = dict[str, torch.Tensor]  # each term's entries, as float64 on the host
 
 
 class Interrupted(Exception):
@@ -34,6 +37,24 @@ class Evaluator(Protocol):
     def call(self, action: Callable[[Model], T]) -> T: ...
 
 
+@dataclass(frozen=True)
+class _Scores:
+    """What the metrics are computed from."""
+
+    dialogues: Sums
+    # Each NLI row's mean loss. It is scored as a dialogue: the hypothesis answers an empty query.
+    entailed: list[float]
+    contradicted: list[float]
+
+    @classmethod
+    def together(cls, parts: Sequence["_Scores"]) -> "_Scores":
+        return cls(
+            _added([part.dialogues for part in parts]),
+            [loss for part in parts for loss in part.entailed],
+            [loss for part in parts for loss in part.contradicted],
+        )
+
+
 class Validator:
     def __init__(self, plan: Plan, ranks: Ranks, engine: Evaluator, stop_requested: Callable[[], bool]) -> None:
         self._plan = plan
@@ -44,25 +65,18 @@ class Validator:
     def __call__(self, phase: Phase) -> dict[str, float]:
         """Over the rows of all the shard sets; and where there are several, under `name/set` for each one too."""
         shards = self._plan.shards
-        by_set = [
-            {split: self._sums(each, split, phase) for split in _SPLITS if split in each.manifest.splits}
-            for each in shards.sets
-        ]
-        together = {split: _added([sums[split] for sums in by_set if split in sums]) for split in _SPLITS}
-        metrics = self._metrics(together, phase)
+        by_set = [_Scores.together(self._ranks.gather(self._own_scores(each, phase))) for each in shards.sets]
+        metrics = self._metrics(_Scores.together(by_set), phase)
         if len(by_set) > 1:
-            for set_name, sums in zip(shards.names, by_set, strict=True):
-                metrics |= {f"{name}/{set_name}": value for name, value in self._metrics(sums, phase).items()}
+            for set_name, scores in zip(shards.names, by_set, strict=True):
+                metrics |= {f"{name}/{set_name}": value for name, value in self._metrics(scores, phase).items()}
         return metrics
 
-    def _metrics(self, sums: Mapping[str, Sums], phase: Phase) -> dict[str, float]:
-        scores = self._plan.meta_model.validation_metrics(sums["valid"], phase)
-        metrics = {f"valid_{name}": score for name, score in scores.items()}
-        if sums.get("valid_entailment"):
-            # Equation 23. An NLI row is scored as a dialogue: the hypothesis answers an empty query.
-            for name, split in (("p_ent", "valid_entailment"), ("p_ctd", "valid_contradiction")):
-                metrics[name] = float(sums[split]["row perplexities"] / sums[split]["rows"])
-            metrics["delta_p"] = metrics["p_ctd"] - metrics["p_ent"]
+    def _metrics(self, scores: _Scores, phase: Phase) -> dict[str, float]:
+        of_model = self._plan.meta_model.validation_metrics(scores.dialogues, phase)
+        metrics = {f"valid_{name}": score for name, score in of_model.items()}
+        if scores.entailed and scores.contradicted:
+            metrics |= _consistency_metrics(scores.entailed, scores.contradicted)
         return metrics
 
     def samples(self, phase: Phase) -> list[dict[str, str]]:
@@ -89,33 +103,50 @@ class Validator:
             size = min(size, plan.fit.tokens // longest)
         return max(size, plan.meta_model.smallest_validation_batch)
 
-    def _sums(self, shards: ShardSet, split: str, phase: Phase) -> Sums:
-        plan = self._plan
+    def _own_scores(self, shards: ShardSet, phase: Phase) -> _Scores:
+        """Of this rank's share of the rows."""
+        model = self._plan.meta_model
+        sums = [model.validation_sums(rows, losses, phase) for rows, losses in self._batches(shards, "valid", phase)]
+        entailed = self._mean_losses(shards, "valid_entailment", phase)
+        contradicted = self._mean_losses(shards, "valid_contradiction", phase)
+        return _Scores(_added(sums), entailed, contradicted)
+
+    def _mean_losses(self, shards: ShardSet, split: str, phase: Phase) -> list[float]:
+        model = self._plan.meta_model
+        means = []
+        for rows, losses in self._batches(shards, split, phase):
+            token_losses = losses[model.decoders[phase.replier].term]
+            by_row = token_losses.split([model.truncation.target_count(row) for row in rows])
+            means += [float(own.mean()) for own in by_row]
+        return means
+
+    def _batches(self, shards: ShardSet, split: str, phase: Phase) -> Iterator[tuple[list[AnyRow], Losses]]:
+        if split in shards.manifest.splits:
+            stream = self._ranks.read_together(lambda: self._plan.meta_model.stream(shards, split))
+            yield from self.losses(islice(stream, self._plan.config.valid.max_examples), self._batch_size(split), phase)
+
+    def losses(self, rows: Iterable[AnyRow], batch_size: int, phase: Phase) -> Iterator[tuple[list[AnyRow], Losses]]:
+        """This rank's rows of each batch, with their losses. All ranks must go through to the end."""
         ranks = self._ranks
         model = self._plan.meta_model
-        rows = islice(ranks.read_together(lambda: model.stream(shards, split)), plan.config.valid.max_examples)
-        batches = batched(rows, ranks.size * self._batch_size(split))
-        local_sums: Sums = {}
+        batches = batched(rows, ranks.size * batch_size)
         while global_batch := ranks.read_together(lambda: next(batches, None)):
-            own_rows = global_batch[ranks.rank :: ranks.size]
+            own_rows = list(global_batch[ranks.rank :: ranks.size])
             inputs = model.collate({DIALOGUES: own_rows or [model.truncation.filler(global_batch[0])]}, phase.decoders)
             output = self._engine.evaluate(inputs)
             if own_rows:
-                losses = {term: entries.cpu().double() for term, entries in output.losses.items()}
-                sums = model.validation_sums(own_rows, losses, phase)
-                if split != "valid":
-                    sums |= _row_perplexity_sums(model, own_rows, losses[model.decoders[phase.replier].term])
-                local_sums = _added([local_sums, sums])
+                yield own_rows, {term: entries.cpu().double() for term, entries in output.losses.items()}
             (stops,) = ranks.sum([self._stop_requested()])
             if stops:
                 raise Interrupted
-        return _added(ranks.gather(local_sums))
 
 
-def _row_perplexity_sums(model: Model, rows: Sequence[AnyRow], token_losses: torch.Tensor) -> Sums:
-    by_row = token_losses.split([model.truncation.target_count(row) for row in rows])
-    perplexities = torch.stack([losses.mean().exp() for losses in by_row])
-    return {"row perplexities": perplexities.sum(), "rows": torch.tensor(float(len(rows)))}
+def _consistency_metrics(entailed: Sequence[float], contradicted: Sequence[float]) -> dict[str, float]:
+    """As `evaluate` has them. ΔP is the paper's equation 23."""
+    p_ent = float(torch.tensor(entailed, dtype=torch.float64).exp().mean())
+    p_ctd = float(torch.tensor(contradicted, dtype=torch.float64).exp().mean())
+    consistency_auc = auc(higher=np.round(contradicted, TIE_DECIMALS), lower=np.round(entailed, TIE_DECIMALS))
+    return {"p_ent": p_ent, "p_ctd": p_ctd, "delta_p": p_ctd - p_ent, "consistency_auc": consistency_auc}
 
 
 def _added(parts: Sequence[Sums]) -> Sums:

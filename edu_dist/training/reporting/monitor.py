@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from edu_dist.common.console import Progress, say
 from edu_dist.config import dump, flatten
+from edu_dist.config.metric import METRICS, Metric
 from edu_dist.processes.hardware import peak_memory
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training.checkpoints import State
@@ -61,15 +62,19 @@ class _FirstMonitor(Monitor):
 
     def validation(self, step: int, metrics: Mapping[str, float], best: bool, samples: Samples) -> None:
         self._write(step, "valid", metrics, {})
+        if best:  # HParams shows each curve's last value, and at first only the curves whose names come first
+            chosen = {f"best/{name}": metrics[name] for name in METRICS if name in metrics}
+            self._logs.show(step, summaries.scalars(chosen))
         if samples:
             blocks = ("\n".join(f"{name:>9}: {text}" for name, text in sample.items()) for sample in samples)
             self._logs.show(step, summaries.text("samples", "\n\n".join(blocks)))
         figures = "  ".join(f"{name} {value:.5g}" for name, value in metrics.items())
         remark = "  (best so far)" if best else ""
+        metric = Metric.of(self._plan.config)
         if step == 0:
-            self._score_before = metrics["valid_ppl"]
+            self._score_before = metrics[metric.name]
             remark = "  (before training)"
-        elif self._score_before is not None and metrics["valid_ppl"] > self._score_before:
+        elif self._score_before is not None and metric.is_better(self._score_before, metrics[metric.name]):
             remark = "  (worse than before training)"
         say(f"step {step:,}: {figures}{remark}")
 
@@ -103,4 +108,5 @@ def monitoring(folder: RunFolder | None, plan: Plan, ranks: Ranks, state: State)
         if state.step == 0:
             logs.show(0, summaries.hyperparameters(plan.config))
         logs.show(state.step, summaries.text("config", dump(plan.config)))
-        yield _FirstMonitor(plan, ranks, logs, trackers, progress, score_before_training(folder.path))
+        score_before = score_before_training(folder.path, plan.config.valid.metric)
+        yield _FirstMonitor(plan, ranks, logs, trackers, progress, score_before)
