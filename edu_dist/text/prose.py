@@ -1,7 +1,9 @@
 """Sentences, words and the language of running text."""
 
+import math
 import re
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from edu_dist.text.chinese import CJK
@@ -9,6 +11,13 @@ from edu_dist.text.chinese import CJK
 ENGLISH, CHINESE = "en", "zh"
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\b\w\.)(?<!Mrs\.)\s+|(?<=[。！？])|\n")
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_LABEL = re.compile(r"[\s*]*(?:(?![a-z])[^\W\d][\w'’]{0,20}(?: [\w'’]+){0,2}|\w+|the user)\**(?::(?!\S)|:\*|：| ?=)")
+_OWN_LINE = re.compile(r"[-*•#\[{<>|]|\d{1,2}[.)]\s|\w+\(")  # an item, a heading or markup
+_LEFT_OPEN = re.compile(r"(?:[,，、]|\b(?:an?|the|and|or|my|your|(?:Mrs?|Ms|Dr)\.))$")
+_UNSPACED = re.compile(f"[{CJK}\u3000-\u30ff\uff00-\uffef]")
+_NARROWEST_MARGIN, _USUAL_MARGIN = 30, 60  # in columns
+_FULL_LINE = 0.9  # of the longest: people who wrap by hand keep to no exact margin
 _WORD = re.compile(f"[{CJK}]|[^\\W_{CJK}]+")
 _ENDING = re.compile("(?<=...)(?:ing|ed|es|e|s)$")
 _STEM_LETTERS = 6
@@ -27,7 +36,57 @@ _ODDS_AGAINST_ENGLISH = 30  # a few words say little, and are taken for English 
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+    """A line's end also ends one, unless the text is wrapped there."""
+    return [part.strip() for part in _SENTENCE_END.split(unwrapped(text)) if part.strip()]
+
+
+def unwrapped(text: str) -> str:
+    """Without the line breaks that a margin put into its sentences. Lists and labelled lines keep theirs."""
+    if "\n" not in text:
+        return text
+    return "\n\n".join(map(_unwrapped_paragraph, _BLANK_LINE.split(text)))
+
+
+def _unwrapped_paragraph(paragraph: str) -> str:
+    lines = [line.strip() for line in paragraph.strip().split("\n")]
+    has_inner_end = any(_SENTENCE_END.search(_LIST_MARK.sub("", line).rstrip("。！？")) for line in lines)
+    if not has_inner_end and not any(map(is_finished, lines[1:])):  # a list, with no full stops
+        return paragraph
+    margin = max(map(_width, lines))
+    pieces = [lines[0]]
+    is_capitalised = False  # the sentence that a line leaves open
+    for line, following in pairwise(lines):
+        *ended, rest = _SENTENCE_END.split(_LIST_MARK.sub("", line))
+        if ended or len(pieces) == 1 or pieces[-2] == "\n":
+            is_capitalised = rest[:1].isupper()
+        # Whether the next word would not have fitted. Of a few short lines, that says nothing.
+        is_full = _width(f"{line} {_first_word(following)}") > _FULL_LINE * margin
+        is_full &= margin >= (_NARROWEST_MARGIN if has_inner_end else _USUAL_MARGIN if is_capitalised else math.inf)
+        goes_on = is_capitalised and following[:1].islower() and (" " in line or has_inner_end)
+        if _may_be_wrapped(line, following) and (is_full or goes_on or _LEFT_OPEN.search(line)):
+            pieces += ["" if _UNSPACED.match(line[-1]) and _UNSPACED.match(following) else " ", following]
+        else:
+            pieces += ["\n", following]
+    return "".join(pieces)
+
+
+def _may_be_wrapped(line: str, following: str) -> bool:
+    if not line or not following or line.startswith("#") or _OWN_LINE.match(following) or has_label(following):
+        return False
+    return bool(_LEFT_OPEN.search(line)) or not (is_finished(line) or line.endswith(tuple(":：]}>*")))
+
+
+def _first_word(line: str) -> str:
+    return line[:1] if _UNSPACED.match(line) else line.partition(" ")[0]
+
+
+def _width(line: str) -> int:
+    return len(line) + len(_UNSPACED.findall(line))
+
+
+def has_label(line: str) -> bool:
+    """As "Age: 47" has."""
+    return bool(_LABEL.match(line))
 
 
 def list_items(text: str) -> list[str]:

@@ -30,6 +30,6 @@ def test_generate_shows_both_decoders(cli, reference, tmp_path):
 def test_chat_samples_afresh_unless_it_is_given_a_seed(cli, reference, monkeypatch):
     def replies(flags):
         monkeypatch.setattr("sys.stdin", io.StringIO("hello\n/reset\n" * 6))
-        return set(cli("chat", reference / "model", "--persona", "caf\udce9", *flags)[1].splitlines())
+        return set(cli("chat", reference / "model", "--persona", "a caf\udce9", *flags)[1].splitlines())
 
     assert len(replies(FLAGS)) == 1 < len(replies(FLAGS[:-1]))

@@ -138,11 +138,13 @@ def test_a_heading_in_a_reply_is_no_speaker(show, speakers):
 def test_a_card_gives_its_greetings_and_examples_whole(show):
     example = "<START>\n<USER>: How?\nWren: Two things.\n\nFirst: a frame.\n<start>\nShe nods.\n{{char}}: Hm."
     data = {"name": "Wren", "description": "Kites.", "first_mes": "Hi.", "alternate_greetings": ["Yo, {{user}}."]}
-    data |= {"mes_example": example, "creator_notes": "Never in a prompt.", "character_book": {"name": "Lore"}}
+    data |= {"mes_example": example, "creator_notes": "Never in a prompt.", "group_only_greetings": ["All!"]}
+    data["character_book"] = {"entries": [{"keys": ["how"], "content": "Frames are ash."}]}
     _, rows, err = show(json.dumps({"spec": "chara_card_v3", "data": data}, indent=2), "--user=Pell")
     assert responses(rows) == ["Hi.", "Yo, Pell.", "Two things.\n\nFirst: a frame.", "Hm."]
-    assert rows[2]["history"] == ["How?"] and rows[2]["persona"] == ["You are Wren.", "Kites."]
-    assert "'character_book' is not used" in err and "1 line above the first turn" in err
+    assert rows[2]["history"] == ["How?"] and rows[2]["persona"] == ["You are Wren.", "Kites.", "Frames are ash."]
+    assert rows[0]["persona"] == ["You are Wren.", "Kites."]
+    assert "'group_only_greetings' is not used" in err and "1 line above the first turn" in err
 
 
 def test_every_persona_flag_takes_a_card(cli, llama, tmp_path, monkeypatch):

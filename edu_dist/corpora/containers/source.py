@@ -16,6 +16,7 @@ from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.wording import counted
 from edu_dist.corpora.containers import cells
+from edu_dist.corpora.containers.documents import refuse_document
 from edu_dist.corpora.containers.tally import IDENTIFIER, Tally, filled, holds_text
 from edu_dist.corpora.records import Dialogue, Inference
 
@@ -150,6 +151,7 @@ class Source:
             raise UserError(f"{self.path} is an archive or a workbook. Unpack it, or save it as CSV.")
         opener = _OPENERS.get(self.path.suffix.lower(), open)
         try:
+            refuse_document(self.path)
             # Bad bytes are let through the decoder, which reads ahead, so that the error has the right line.
             with opener(self.path, "rt", encoding=self.options.encoding, errors="surrogateescape") as stream:
                 yield stream

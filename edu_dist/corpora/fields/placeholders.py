@@ -10,7 +10,7 @@ from edu_dist.corpora.fields.turns import Turn
 
 CHARACTER = re.compile(r"\{\{char\}\}", re.IGNORECASE)
 USER = re.compile(r"\{\{(?:user|random_user_\d+)\}\}", re.IGNORECASE)
-_UNNAMED_USER = "User"  # as in SillyTavern
+UNNAMED_USER = "User"  # as in SillyTavern
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Cast:
     def _user(self, _: object) -> str:
         if name := self.user or self.source.options.user:
             return name
-        self.source.remark("user", f"{{{{user}}}} is written as {_UNNAMED_USER!r}. --user NAME gives another name.")
-        return _UNNAMED_USER
+        self.source.remark("user", f"{{{{user}}}} is written as {UNNAMED_USER!r}. --user NAME gives another name.")
+        return UNNAMED_USER
 
 
 def sole_name(turns: Sequence[Turn]) -> str:

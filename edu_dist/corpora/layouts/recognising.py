@@ -7,7 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 from edu_dist.common.errors import UserError
-from edu_dist.corpora.containers import arrow, jsontext, picture, table
+from edu_dist.corpora.characters.card import Card, is_card
+from edu_dist.corpora.containers import arrow, charx, jsontext, picture, table, yamltext
 from edu_dist.corpora.containers.cells import Cell
 from edu_dist.corpora.containers.source import Source, listed
 from edu_dist.corpora.fields.names import by_purpose
@@ -50,8 +51,9 @@ _TEXT_LAYOUTS: list[tuple[Callable[[str], bool], Callable[[Source], Records]]] =
 def recognise(source: Source) -> Callable[[Source], Records]:
     if arrow.recognises(source):
         return partial(_read_fields, arrow.rows)
-    if picture.recognises(source):
-        return lambda source: cards.read(source, field_rows(source, picture.rows(source)))
+    for container in (picture, charx, yamltext):
+        if container.recognises(source):
+            return partial(_read_card, container.rows)
     if jsontext.is_document(source):
         return partial(_read_fields, jsontext.document_rows)
     top: list[tuple[int, str]] = []
@@ -105,7 +107,7 @@ def _reader_for(source: Source, row: Mapping[str, Any]) -> FieldReader | None:
         return nli.read
     if not named_as_dialogue and (reader := published.reader_for(dict(row))):
         return reader
-    if cards.recognises(names) and not has["turns"]:
+    if is_card(names) and not has["turns"]:
         return cards.read
     if has["chosen"] and not named_as_dialogue:
         return preferences.read
@@ -129,6 +131,11 @@ def _reader_for(source: Source, row: Mapping[str, Any]) -> FieldReader | None:
 def _holds_turns(value: Any) -> bool:
     """A field named `dialogue` may also hold an id, and one named `turns` a count."""
     return isinstance(value, list | dict) or (isinstance(value, str) and bool(_TURNS_AS_TEXT.search(value)))
+
+
+def _read_card(values: Callable[[Source], Iterable[Any]], source: Source) -> Records:
+    (value,) = values(source)
+    return cards.read(source, iter([Card.checked(source, value).fields]))
 
 
 def _read_json_lines(source: Source) -> Records:

@@ -1,0 +1,1 @@
+"""Characters as role-play programs store them: cards, their lorebooks, and Modelfiles."""
