@@ -30,7 +30,7 @@ from edu_dist.cli import (
     write,
 )
 from edu_dist.common.console import checked_output, discard_output
-from edu_dist.common.errors import UserError
+from edu_dist.common.errors import UserError, describe_out_of_memory, is_out_of_memory
 
 _MODULES = [audit, teach, write, demo, show, prepare, verify, recipes, train, sweep, generate, chat, serve]
 _MODULES += [export, evaluate, compare, referee, ratings, study]
@@ -70,7 +70,27 @@ def _run(argv: list[str]) -> int:
     if not argv or argv[0] not in VERBS:
         _command_parser().parse_args(argv[:1] or ["--help"])  # prints the help, the version or the mistake, and exits
     # Intermixed, so that key=value settings may stand before, between and after the flags.
-    return int(VERBS[argv[0]].run(verb_parser(argv[0]).parse_intermixed_args(argv[1:])))
+    args = verb_parser(argv[0]).parse_intermixed_args(argv[1:])
+    try:
+        return int(VERBS[argv[0]].run(args))
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(f"{describe_out_of_memory(error)}. Try {', or '.join(_ways_to_save_memory(args))}.") from None
+
+
+def _ways_to_save_memory(args: argparse.Namespace) -> list[str]:
+    """By the flags that the verb has. Training names its own keys."""
+    flags = vars(args)
+    ways = {
+        "a lower --batch-size": (flags.get("batch_size") or 1) > 1,
+        "a lower --num-beams": (flags.get("num_beams") or 1) > 1,
+        "--precision bf16 (fp16 on a GPU without bf16)": flags.get("precision") in ("auto", "fp32"),
+        "a --writer that is smaller or behind a URL": "writer" in flags,
+        "a smaller model": True,
+        "ending other programs that use the memory": True,
+    }
+    return [way for way, applies in ways.items() if applies]
 
 
 def _command_parser() -> _Parser:

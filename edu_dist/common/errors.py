@@ -1,7 +1,12 @@
 """The error that users can mend themselves."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# As torch's allocators say it, and CUDA and its libraries when they allocate by themselves.
+_OUT_OF_MEMORY = re.compile(r"out of memory|_STATUS_ALLOC_FAILED|DefaultCPUAllocator: can't allocate memory")
+_ASKED = re.compile(r"Tried to allocate ([\d.]+ \w+)\. GPU (\d+) has a total capacity of ([\d.]+ \w+)")
 
 
 class UserError(ValueError):
@@ -24,6 +29,20 @@ class DivergedError(UserError):
             f"training diverged at step {step}: {cause}. Nothing from this step was saved. "
             "Try a lower train.lr, or bf16 or fp32 in place of fp16."
         )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On any device. It needs no import of torch."""
+    if type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def describe_out_of_memory(error: BaseException) -> str:
+    """The start of a message. torch's own is a paragraph on its allocator."""
+    if asked := _ASKED.search(str(error)):
+        return f"GPU {asked[2]}, which has {asked[3]}, ran out of memory when asked for {asked[1]} more"
+    return f"the {'machine' if 'DefaultCPUAllocator' in str(error) else 'GPU'} ran out of memory"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edu_dist.common.errors import UserError
+from edu_dist.common.errors import UserError, is_out_of_memory
 from edu_dist.common.iterables import batched
 from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.models import Model
 from edu_dist.models.base import Decoding
 from edu_dist.models.truncation import Truncation
+from edu_dist.nn.device_memory import release_unused
 from edu_dist.tokens.batch import AnyRow, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -34,12 +35,13 @@ def generate(
     rows: Sequence[AnyRow],
     decoder: str,
     search: Search,
-    agree: Agree = torch.clone,
+    agree: Agree | None = None,
     truncation: Truncation | None = None,
 ) -> list[list[TokenIds]]:
     """Each row's replies, the best first.
 
     Without beams, each step's tokens pass through `agree`, with which ranks that decode in step can stay equal.
+    Without `agree`, a batch that runs out of memory is searched in parts.
     `truncation` is the one that made the rows, if that is not the model's own.
     """
     # Each sample, and each draw of z, is a search of its own, on a copy of the row with its own seed.
@@ -48,17 +50,38 @@ def generate(
         raise UserError("for several replies, sample, or set num_beams to at least num_return_sequences.")
     rows = seeded_copies(rows, search, copies)
 
-    drafter = model.decoders[decoder].rewrites
-    rules = Rules(model, tokenizer, rows, search, truncation or model.truncation)
-    decoding = refusing_nan(model.start_decoding(rows, drafter or decoder))
-    if search.num_beams > 1:
-        beams = _beam_search(decoding, rules, len(rows), search, model.device)
-        found = [best_first[: search.num_return_sequences // copies] for best_first in beams]
-    else:
-        found = [[reply] for reply in _token_by_token(decoding, rules, rows, search.do_sample, model.device, agree)]
-    if drafter:
-        found = _rewritten(model, rules, rows, found)
+    def search_together(part: Sequence[AnyRow]) -> list[list[TokenIds]]:
+        drafter = model.decoders[decoder].rewrites
+        rules = Rules(model, tokenizer, part, search, truncation or model.truncation)
+        decoding = refusing_nan(model.start_decoding(part, drafter or decoder))
+        if search.num_beams > 1:
+            beams = _beam_search(decoding, rules, len(part), search, model.device)
+            found = [best_first[: search.num_return_sequences // copies] for best_first in beams]
+        else:
+            replies = _token_by_token(decoding, rules, part, search.do_sample, model.device, agree or torch.clone)
+            found = [[reply] for reply in replies]
+        return _rewritten(model, rules, part, found) if drafter else found
+
+    found = search_together(rows) if agree else _in_parts_that_fit(search_together, rows)
     return [list(chain.from_iterable(of_one_row)) for of_one_row in batched(found, copies)]
+
+
+def _in_parts_that_fit(
+    search_together: Callable[[Sequence[AnyRow]], list[list[TokenIds]]], rows: Sequence[AnyRow]
+) -> list[list[TokenIds]]:
+    """All at once, if the device has the memory. Each time that it runs out, the parts are halved."""
+    found: list[list[TokenIds]] = []
+    size = len(rows)
+    while part := rows[len(found) : len(found) + size]:
+        try:
+            found += search_together(part)
+            continue
+        except RuntimeError as error:
+            if len(part) == 1 or not is_out_of_memory(error):
+                raise
+        release_unused()  # only now, since the error held on to the search's tensors
+        size = (len(part) + 1) // 2
+    return found
 
 
 def refusing_nan(decoding: Decoding) -> Decoding:

@@ -10,7 +10,7 @@ from edu_dist.config.search import Search
 from edu_dist.decoding.rules import Rules
 from edu_dist.decoding.search import finite, sampled
 from edu_dist.models.base import Decoding, Session
-from edu_dist.tokens.batch import AnyRow
+from edu_dist.tokens.batch import AnyRow, to_device
 
 # It is given the tokens so far, without the end token, and whether those are all. It returns whether more are wanted.
 Listener = Callable[[Sequence[int], bool], bool]
@@ -22,19 +22,23 @@ class Reply:
     def __init__(self, row: AnyRow, rules: Rules, search: Search, listener: Listener) -> None:
         self.row = row
         self.latest = rules.start
+        self.most_tokens = rules.longest
         self._tokens: list[int] = []
         self._rules = rules
         self._draws = row.draw("tokens") if search.do_sample else None
         self._listener = listener
 
-    def extend(self, logits: Tensor) -> bool:
-        """By one token. Returns whether it goes on."""
-        generated = torch.tensor([self._tokens], dtype=torch.long, device=logits.device)
+    def choose(self, logits: Tensor) -> Tensor:
+        """The next token, `(1,)`. It stays on the device, for which nothing here waits."""
+        generated = to_device(torch.tensor([self._tokens], dtype=torch.long), logits.device)
         scores = self._rules(generated, logits[None], generated.new_zeros(1))
-        if self._draws:
-            self.latest = int(sampled(scores, torch.from_numpy(self._draws.random_sample(1)).to(logits.device)))
-        else:
-            self.latest = int(scores.argmax())
+        if not self._draws:
+            return scores.argmax(1)
+        return sampled(scores, to_device(torch.from_numpy(self._draws.random_sample(1)), logits.device))
+
+    def extend(self, token: int) -> bool:
+        """Returns whether more tokens are to follow."""
+        self.latest = token
         if self.latest != self._rules.end:
             self._tokens.append(self.latest)
         is_finished = self.latest == self._rules.end or len(self._tokens) >= self._rules.longest
@@ -46,14 +50,11 @@ class _Group:
     decoding: Decoding
     replies: list[Reply]
 
-    def latest(self, device: torch.device) -> Tensor:
-        return torch.tensor([reply.latest for reply in self.replies], device=device)
-
-    def extend(self, logits: Tensor) -> None:
-        rows = zip(self.replies, finite(logits).float(), strict=True)
-        kept = [place for place, (reply, own) in enumerate(rows) if reply.extend(own)]
+    def extend(self, tokens: Sequence[int], device: torch.device) -> None:
+        rows = zip(self.replies, tokens, strict=True)
+        kept = [place for place, (reply, token) in enumerate(rows) if reply.extend(token)]
         if 0 < len(kept) < len(self.replies):
-            places = torch.tensor(kept, device=logits.device)
+            places = to_device(torch.tensor(kept), device)
             self.decoding.reorder(places, places)
         self.replies = [self.replies[place] for place in kept]
 
@@ -75,14 +76,25 @@ class Stream:
         for indices in self._session.groups([reply.row for reply in replies]):
             own = [replies[index] for index in indices]
             group = _Group(self._session.start([reply.row for reply in own]), own)
-            group.extend(group.decoding.step(group.latest(self._device)))
-            self._groups += [group] if group.replies else []
+            (start_tokens,) = self._latest([group])
+            self._groups += self._extended([group], [group.decoding.step(start_tokens)])
 
     @torch.no_grad()
     def step(self) -> None:
         """One more token for each. If that fails, all are dropped."""
         groups, self._groups = self._groups, []
-        latest = [group.latest(self._device) for group in groups]
-        for group, logits in zip(groups, self._session.step([each.decoding for each in groups], latest), strict=True):
-            group.extend(logits)
-        self._groups = [group for group in groups if group.replies]
+        logits = self._session.step([group.decoding for group in groups], self._latest(groups))
+        self._groups = self._extended(groups, logits)
+
+    def _latest(self, groups: Sequence[_Group]) -> Sequence[Tensor]:
+        tokens = torch.tensor([reply.latest for group in groups for reply in group.replies])
+        return to_device(tokens, self._device).split([len(group.replies) for group in groups])
+
+    def _extended(self, groups: Sequence[_Group], logits: Sequence[Tensor]) -> list[_Group]:
+        """Those that have replies left. The host waits for the device twice, however many replies there are."""
+        replies = [reply for group in groups for reply in group.replies]
+        rows = zip(replies, finite(torch.cat(list(logits))).float(), strict=True)
+        tokens = iter(torch.cat([reply.choose(own) for reply, own in rows]).tolist())
+        for group in groups:
+            group.extend([next(tokens) for _ in group.replies], self._device)
+        return [group for group in groups if group.replies]

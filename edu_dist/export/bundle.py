@@ -24,6 +24,7 @@ from edu_dist.export import chat_folder, checksums, own_personas
 from edu_dist.export.checksums import TOKENIZER, WEIGHTS
 from edu_dist.models import Model, Spec, build
 from edu_dist.models.chat.model import Chat
+from edu_dist.nn import flash
 from edu_dist.nn.precision import avoid_cudnn_attention, for_inference
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
@@ -113,7 +114,14 @@ def load(name: str, precision: str = "auto") -> Bundle:
     for weight_name, weight in loaded.model.named_parameters():
         if weight.numel() and not torch.stack(weight.detach().aminmax()).isfinite().all():
             raise UserError(f"{name} is damaged: its weight {weight_name} is not finite.")
+    _enable_flash_attention(loaded.model)
     return loaded
+
+
+def _enable_flash_attention(model: Model) -> None:
+    # The vectors, such as the norms' gains, have the dtype of the states. Matrices may be stored in a narrower one.
+    for dtype in {weight.dtype for weight in model.parameters() if weight.dim() == 1}:
+        flash.enable_where_supported(model.device, dtype, model.head_widths())
 
 
 def load_dialogue_model(name: str, precision: str = "auto") -> Bundle:

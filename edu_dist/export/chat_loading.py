@@ -17,10 +17,14 @@ MOST_HELD_WIDE = 1_000_000_000
 
 
 def for_replying(chat: ChatSpec, device: torch.device, precision: str) -> Any:
-    """transformers' model, still on the CPU."""
+    """transformers' model, which may still have to be moved to the device.
+
+    Where the device cannot compute in the stored precision, as a T4 cannot in bf16, a large model computes in fp32 but
+    keeps its matrices as they are stored.
+    """
     stored = backbone.stored_dtype(chat.config)
     compute = for_inference(precision, stored, device)
-    if precision == "auto" and device.type == "cpu" and compute != stored and _should_stay_narrow(chat):
+    if precision == "auto" and compute != stored and _should_stay_narrow(chat):
         lm = backbone.load(chat.name, chat.config, stored)
         quantization.keep_narrow(lm, torch.float32, device, TiledLinear)
         return lm

@@ -15,6 +15,7 @@ from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.basic import linear
 
 _TILE_WEIGHTS = 1 << 22
+_GPU_TILE_WEIGHTS = 1 << 26  # so that only a vocabulary's matrix is split
 _BLOCK = 64  # weights that share one scale
 NF4_BYTES = 1 / 2 + 4 / _BLOCK  # for each weight
 
@@ -32,7 +33,7 @@ class FrozenLinear(nn.Linear):
 
 
 class TiledLinear(nn.Linear):
-    """For replying on a CPU, with a weight in half precision."""
+    """For replying in fp32, with a weight in half precision."""
 
     def forward(self, x: Tensor) -> Tensor:
         return tiled_linear(x, self.weight, self.bias)
@@ -42,21 +43,24 @@ def tiled_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """A narrow weight is widened some rows at a time, which a CPU then finds in its cache.
 
     For the few tokens of a decoding step, widening all of it at once would take several times as long as the product.
+    A GPU takes larger tiles, which only limit the memory.
     """
-    if weight.dtype == x.dtype or not x.is_cpu:
-        return linear(x, weight.to(x.dtype), bias)
-    tiles = weight.split(max(1, _TILE_WEIGHTS // weight.shape[1]))
+    if weight.dtype == x.dtype:
+        return linear(x, weight, bias)
+    tiles = weight.split(max(1, (_TILE_WEIGHTS if x.is_cpu else _GPU_TILE_WEIGHTS) // weight.shape[1]))
     product = torch.cat([linear(x, tile.to(x.dtype), None) for tile in tiles], -1)
     return product if bias is None else product + bias.to(product.dtype)
 
 
 class StreamedLinear(nn.Linear):
-    """Its weight stays in its file, from which each product reads it."""
+    """Its weight stays mapped from its file, and each product takes a copy."""
 
     def forward(self, x: Tensor) -> Tensor:
         return _product(x, self.widened, self.bias)
 
     def widened(self, like: Tensor) -> Tensor:
+        if not like.is_cpu:  # the host may keep the pages, so that the disk is read only once
+            return self.weight.to(like.device).to(like.dtype)
         weight = self.weight.to(like, copy=True)
         page_out(self.weight)
         return weight

@@ -34,6 +34,16 @@ def pad(packed: Tensor, layout: Layout) -> Tensor:
     return grid.unflatten(0, layout.real.shape).transpose(1, 2)
 
 
+def unpad(grid: Tensor, layout: Layout) -> Tensor:
+    """The reverse of `pad`."""
+    return grid.transpose(1, 2).flatten(0, 1).index_select(0, layout.slots)
+
+
+def suits_single_rows(q: Tensor) -> bool:
+    """Whether a call for each row can beat one for many. A GPU would spend its time waiting for the host."""
+    return q.is_cpu
+
+
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causal: bool, rate: float) -> Tensor:
     """As `attention.attend`."""
     if q.is_cpu and keys.prefix is None and _mostly_padding(queries, keys):
@@ -46,7 +56,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, causa
         allowed = _earlier(keys.longest, q.device) | keys.prefix[:, None, None, :]
         causal = False
     grid = _on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, causal, rate)
-    return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
+    return unpad(grid, queries)
 
 
 def attend_at_end(
@@ -59,22 +69,37 @@ def attend_at_end(
             length = row_k.shape[2]
             positions = torch.arange(length - row_q.shape[2], length)
             is_plain = len(positions) == length and window is None
-            allowed = None if is_plain else _visible(positions, length, window)
+            allowed = None if is_plain else visible(positions, length, window)
             attended.append(_on_grid(row_q, row_k, row_v, allowed, is_plain, rate)[0].transpose(0, 1))
         return torch.cat(attended)
 
+    allowed = visible_at_end(queries, keys, window)
+    return unpad(_on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, False, rate), queries)
+
+
+def attend_to_cache(q: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None = None) -> Tensor:
+    """One query for each row, `(rows, heads, head width)`, sees the places that `allowed`, `(rows, places)`, marks.
+
+    Keys and values are `(rows, places, key heads, head width)`.
+    """
+    grouped = q.unflatten(1, (keys.shape[2], -1))  # heads that share a key head stand as its queries
+    mask = None if allowed is None else allowed[:, None, None, :]
+    return F.scaled_dot_product_attention(grouped, keys.transpose(1, 2), values.transpose(1, 2), mask).flatten(1, 2)
+
+
+def visible_at_end(queries: Layout, keys: Layout, window: int | None) -> Tensor:
+    """The mask of `attend_at_end`: `(rows, 1, queries, keys)`."""
     key_lengths = keys.offsets.diff()[:, None]
-    positions = key_lengths - queries.offsets.diff()[:, None] + torch.arange(queries.longest, device=q.device)
+    columns = torch.arange(queries.longest, device=key_lengths.device)
+    positions = key_lengths - queries.offsets.diff()[:, None] + columns
     positions = torch.minimum(positions, key_lengths - 1)  # so that padding sees something too, and gives no NaN
-    allowed = _visible(positions, keys.longest, window)[:, None]
-    grid = _on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, False, rate)
-    return grid.transpose(1, 2).flatten(0, 1).index_select(0, queries.slots)
+    return visible(positions, keys.longest, window)[:, None]
 
 
-def _visible(positions: Tensor, keys: int, window: int | None) -> Tensor:
-    """For queries at these positions, `(..., queries, keys)`."""
-    distances = positions[..., None] - torch.arange(keys, device=positions.device)
-    return distances >= 0 if window is None else (distances >= 0) & (distances < window)
+def visible(positions: Tensor, keys: int, window: int | None) -> Tensor:
+    """The keys that queries at these positions see: `(..., queries, keys)`."""
+    places, latest = torch.arange(keys, device=positions.device), positions[..., None]
+    return places <= latest if window is None else (places <= latest) & (places > latest - window)
 
 
 def _single_rows(q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout) -> Iterator[list[Tensor]]:

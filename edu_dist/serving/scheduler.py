@@ -11,34 +11,55 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from edu_dist.decoding.streaming import Stream
+from edu_dist.common.console import warn
+from edu_dist.common.errors import describe_out_of_memory, is_out_of_memory
+from edu_dist.decoding.memory import cache_bytes_per_token
+from edu_dist.decoding.streaming import Reply, Stream
+from edu_dist.nn.device_memory import free_bytes
+from edu_dist.nn.serving_cache import SPARE_PLACES
+from edu_dist.serving.errors import ApiError
 from edu_dist.serving.job import Job
 
 # That one decoder writes at a time. Requests for several replies get half, so that they cannot shut the others out.
 MOST_ROWS = 64
+# Of the memory that is free once the models are loaded, for the keys and values of all replies in progress. The rest is
+# for reading prompts, for those that are kept, and for the other thread.
+CACHE_SHARE = 0.4
 
 
 @dataclass
 class _Lane:
-    stream: Stream
-    jobs: list[Job] = field(default_factory=list)  # that are in the stream
-    waiting: list[Job] = field(default_factory=list)
+    """One decoder of one model."""
 
-    def admitted(self) -> list[Job]:
-        """Takes those for which there is room from the waiting."""
-        rows, chosen = len(self.stream), []
-        for job in self.waiting:
-            if not job.has_ended and rows + len(job.choices) <= (MOST_ROWS // 2 if len(job.choices) > 1 else MOST_ROWS):
-                rows += len(job.choices)
-                chosen.append(job)
-        self.waiting = [job for job in self.waiting if job not in chosen and not job.has_ended]
-        return chosen
+    stream: Stream
+    token_bytes: int
+    running: list["_Request"] = field(default_factory=list)
+    admitted: list["_Request"] = field(default_factory=list)  # that join the stream in its next turn
+
+    def has_rows_for(self, replies: int) -> bool:
+        rows = len(self.stream) + sum(len(each.replies) for each in self.admitted)
+        return rows + replies <= (MOST_ROWS // 2 if replies > 1 else MOST_ROWS)
+
+
+@dataclass(eq=False)
+class _Request:
+    job: Job
+    lane: _Lane
+    replies: list[Reply]
+
+    @property
+    def most_bytes(self) -> int:
+        """Of its cache, if every reply reaches its maximum length."""
+        tokens = sum(self.job.prompt_tokens + reply.most_tokens + SPARE_PLACES for reply in self.replies)
+        return tokens * self.lane.token_bytes
 
 
 class Scheduler:
     def __init__(self) -> None:
         self._new: list[Job] = []
+        self._waiting: list[_Request] = []  # the earliest first
         self._lanes: dict[tuple[int, str], _Lane] = {}  # under a model's id and its decoder
+        self._cache_bytes = 0.0
         self._changed = threading.Condition()
         self._is_closed = False
         self._slow = ThreadPoolExecutor(1, "checking")
@@ -68,33 +89,53 @@ class Scheduler:
                     return
                 new, self._new = self._new, []
             for job in new:
-                self._lane_of(job).waiting.append(job)
+                with _failing([job]):
+                    self._waiting.append(_Request(job, self._lane_of(job), job.replies()))
+            self._admit()
             for lane in self._lanes.values():
                 self._take_turn(lane)
 
     def _is_busy(self) -> bool:
-        return any(lane.stream or lane.waiting for lane in self._lanes.values())
+        return bool(self._waiting) or any(lane.stream for lane in self._lanes.values())
 
     def _lane_of(self, job: Job) -> _Lane:
         model = job.served.model
         if (id(model), job.decoder) not in self._lanes:
-            self._lanes[id(model), job.decoder] = _Lane(Stream(model.open_session(job.decoder), model.device))
+            stream = Stream(model.open_session(job.decoder), model.device)
+            self._lanes[id(model), job.decoder] = _Lane(stream, cache_bytes_per_token(model))
         return self._lanes[id(model), job.decoder]
 
+    def _admit(self) -> None:
+        """Moves the waiting requests for which there are rows and memory to their lanes."""
+        self._waiting = [each for each in self._waiting if not each.job.has_ended]
+        taken = sum(each.most_bytes for lane in self._lanes.values() for each in lane.running)
+        if self._waiting and not taken:  # now no cache is held, and a checker has loaded what it needs
+            self._cache_bytes = CACHE_SHARE * free_bytes(self._waiting[0].job.served.model.device)
+        for request in list(self._waiting):
+            if not request.lane.has_rows_for(len(request.replies)):
+                continue
+            # One that is too large by itself runs alone. None overtakes it, or it might wait for ever.
+            if taken and taken + request.most_bytes > self._cache_bytes:
+                return
+            taken += request.most_bytes
+            self._waiting.remove(request)
+            request.lane.admitted.append(request)
+
     def _take_turn(self, lane: _Lane) -> None:
-        if jobs := lane.admitted():
-            with _failing(jobs):
-                lane.stream.add([reply for job in jobs for reply in job.replies()])
-            lane.jobs += jobs
+        if admitted := lane.admitted:
+            lane.admitted = []
+            with _failing([each.job for each in admitted]):
+                lane.stream.add([reply for each in admitted for reply in each.replies])
+            lane.running += admitted
             self._pass_on_written(lane)
         if lane.stream:
-            with _failing(lane.jobs):
+            with _failing([each.job for each in lane.running]):
                 lane.stream.step()
             self._pass_on_written(lane)
 
     def _pass_on_written(self, lane: _Lane) -> None:
-        written = [job for job in lane.jobs if job.is_written]
-        lane.jobs = [job for job in lane.jobs if job not in written and not job.has_ended]
+        written = [each.job for each in lane.running if each.job.is_written]
+        lane.running = [each for each in lane.running if each.job not in written and not each.job.has_ended]
         for job in written:
             if job.is_checked:
                 self._slow.submit(_finish, job)
@@ -117,6 +158,13 @@ def _failing(jobs: Sequence[Job]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        traceback.print_exc()
+        failure = error
+        if is_out_of_memory(error):
+            cause = describe_out_of_memory(error)
+            warn(f"{cause}. Serve fewer or smaller models, or use --precision bf16 (fp16 on a GPU without bf16).")
+            advice = "Try again, or send fewer messages, or a lower n or max_tokens."
+            failure = ApiError(503, f"Decoding failed: {cause}. {advice}", code="out_of_memory")
+        else:
+            traceback.print_exc()
         for job in jobs:
-            job.end(error)
+            job.end(failure)

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from edu_dist.config import load_config
+from edu_dist.nn import padded
 from edu_dist.processes import hardware
 from edu_dist.training import fitting
 from edu_dist.training.feed import Feed
 from edu_dist.training.memory import GIB, estimate_memory
 from edu_dist.training.plan import Plan
 from tests.support.builders import make_shards
-from tests.support.chat import long_conversations, write_language_model, write_shapes
+from tests.support.chat import conversation, long_conversations, write_language_model, write_shapes
 from tests.support.harness import assert_same_metrics
 
 CPU = torch.device("cpu")
@@ -66,11 +67,34 @@ def test_the_users_own_settings_are_kept(settings):
     assert fitting.fitted(Plan.make(config, 1), "fp32", CPU, memory=GIB).fit == (999, False)
 
 
+WIDER = {"hidden_size": 128, "intermediate_size": 384, "head_dim": 32}
+
+
 @pytest.mark.parametrize("family", ["llama", "gemma2"])
 def test_the_estimate_covers_what_autograd_keeps(settings, tmp_path, family):
-    sizes = {"hidden_size": 128, "intermediate_size": 384, "head_dim": 32}
-    backbone = write_language_model(tmp_path, family, **sizes)
+    backbone = write_language_model(tmp_path, family, **WIDER)
     plan = Plan.make(load_config("chat-small", [*settings, f"model.backbone={backbone}", "model.lora_rank=4"]), 1)
+    measured, _ = kept_by_autograd(plan)
+    estimated = estimate_memory(plan, "fp32", CPU).working - plan.meta_model.token_cost(torch.float32, CPU).constant
+    assert measured < estimated < 2.2 * measured
+
+
+def test_it_covers_a_gpu_without_flash_attention_on_rows_that_share_a_persona(tmp_path, monkeypatch):
+    """One row brings the persona, and so has many times the tokens of the others."""
+    monkeypatch.setattr(padded, "suits_single_rows", lambda _: False)
+    persona = ["i have two dogs and i live in paris."] * 20
+    rows = [conversation(persona, [f"{number} hello", "hi there."] * 3) for number in range(8)]
+    settings = [f"data.shards={make_shards(tmp_path / 'shards', None, rows)}", "train.batch_size=8"]
+    settings += [f"model.backbone={write_language_model(tmp_path / 'model', **WIDER)}", "model.lora_rank=4"]
+    plan = Plan.make(load_config("chat-small", [*settings, "data.max_response_tokens=24"]), 1)
+    measured, batch = kept_by_autograd(plan)
+    counted = plan.meta_model.batch_tokens(Feed(plan, 0, pin_memory=False).global_batch(1)["train"])
+    assert batch.text.own.real.numel() > 2.5 * len(batch.text)
+    assert measured < counted * plan.meta_model.token_cost(torch.float32, CPU).kept
+
+
+def kept_by_autograd(plan):
+    """The bytes, without the weights, for the first micro-batch; and that batch."""
     model = plan.build_model()
     for parameter in model.parameters():
         parameter.data.normal_(0, 0.05)
@@ -86,6 +110,4 @@ def test_the_estimate_covers_what_autograd_keeps(settings, tmp_path, family):
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         model(batch, {"nll": 1.0})
-    measured = sum(size for pointer, size in kept.items() if pointer not in weights)
-    estimated = estimate_memory(plan, "fp32", CPU).working - model.token_cost(torch.float32, CPU).constant
-    assert measured < estimated < 2.2 * measured
+    return sum(size for pointer, size in kept.items() if pointer not in weights), batch

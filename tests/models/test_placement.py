@@ -10,6 +10,8 @@ from edu_dist.config.kinds import WRAPPED
 from edu_dist.config.search import Search
 from edu_dist.corpora.examples import Example
 from edu_dist.decoding.rules import Rules
+from edu_dist.decoding.streaming import Reply
+from edu_dist.export import bundle
 from edu_dist.models import Spec, build
 from edu_dist.models.chat.spec import ChatSpec
 from edu_dist.nn import flash
@@ -105,3 +107,60 @@ def test_a_chat_model_trains_and_decodes_on_its_device(llama, recipe, lora, monk
     assert {name for name, parameter in model.lm.model.named_parameters() if parameter.grad is not None} == {
         name for name, _ in model.lm.model.named_parameters() if not lora or ".lora_" in name
     }
+
+
+@pytest.fixture(params=["flash", "padded"])
+def served(request, llama, monkeypatch):
+    """A loaded chat model, its rows for eight requests, and the attention operator that it should use."""
+    loaded = bundle.load(str(llama))
+    loaded.model.to(META, torch.bfloat16)
+    for name in ("_passed", "_passed_on_caches") if request.param == "flash" else ():
+        monkeypatch.setattr(flash, name, {("meta", torch.bfloat16, 8)})
+    rows = loaded.rows([Example([f"{number} is my number."], ["hello"]) for number in range(8)])
+    return loaded, rows, "_flash_attention_forward" if request.param == "flash" else "bmm"
+
+
+@torch.no_grad()
+def test_a_chat_models_replies_take_the_flash_kernel_where_there_is_one(served):
+    loaded, rows, operator = served
+    decoding = loaded.model.start_decoding(rows, "D")
+    for _ in ("the prompts", "a step"):
+        with OneDevice() as seen:
+            decoding.step(torch.zeros(8, dtype=torch.long, device=META))
+        assert seen.operators & {"_flash_attention_forward", "bmm"} >= {operator}
+        assert any("softmax" in name for name in seen.operators) == (operator == "bmm")
+
+
+class Counting(OneDevice):
+    calls = 0
+
+    def __torch_dispatch__(self, *arguments, **options):
+        self.calls += 1
+        return super().__torch_dispatch__(*arguments, **options)
+
+
+@torch.no_grad()
+def test_a_servers_step_has_as_many_operators_for_eight_requests_as_for_two(served):
+    loaded, rows, operator = served
+
+    def calls(requests):
+        session = loaded.model.open_session("D")
+        decodings = [session.start([row]) for row in rows[:requests]]
+        tokens = torch.zeros(requests, dtype=torch.long, device=META).split(1)
+        session.step(decodings, tokens)  # they join the cache
+        with Counting() as seen:
+            session.step(decodings, tokens)
+        assert operator in seen.operators
+        return seen.calls
+
+    assert calls(8) == calls(2)
+
+
+def test_a_served_reply_chooses_its_token_without_waiting_for_the_device(served):
+    loaded, rows, _ = served
+    search = Search.of({"temperature": 0.7, "top_p": 0.9, "top_k": 5, "presence_penalty": 1}, {})
+    rules = Rules(loaded.model, loaded.tokenizer, rows[:1], search, loaded.model.truncation)
+    reply = Reply(rows[0], rules, search, lambda *_: True)
+    reply.extend(7)
+    with OneDevice():
+        assert reply.choose(torch.empty(loaded.model.spec.vocabulary, device=META)).shape == (1,)

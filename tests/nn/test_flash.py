@@ -41,10 +41,14 @@ def with_nans(*tensors, **options):
 @pytest.mark.parametrize("head_width", [8, 64])
 def test_a_sound_half_precision_kernel_is_enabled_for_what_was_checked(dtype, head_width, monkeypatch, capsys):
     monkeypatch.setattr(flash, "attend", flash.reference)
+    monkeypatch.setattr(flash, "attend_to_cache", flash.cache_reference)
     monkeypatch.setattr(flash, "_passed", set())
-    flash.enable(CPU, dtype, head_width)
+    monkeypatch.setattr(flash, "_passed_on_caches", set())
+    with torch.inference_mode():
+        flash.enable(CPU, dtype, head_width)
     q = torch.zeros(3, 2, head_width, dtype=dtype)
     assert flash.is_enabled(q) and not flash.is_enabled(q.float()) and not flash.is_enabled(q[..., :4])
+    assert flash.reads_caches(q, q) and not flash.reads_caches(q, q[..., :4])
     assert capsys.readouterr().err == ""
 
 
@@ -62,6 +66,28 @@ def test_a_sound_half_precision_kernel_is_enabled_for_what_was_checked(dtype, he
 def test_a_faulty_kernel_fails_the_check(kernel, message):
     with pytest.raises(ArithmeticError, match=message):
         flash.check(kernel, CPU, torch.bfloat16, 64)
+
+
+def reading_up_to_the_next_row(q, keys, values, spans):
+    lengths = spans.offsets.diff()
+    return flash.cache_reference(q, keys, values, flash.Spans(spans.offsets, lengths, int(lengths.max())))
+
+
+def with_key_heads_dealt_in_turn(q, keys, values, spans):
+    group = q.shape[1] // keys.shape[1]
+    return flash.cache_reference(q, keys.repeat(1, group, 1), values.repeat(1, group, 1), spans)
+
+
+def losing_the_end_of_a_long_row(q, keys, values, spans):
+    return flash.cache_reference(q, keys, values, spans._replace(lengths=spans.lengths.clamp(max=512)))
+
+
+@pytest.mark.parametrize(
+    "kernel", [reading_up_to_the_next_row, with_key_heads_dealt_in_turn, losing_the_end_of_a_long_row]
+)
+def test_a_kernel_that_misreads_a_cache_fails_its_check(kernel):
+    with pytest.raises(ArithmeticError, match="in attention to a cache"):
+        flash.check_on_caches(kernel, CPU, torch.bfloat16, 64)
 
 
 def test_where_the_real_operator_raises_attention_warns_and_stays_padded(capsys):

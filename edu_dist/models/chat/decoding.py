@@ -11,7 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from edu_dist.models.base import Decoding
 from edu_dist.models.chat.packed import PackedHead, packed_states
-from edu_dist.nn.packed_lm import Packing, PromptCache
+from edu_dist.nn.packed_lm import Packing
+from edu_dist.nn.prompt_cache import PromptCache
 from edu_dist.tokens.batch import Ids, to_device
 from edu_dist.tokens.prefixes import pack
 

@@ -15,11 +15,14 @@ from edu_dist.models.base import Decoding, Session
 from edu_dist.models.chat.decoding import with_one_end
 from edu_dist.models.chat.packed import packed_states
 from edu_dist.models.chat.row import ChatRow
-from edu_dist.nn.packed_lm import JointCache, Packing, Past, PromptCache
+from edu_dist.nn.device_memory import free_bytes
+from edu_dist.nn.packed_lm import Packing
+from edu_dist.nn.serving_cache import CachedRow, Past, Prefill, ServingCache
 from edu_dist.tokens.batch import Ids, to_device
 from edu_dist.tokens.prefixes import SHORTEST_SHARED, common_length, continuing
 
 MOST_KEPT_BYTES = 1 << 30
+_MOST_KEPT_SHARE = 0.1  # of the device's free memory
 _MOST_KEPT_PROMPTS = 64
 
 
@@ -35,7 +38,8 @@ class _Kept(NamedTuple):
 class _Prompts:
     """The keys and values of the latest prompts. The next mostly begins with a persona or a conversation of theirs."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: float) -> None:
+        self._most_bytes = most_bytes
         self._kept: list[_Kept] = []  # the latest last
 
     def recall(self, prompt: Ids) -> tuple[int, Past | None]:
@@ -49,19 +53,24 @@ class _Prompts:
     def keep(self, prompt: Ids, past: Past) -> None:
         self._kept = [each for each in self._kept if common_length(each.ids, prompt) < len(each.ids)]
         self._kept = [*self._kept, _Kept(prompt, past)][-_MOST_KEPT_PROMPTS:]
-        while sum(each.size for each in self._kept) > MOST_KEPT_BYTES:
+        while sum(each.size for each in self._kept) > self._most_bytes:
             del self._kept[0]
 
 
 @dataclass
-class _FirstStep:
-    """A `Decoding`'s step, from which the session can get at its cache."""
+class _Started:
+    """Rows that have one prompt. It is their `Decoding`'s step, from which the session can get at them."""
 
-    logits: Tensor
-    cache: PromptCache
+    logits: Tensor  # of the first token, for all of them
+    rows: list[CachedRow]
+    cache: ServingCache | None = None  # only its rows hold it, so its memory is freed when the last one leaves
 
     def __call__(self, ids: Tensor) -> Tensor:
-        return self.logits
+        return self.logits.repeat(len(self.rows), 1)
+
+    def reorder(self, rows: Tensor, contexts: Tensor | None) -> None:
+        """A server's rows are only ever dropped."""
+        self.rows = [self.rows[row] for row in rows.tolist()]
 
 
 class PackedSession(Session):
@@ -69,7 +78,7 @@ class PackedSession(Session):
         super().__init__(model, "D")
         self._lm, self._head = model.lm, model.head
         self._end_tokens = end_tokens
-        self._prompts = _Prompts()
+        self._prompts = _Prompts(min(MOST_KEPT_BYTES, _MOST_KEPT_SHARE * free_bytes(model.device)))
 
     def groups(self, rows: Sequence[ChatRow]) -> list[list[int]]:
         found: dict[bytes, list[int]] = {}
@@ -81,19 +90,19 @@ class PackedSession(Session):
         prompt, device = rows[0].prompt, self._model.device
         known, past = self._prompts.recall(prompt)
         text = to_device(continuing(prompt, known), device)
-        lengths = torch.full((len(rows),), len(prompt), device=device)
-        cache = PromptCache(torch.zeros_like(lengths), lengths, len(prompt))
-        states = packed_states(self._lm, text.ids, text.positions, Packing(text, cache, past))
-        self._prompts.keep(prompt, cache.of_first_row(len(prompt)))
-        first_step = _FirstStep(self._logits(states[-1:]).repeat(len(rows), 1), cache)
-        return Decoding(first_step, lambda kept, _: cache.reorder(kept, distinct=True))
+        whole = Prefill()
+        states = packed_states(self._lm, text.ids, text.positions, Packing(text, whole, past))
+        self._prompts.keep(prompt, whole)
+        started = _Started(self._logits(states[-1:]), [CachedRow(len(prompt), whole) for _ in rows])
+        return Decoding(started, started.reorder)
 
     def step(self, decodings: Sequence[Decoding], tokens: Sequence[Tensor]) -> Sequence[Tensor]:
-        caches = [each.step.cache for each in decodings if isinstance(each.step, _FirstStep)]
-        for cache in caches:
-            cache.advance()
-        positions = torch.cat([cache.positions for cache in caches])
-        states = packed_states(self._lm, torch.cat(list(tokens)), positions, Packing(None, JointCache(caches)))
+        groups = [each.step for each in decodings if isinstance(each.step, _Started)]
+        cache = next((group.cache for group in groups if group.cache), None) or ServingCache(self._model.device)
+        for group in groups:
+            group.cache = cache
+        positions = cache.advance([row for group in groups for row in group.rows])
+        states = packed_states(self._lm, torch.cat(list(tokens)), positions, Packing(None, cache))
         return self._logits(states).split([len(each) for each in tokens])
 
     def _logits(self, states: Tensor) -> Tensor:
