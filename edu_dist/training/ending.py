@@ -2,11 +2,12 @@
 
 import math
 import shlex
+from pathlib import Path
 
 import torch
 
-from edu_dist.common.console import warn
-from edu_dist.common.errors import UserError
+from edu_dist.common.console import Progress, say, warn
+from edu_dist.common.errors import UserError, describe_out_of_memory, is_out_of_memory
 from edu_dist.export import bundle
 from edu_dist.nn.precision import DTYPES, name_of
 from edu_dist.processes import hardware
@@ -41,9 +42,7 @@ def record_result(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Chec
 
 def _score_as_stored(exporter: Exporter, plan: Plan, ranks: Ranks, before: float | None) -> None:
     trained = bundle.read_provenance(exporter.folder)
-    compute = DTYPES[hardware.resolve_precision(plan.config.train.precision, ranks.device)]
-    model = StoredModel(exporter.folder, plan, compute, ranks.device)
-    metrics = Validator(plan, ranks.alone(), model, stop_requested=lambda: False)(plan.phase(trained.step))
+    metrics = _validate_stored(exporter.folder, plan, ranks, trained.step)
     stored, name = metrics["valid_ppl"], name_of(exporter.dtype)
     if not math.isfinite(stored):
         raise UserError(f"stored in {name}, the model's valid_ppl is {stored}. Run again with export.dtype=fp32.")
@@ -57,6 +56,23 @@ def _score_as_stored(exporter: Exporter, plan: Plan, ranks: Ranks, before: float
             f"valid_ppl was {trained.valid_ppl:.5g} in training, and is {stored:.5g} with the weights as they are "
             f"stored, in {name}. To keep it all, use {way_out}."
         )
+
+
+def _validate_stored(folder: Path, plan: Plan, ranks: Ranks, step: int) -> dict[str, float]:
+    say(f"Validating {folder}, with its weights as they are stored.")
+    compute = DTYPES[hardware.resolve_precision(plan.config.train.precision, ranks.device)]
+    try:
+        with Progress("validation batches:") as progress:
+            model = StoredModel(folder, plan, compute, ranks.device, on_batch=progress.advance)
+            validate = Validator(model.validation_plan(), ranks.alone(), model, stop_requested=lambda: False)
+            return validate(plan.phase(step))
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(
+            f"{describe_out_of_memory(error)}. Training has ended and {folder} is whole; only its last validation is "
+            "missing. For that, run the same command with a lower train.micro_batch_tokens, or on a free device."
+        ) from None
 
 
 def print_result(folder: RunFolder, plan: Plan, result: Result) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from edu_dist.common.wording import counted
 from edu_dist.nn.precision import DTYPES
 from edu_dist.processes.hardware import LARGE_MODEL
 from edu_dist.training.memory import GIB, estimate_memory, micro_batch_range, on_host, with_activations
@@ -13,7 +14,7 @@ from edu_dist.training.plan import Fit, Plan
 _USABLE = {"cpu": 0.75, "cuda": 0.9}
 # For the activations of a run that is quantized to save memory, or of a large model on a CPU, which gains no speed
 # from a large micro-batch.
-_FRUGAL = 2 * GIB
+FRUGAL = 2 * GIB
 
 
 def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> Plan:
@@ -25,7 +26,7 @@ def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> P
     rest = with_activations(plan, precision, cost.constant)
     room = _USABLE[device.type] * memory - sum(rest) + on_host(plan, rest, device)
     if plan.config.model.quantize or (device.type == "cpu" and plan.parameters > LARGE_MODEL):
-        room = min(room, _FRUGAL)
+        room = min(room, FRUGAL)
 
     least, most = micro_batch_range(plan)
     needed = min(most, max(train.micro_batch_tokens or 0, least))
@@ -37,6 +38,22 @@ def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> P
 def describe(fit: Fit) -> str:
     limit = f"micro-batches of up to {fit.tokens:,} tokens" if fit.tokens else ""
     return ", ".join(filter(None, [limit, "activation checkpointing" * fit.recomputes]))
+
+
+def idle_ranks(plan: Plan) -> int:
+    """Those that get no row in a step. Other splits' rows go to the last ranks, and dialogues to the first."""
+    return max(plan.ranks - plan.step_rows - max(plan.phases[-1].extra_rows.values(), default=0), 0)
+
+
+def idleness(plan: Plan) -> str | None:
+    """A warning. The batch is not raised unasked, since any number of ranks must give the same update."""
+    if not (idle := idle_ranks(plan)):
+        return None
+    return (
+        f"{idle} of the {plan.ranks} ranks would be idle, since train.batch_size={plan.config.train.batch_size} counts "
+        f"the {plan.unit} of all ranks together. Set train.batch_size={plan.ranks} or a multiple of it, or use "
+        f"{counted(plan.ranks - idle, 'rank')}."
+    )
 
 
 def shortage(plan: Plan, precision: str, device: torch.device, memory: float) -> str | None:

@@ -8,9 +8,14 @@ import transformers
 from bitsandbytes.functional import dequantize_4bit, quantize_4bit
 
 from edu_dist.common.errors import UserError
+from edu_dist.models.chat import quantization
+from edu_dist.models.chat.backbone import load, read_config
+from edu_dist.nn.frozen import StreamedLinear
 from edu_dist.training.engine import Engine
+from edu_dist.training.stored_model import StoredModel
 from tests.support.chat import LORA, Reference, perplexity, write_language_model
 from tests.support.harness import assert_same_metrics, lines, rewind, slow, steps, train_many
+from tests.support.placement import META
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +88,26 @@ def test_nf4_trains_as_its_rounded_weights_do_and_resumes(chat, narrow, wide_run
     reported = json.loads((run / "result.json").read_text())["valid_ppl"]
     assert reported == pytest.approx(perplexity(Reference(run / "model").score), rel=1e-4)
     assert reported != pytest.approx(lines(run)[-1]["valid_ppl"], rel=1e-3)
+
+
+def test_the_stored_model_is_validated_in_one_batch_that_fits_and_says_so(chat, narrow, tmp_path, monkeypatch, capsys):
+    """Each batch reads the streamed weights again."""
+    batches, evaluate = [], StoredModel.evaluate
+    monkeypatch.setattr(StoredModel, "evaluate", lambda own, batch: (batches.append(1), evaluate(own, batch))[1])
+    monkeypatch.setattr("edu_dist.common.console.LOG_SECONDS", 0)
+    chat(tmp_path, *LORA, f"model.backbone={narrow}", "model.quantize=nf4", "train.batch_size=1", "train.max_steps=1")
+    assert len(batches) == 1 and "validation batches: 1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("room", "streamed"), [(0, 14), (16_000, 7), (10**6, 0)])
+def test_a_gpu_holds_as_many_of_the_stored_matrices_as_fit(narrow, room, streamed):
+    """Each of the two layers has seven matrices, of 15,360 bytes together."""
+    lm = load(str(narrow), read_config(str(narrow)), "auto")
+    quantization.keep_narrow(lm, torch.float16, torch.device("cpu"), StreamedLinear)
+    quantization.stop_streaming(lm, torch.float16, META, room)
+    moved = [each for each in lm.parameters() if each.is_meta and each.dtype == torch.float16]
+    assert 14 - len(moved) == len(quantization.streamed_layers(lm)) == streamed
+    assert lm.model.layers[1].mlp(torch.empty(3, 32, device=META, dtype=torch.float16)).is_meta
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -19,6 +20,18 @@ def test_the_plan_is_what_the_run_does_and_needs_no_weights(cli, small, bert, re
     assert code == 0 and not (tmp_path / "run").exists()
     assert f"parameters: {parameters:,}\n" in out and "steps per epoch: 5\n" in out and "joint from step 6" in out
     assert re.search(r"estimated memory per rank: \d+\.\d GiB", out)
+
+
+def test_ranks_that_get_no_row_are_named_with_the_key_to_change(cli, small):
+    def plan(ranks, *more):
+        _, out, err = cli("train", "--dry-run", "--json", f"--ranks={ranks}", *arguments([*small, *more]))
+        return json.loads(out)["idle_ranks"], err
+
+    idle, warning = plan(32, "loss.nli=false")
+    assert idle == 24 and "24 of the 32 ranks would be idle" in warning and "train.batch_size=32" in warning
+    assert plan(32)[0] == 21  # three more have NLI rows
+    idle, warning = plan(8, "loss.nli=false")
+    assert idle == 0 and "idle" not in warning
 
 
 @pytest.mark.parametrize(("stage", "divided"), [(0, []), (1, ["optimizer"]), (2, ["gradients", "optimizer"])])

@@ -38,14 +38,29 @@ def keep_narrow(lm: Any, compute: torch.dtype, device: torch.device, layer_class
     own = lm.dtype
     lm.requires_grad_(False)
     widen_on_use(lm, lambda: torch.float32, layer_class)
-    head = lm.get_output_embeddings()
-    streamed = {layer.weight for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head}
+    streamed = {layer.weight for layer in streamed_layers(lm)}
     narrow = narrow_dtypes(lm, own, compute)
     for parameter in lm.parameters():
         if parameter not in streamed:
             parameter.data = parameter.data.to(device, narrow.get(parameter, torch.float32))
     for buffer in lm.buffers():
         buffer.data = buffer.data.to(device)
+
+
+def streamed_layers(lm: Any) -> list[nn.Linear]:
+    head = lm.get_output_embeddings()
+    return [layer for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head]
+
+
+def stop_streaming(lm: Any, compute: torch.dtype, device: torch.device, room: float) -> None:
+    """After `keep_narrow`: moves as many of the streamed matrices to the device as fit in `room` bytes."""
+    for layer in streamed_layers(lm):
+        dtype = layer.weight.dtype if compute == torch.float32 else compute
+        room -= layer.weight.numel() * dtype.itemsize
+        if room < 0:
+            return
+        layer.weight = nn.Parameter(layer.weight.to(device).to(dtype), requires_grad=False)
+        layer.__class__ = FrozenLinear
 
 
 def quantizable(lm: Any) -> list[nn.Linear]:

@@ -30,6 +30,7 @@ def print_plan(plan: Plan, gpu_gib: float | None, as_json: bool) -> None:
         "trained_parameters": plan.trained_parameters,
         "steps": plan.steps,
         "precision": precision,
+        "idle_ranks": fitting.idle_ranks(plan),
         "micro_batch_tokens": plan.fit.tokens,
         "activation_checkpointing": plan.fit.recomputes,
         "peak_gib": round((sum(memory) - offloaded) / GIB, 2),
@@ -50,6 +51,7 @@ def print_plan(plan: Plan, gpu_gib: float | None, as_json: bool) -> None:
         "phases": ", ".join(f"{phase.name} from step {phase.first_step:,}" for phase in plan.phases),
         "ranks": f"{plan.ranks} ({device.type}), ZeRO stage {plan.zero['stage']}, {precision}",
         "batch": f"{config.train.batch_size} {plan.unit}{questions}; each rank takes {share}",
+        "idle ranks": fitting.idle_ranks(plan),
         "to save memory": fitting.describe(plan.fit),
         "estimated memory per rank": f"{sum(memory) / GIB:.1f} GiB ({parts})",
         "of that, on the host": offloaded and f"{offloaded / GIB:.1f} GiB",
@@ -60,5 +62,5 @@ def print_plan(plan: Plan, gpu_gib: float | None, as_json: bool) -> None:
         print_json(figures)
     else:
         print(*(f"{name}: {fact}" for name, fact in facts.items() if fact), sep="\n")
-    for warning in filter(None, [*plan.warnings(), shortage]):
+    for warning in filter(None, [*plan.warnings(), fitting.idleness(plan), shortage]):
         warn(warning)
