@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-all test-optin lint gpu-check
+.PHONY: install demo test test-all test-optin lint gpu-wheels gpu-check gpu-rehearsal
 
 install: .venv/installed
 
@@ -32,16 +32,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# For an isolated GPU node: it uses the active Python, and installs and downloads nothing.
-gpu-check: export HF_HUB_OFFLINE = 1
-gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+# For an isolated GPU node: see docs/gpu-check.md. These use the active Python, and install nothing into it.
+GPU_CHECK = $(PYTHON) tools/gpu_check.py $(STAGES) $(if $(RESULTS),--results '$(RESULTS)')
+
+gpu-wheels:
+	$(PYTHON) tools/gpu_wheels.py
+
 gpu-check:
-	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("error: gpu-check needs a CUDA device.")'
-	$(PYTHON) -m pytest -m gpu tests/gpu
-	$(PYTHON) tools/bench.py --recipe bob-large --batch 64 --precision bf16 --baseline-precision bf16 --sequential
-	$(PYTHON) tools/bench.py --recipe bob-large --batch 64 --precision bf16 --alone --profile train.compile=true
-	$(PYTHON) tools/bench.py --recipe bob-large --batch 256 --precision bf16 --alone --profile
-	$(PYTHON) tools/bench.py --host --precision bf16
-	$(PYTHON) tools/bench.py --recipe chat-small --batch 64 --precision bf16 --alone --profile
-	$(PYTHON) tools/bench.py --recipe chat-small --batch 64 --precision bf16 --shared-persona
-	$(PYTHON) tools/bench.py --recipe chat-medium --batch 64 --precision bf16 --alone --profile
+	$(GPU_CHECK)
+
+gpu-rehearsal:
+	$(GPU_CHECK) --rehearse

@@ -1,29 +1,15 @@
-"""Training on CUDA against training on the CPU. `make gpu-check` runs this folder; it needs no network."""
+"""Training on CUDA against training on the CPU."""
 
 import pytest
 import torch
 
 import edu_dist
-from edu_dist.corpora import synthetic
-from tests.support.builders import OTHER_KINDS, make_shards, taken
-from tests.support.chat import Reference
-from tests.support.harness import EDU_DIST, STAGES, arguments, assert_same_metrics, rewind, started, steps
+from tests.gpu.support import ON_GPU, assert_follows, train_on_cpu
+from tests.support.builders import OTHER_KINDS, taken
+from tests.support.harness import STAGES, assert_same_metrics, rewind, steps
 
-pytestmark = pytest.mark.gpu
+pytestmark = ON_GPU
 SHORT = ["train.max_steps=5", "valid.max_examples=9"]
-
-
-def train_on_cpu(folder, settings, recipe="bob-tiny"):
-    command = [*EDU_DIST, "train", *arguments(settings, recipe), f"run.dir={folder / 'cpu'}"]
-    with started(command, folder / "log", DS_ACCELERATOR="cpu", CUDA_VISIBLE_DEVICES="") as job:
-        job.succeeds()
-    return folder / "cpu"
-
-
-def assert_follows(run, expected_run):
-    for line, expected in zip(steps(run), steps(expected_run), strict=True):
-        assert line["loss"] == pytest.approx(expected["loss"], rel=0.03)
-        assert line["grad_norm"] == pytest.approx(expected["grad_norm"], rel=0.15)
 
 
 @pytest.fixture(scope="module")
@@ -66,22 +52,8 @@ def test_dropout_changes_the_losses_and_follows_the_seed(train, small, on_cpu, t
     assert steps(resumed)[7]["loss"] == pytest.approx(steps(first)[7]["loss"], rel=1e-4)
 
 
-def test_a_cpu_checkpoint_goes_on_and_its_model_replies(train, small, on_cpu, tmp_path):
+def test_a_cpu_checkpoint_resumes_and_its_model_replies(train, small, on_cpu, tmp_path):
     run = train(rewind(on_cpu, tmp_path / "run", 7), *small, "deepspeed=zero3")
     assert_same_metrics(run, on_cpu)
     ours, theirs = (edu_dist.load(folder / "model").reply(["i am a chef."], ["hello!"]) for folder in (run, on_cpu))
     assert ours == theirs
-
-
-@pytest.mark.parametrize("lora", [[], ["model.lora_rank=4"]])
-def test_a_chat_model_trains_packed_as_on_the_cpu_and_replies_as_transformers(train, llama, tmp_path, capsys, lora):
-    shards = make_shards(tmp_path / "shards", llama, synthetic.dialogues(9, seed=0))
-    settings = [f"data.shards={shards}", f"model.backbone={llama}", "data.max_response_tokens=24", *SHORT, *lora]
-    expected = train_on_cpu(tmp_path, [*settings, "train.precision=fp32"], "chat-small")
-    assert_same_metrics(train(tmp_path / "fp32", *settings, "train.precision=fp32", recipe="chat-small"), expected)
-    for stage in ("zero0", "zero2", "zero3"):
-        half = ["train.precision=bf16", f"deepspeed={stage}"]
-        assert_follows(train(tmp_path / stage, *settings, *half, recipe="chat-small"), expected)
-    assert "padded" not in capsys.readouterr().err
-    example = ["i am a chef."], ["hello!"]
-    assert edu_dist.load(expected / "model").reply(*example) == Reference(expected / "model").reply(*example)
