@@ -16,9 +16,10 @@ from edu_dist.corpora.records import ASSISTANT, SYSTEM, Message
 Role = Literal["system", "user", "assistant"]
 Patterns = tuple[str, ...]  # regular expressions
 
-DEFAULT_TOKEN_BUDGET = 1024
+DEFAULT_TOKEN_BUDGET = 512  # half of the room that a chat model has for turns beside a long persona
 _BYTES_PER_TOKEN = 4  # an estimate, since an endpoint's tokenizer is unknown
 _RECENT_TURNS = 2
+_SEARCHED_CHARACTERS = 20_000  # at the end of the conversation
 _SECONDS_TO_SEARCH = 5  # for all the keys of a lorebook: a stranger's regular expression may never end
 _MOST_REPEATS = 10_000  # `regex` writes counted repeats out as it compiles them
 
@@ -77,18 +78,16 @@ class Additions(_Frozen):
         """The entries whose keys have come up, as far as the budget goes."""
         turns = [message for message in messages if message.is_turn]
         search = _Search(turns)
-        found = [entry for entry in self.lore if search.finds(entry)]
-        while self.recursive:
-            also = "\n".join(entry.text for entry in found)
-            more = [entry for entry in self.lore if entry not in found and search.finds(entry, also)]
-            if not more:
-                break
-            found += more
+        order = {entry: place for place, entry in enumerate(self.lore)}
+        found = new = {entry for entry in order if search.finds(entry)}
+        while self.recursive and new:
+            also = "\n".join(entry.text for entry in sorted(found, key=order.__getitem__))
+            new = {entry for entry in order.keys() - found if search.finds(entry, also)}
+            found = found | new
 
-        recent = search.of_latest(_RECENT_TURNS)
-        found.sort(key=lambda entry: (entry.priority, recent.finds(entry), self.lore.index(entry)), reverse=True)
-        kept = self._within_budget(found)
-        return [entry for entry in dict.fromkeys(self.lore) if entry in kept]
+        recent = _Search(turns[-_RECENT_TURNS:])
+        ranked = sorted(found, key=lambda entry: (entry.priority, recent.finds(entry), order[entry]), reverse=True)
+        return sorted(self._within_budget(ranked), key=order.__getitem__)
 
     def _within_budget(self, ranked: Iterable[Lore]) -> set[Lore]:
         """The first is kept whatever its length, or a long entry could never be used."""
@@ -120,14 +119,12 @@ class _Search:
         self._replies = sum(turn.role == ASSISTANT for turn in turns)
         self._deadline = time.monotonic() + _SECONDS_TO_SEARCH
 
-    def of_latest(self, count: int) -> "_Search":
-        return _Search(self._turns[-count:])
-
     def finds(self, entry: Lore, also: str = "") -> bool:
         if self._replies < entry.after_replies or self._replies % entry.every_replies:
             return False
         start = 0 if entry.scan_depth is None else max(len(self._turns) - entry.scan_depth, 0)
-        text = "\n".join([*(turn.text for turn in self._turns[start:]), also])
+        text = "\n".join(turn.text for turn in self._turns[start:])[-_SEARCHED_CHARACTERS:]
+        text = f"{text}\n{also}" if also else text
         groups = [entry.keys, *entry.required] if entry.keys else entry.required
         if not all(any(self._matches(key, text) for key in group) for group in groups):
             return False

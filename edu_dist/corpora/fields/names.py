@@ -42,6 +42,7 @@ _ROLES = {
     TOOL: "tool tool_call tool_result tool_response function function_call function_response observation ipython",
 }
 ROLES = {name: role for role, names in _ROLES.items() for name in names.split()}
+NARRATOR = "(narrator)"  # who says a turn whose speaker was left empty, among turns that have one
 
 _TRUTHS = dict.fromkeys(["true", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "no", "0", "0.0"], False)
 _GAPS = re.compile(r"[\s_-]+")

@@ -7,7 +7,7 @@ from typing import Any
 
 from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.containers.tally import IDENTIFIER, filled
-from edu_dist.corpora.fields.names import Fields, places, plain, speaker_named
+from edu_dist.corpora.fields.names import NARRATOR, Fields, places, plain, speaker_named
 from edu_dist.corpora.records import ASSISTANT
 
 # `user 1 personas`, `persona_b`, `bot_persona`: the rest of the name says whose it is.
@@ -57,7 +57,7 @@ class Personas:
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         def rewritten(persona: Persona) -> Persona:
-            return Persona(tuple(map(change, persona.sentences)), change(persona.text))
+            return Persona(tuple(filter(None, map(change, persona.sentences))), change(persona.text))
 
         self.unowned = rewritten(self.unowned)
         self.owned = {owner: rewritten(each) for owner, each in self.owned.items()}
@@ -73,6 +73,7 @@ class Personas:
         """`speakers` are in order of first speaking. A field that gives no responder a persona is warned of."""
         if not self.owned:
             return {}
+        speakers = [speaker for speaker in speakers if speaker != NARRATOR]
         owners = {speaker: owner for speaker, owner in self._owners(speakers).items() if speaker in responders}
         if ASSISTANT in self.owned and len(responders) == 1 and not owners:  # under another name, or none
             owners = dict.fromkeys(responders, ASSISTANT)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edu_dist.corpora.containers.source import Source
+from edu_dist.corpora.fields import macros
 from edu_dist.corpora.fields.names import ROLES, places
+from edu_dist.corpora.fields.personas import Personas
 from edu_dist.corpora.fields.turns import Turn
 
 CHARACTER = re.compile(r"\{\{char\}\}", re.IGNORECASE)
@@ -36,6 +38,19 @@ class Cast:
             return name
         self.source.remark("user", f"{{{{user}}}} is written as {UNNAMED_USER!r}. --user NAME gives another name.")
         return UNNAMED_USER
+
+
+def expand_macros(turns: Sequence[Turn], personas: Personas) -> None:
+    """Only where a placeholder shows that this is role-play. Elsewhere, `{{comment: x}}` may be code."""
+    texts = [personas.unowned.text, *(each.text for each in personas.owned.values()), *(turn.text for turn in turns)]
+    if any("{{" in text and (CHARACTER.search(text) or USER.search(text)) for text in texts):
+        personas.rewrite(_expanded)
+        for turn in turns:
+            turn.text = _expanded(turn.text)
+
+
+def _expanded(text: str) -> str:
+    return macros.expanded(text).strip()
 
 
 def sole_name(turns: Sequence[Turn]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from edu_dist.corpora.containers.source import Source, listed
-from edu_dist.corpora.fields.names import ROLES, plain, speaker_named
+from edu_dist.corpora.fields.names import NARRATOR, ROLES, plain, speaker_named
 from edu_dist.corpora.fields.turns import Turn
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER
 
@@ -24,15 +24,24 @@ def give_speakers(source: Source, turns: Sequence[Turn]) -> None:
     said = [turn for turn in turns if not turn.is_of_tool]
     unnamed = [turn for turn in said if not turn.speaker]
     if unnamed and any(turn.speaker not in ("", SYSTEM) for turn in said):
-        raise source.error("some turns name their speaker, and some do not.")
-    for index, turn in enumerate(unnamed):
-        turn.speaker = _UNNAMED[index % 2]
+        _give_to_narrator(source, unnamed)
+    else:
+        for index, turn in enumerate(unnamed):
+            turn.speaker = _UNNAMED[index % 2]
 
     chosen = speaker_named(source.options.responder)
     named = [turn for turn in said if chosen not in ROLES and turn.name and plain(turn.name) == chosen]
     if named and named != [turn for turn in said if turn.speaker == ASSISTANT]:
         for turn in named:
             turn.speaker, turn.written_speaker = chosen, turn.name
+
+
+def _give_to_narrator(source: Source, turns: Sequence[Turn]) -> None:
+    if not all(turn.has_speaker_field for turn in turns):
+        raise source.error("some turns name their speaker, and some do not.")
+    for turn in turns:
+        turn.speaker, turn.written_speaker, turn.use = NARRATOR, "Narrator", "context"
+    source.skip("with an empty speaker, kept as a narrator's context", len(turns), "turn")
 
 
 def mark_responses(source: Source, spoken: Sequence[Turn], lone_persona: str, character: str) -> Collection[str]:
@@ -53,7 +62,7 @@ def mark_responses(source: Source, spoken: Sequence[Turn], lone_persona: str, ch
         if turn.use == "by speaker" and turn.speaker in responders and (index or turn.speaker == ASSISTANT):
             turn.use = "response"
     if responders == [ASSISTANT] and chosen != ASSISTANT:
-        strangers = sum(turn.speaker not in (USER, ASSISTANT) for turn in spoken)
+        strangers = sum(turn.speaker not in (USER, ASSISTANT, NARRATOR) for turn in spoken)
         source.skip("by neither the user nor the assistant, kept as context", strangers, "turn")
     return responders
 
@@ -65,7 +74,7 @@ def _responders(speakers: list[str], chosen: str) -> list[str]:
         return [ASSISTANT]
     if chosen and _UNNAMED[0] not in speakers:
         return []
-    return [speaker for speaker in speakers if speaker != USER]
+    return [speaker for speaker in speakers if speaker not in (USER, NARRATOR)]
 
 
 def _owner(source: Source, spoken: Sequence[Turn], speakers: Sequence[str], persona: str) -> str:

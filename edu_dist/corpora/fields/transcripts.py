@@ -42,6 +42,11 @@ def read_transcript(source: Source, text: str, name: str, known: Collection[str]
     return turns
 
 
+def line_speakers(lines: Sequence[str]) -> list[str]:
+    """Whom each line begins with, or else the empty text."""
+    return [turn.speaker if turn and not _HEADING.fullmatch(turn.speaker) else "" for turn in _prefixed(lines)]
+
+
 def _speakers(prefixes: Sequence[str], known: Collection[str]) -> set[str]:
     """Roles, the first two names, and any other that is numbered like those, or speaks more than once."""
     speakers = {name for name in prefixes if name in ROLES or name in known or name == "narrator"}

@@ -22,6 +22,7 @@ class Turn:
     written_speaker: str = ""  # as the file spells it
     name: str = ""  # that a message has beside its role
     tool_fields: dict[str, Any] | None = None
+    has_speaker_field: bool = False  # though it may be empty
 
     @property
     def is_of_tool(self) -> bool:
@@ -30,6 +31,7 @@ class Turn:
 
     def spoken_by(self, source: Source, value: Any) -> "Turn":
         """Sets the speaker from what the file has in its place."""
+        self.has_speaker_field = True
         if isinstance(value, int | float):  # or a boolean
             # A column with gaps comes back from pandas as floats.
             self.speaker = self.written_speaker = str(value).lower().removesuffix(".0")
@@ -143,6 +145,7 @@ def _spoken(fields: Fields) -> Turn:
     if (purpose := PURPOSES.get(plain(field_name))) in ("is_user", "is_bot"):  # `--columns` has called it the speaker
         fields.names, value = {**fields.names, str(purpose): (field_name,)}, None
     turn = Turn("").spoken_by(source, value)
+    turn.has_speaker_field = bool(fields.names["speaker"])
     is_user, is_bot = fields.flag("is_user"), fields.flag("is_bot")
     if (is_user, is_bot) != (None, None) and turn.speaker not in ROLES:
         turn.name = "" if field_name == "id" else turn.written_speaker

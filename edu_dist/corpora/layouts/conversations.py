@@ -6,6 +6,7 @@ from edu_dist.corpora.containers.source import Source, listed
 from edu_dist.corpora.containers.table import unquoted
 from edu_dist.corpora.fields.names import Fields
 from edu_dist.corpora.fields.personas import Personas, read_personas
+from edu_dist.corpora.fields.placeholders import expand_macros
 from edu_dist.corpora.fields.replies import build_dialogue
 from edu_dist.corpora.fields.transcripts import (
     END_OF_TURN,
@@ -34,6 +35,7 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
         if fields.is_off("weight"):
             for turn in turns:
                 turn.rejected = "with weight 0"
+        expand_macros(turns, personas)
         dialogue = build_dialogue(source, turns, personas, pairs.rejection(fields))
         fields.warn_of_unused()
         if dialogue.has_replies:

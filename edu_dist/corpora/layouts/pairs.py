@@ -6,6 +6,7 @@ from typing import Any
 from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.fields.names import Fields, plain
 from edu_dist.corpora.fields.personas import read_personas
+from edu_dist.corpora.fields.placeholders import expand_macros
 from edu_dist.corpora.fields.replies import build_dialogue
 from edu_dist.corpora.fields.turns import Turn, read_text, read_turns, unpacked
 from edu_dist.corpora.layouts.convai2 import spoken
@@ -76,6 +77,7 @@ def _row_dialogue(fields: Fields) -> Dialogue:
     # In our own layout, a persona is taken as it is written.
     own_layout = fields.names["history"] == ("history",) and "response" in fields.row and not fields.names["query"]
     personas = read_personas(fields, split_lines=not own_layout)
+    expand_macros(turns, personas)
     dialogue = build_dialogue(source, turns, personas, rejection(fields))
     if not turns[-1].text and not dialogue.has_replies:
         return Dialogue()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from edu_dist.corpora.containers.source import Source
 from edu_dist.corpora.fields.names import plain
-from edu_dist.corpora.layouts import conversations, logs, turn_rows
+from edu_dist.corpora.layouts import conversations, logs, open_webui, turn_rows
 from edu_dist.corpora.records import Dialogue, FieldRows
 from edu_dist.text.chinese import join_words
 
@@ -85,5 +85,7 @@ _LAYOUTS = [
 def reader_for(row: Row) -> Callable[[Source, FieldRows], Iterator[Dialogue]] | None:
     if logs.is_telegram(row):
         return Layout("", logs.telegram).read
+    if open_webui.recognises(row):
+        return Layout("", open_webui.conversations).read
     names = set(map(plain, row))
     return next((layout.read for layout in _LAYOUTS if names >= set(layout.marks.split())), None)

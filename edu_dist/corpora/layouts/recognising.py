@@ -22,6 +22,7 @@ from edu_dist.corpora.layouts import (
     personaldialog,
     preferences,
     published,
+    script,
     turn_rows,
 )
 from edu_dist.corpora.records import Dialogue, FieldRows, Inference
@@ -67,7 +68,7 @@ def recognise(source: Source) -> Callable[[Source], Records]:
         top.append((source.line, line))
         if dialogue_nli.is_kvpi(line):
             return dialogue_nli.read_kvpi
-        if line.lstrip().startswith(("{", '["')):
+        if line.lstrip().startswith(("{", '["')) and not line.lstrip().startswith("{{"):  # as in `{{user}}: hello`
             return _read_json_lines
         if _WHATSAPP.match(line):
             raise source.error(f"WhatsApp's export is not read: its lines have a time, a name and a text. {_CONVERT}")
@@ -76,6 +77,8 @@ def recognise(source: Source) -> Callable[[Source], Records]:
                 return reader
         if reader_of_table := _table_reader(source, source.line, line, fewest_columns=2):
             return reader_of_table
+    if script.recognises([line for _, line in top]):
+        return script.read
     # Only now, since a title such as "Conversations" looks like the header of a single column.
     for number, line in reversed(top):
         if reader_of_table := _table_reader(source, number, line, fewest_columns=1):

@@ -89,6 +89,7 @@ def _dialogue(source: Source, group: list[_Row], personas: Personas, origin: str
     if all(row.order is not None for row in group):
         group.sort(key=lambda row: row.order or 0)
     spoken = [row for row in group if row.turn.speaker != SYSTEM and not row.turn.is_of_tool]
+    spoken = [row for row in spoken if row.turn.speaker] or spoken  # a narrator has no persona
     if len({row.persona for row in spoken}) <= 1:  # on every row, so it is the conversation's
         for row in group:
             personas.add_unowned(row.persona)
