@@ -5,14 +5,15 @@ example: edu-dist chat runs/first/model --persona "i have two dogs." "i live in 
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from edu_dist.cli.arguments import add_decoding, add_precision, open_generators
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
-from edu_dist.corpora.persona_file import names_a_file, read_persona_text
+from edu_dist.corpora.examples import Example
+from edu_dist.corpora.persona_file import Additions, names_a_file, read_persona, with_additions
 
-HELP = "/persona shows the persona, and /persona ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
+HELP = "/persona shows the persona; /persona FILE or ONE | ANOTHER sets it. /reset forgets the history. /quit ends."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,14 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.corpora.examples import Example
+    if args.persona and args.character:
+        raise UserError("give --persona or --character, not both.")
+    persona, additions = _given_persona(args.persona)  # first, so that a mistyped name is refused before models load
+
     from edu_dist.export.bundle import load_dialogue_model
 
     loaded = load_dialogue_model(args.model, args.precision)
     generators = open_generators(args, loaded, seed=None)
-    if args.persona and args.character:
-        raise UserError("give --persona or --character, not both.")
-    persona = [_persona_text(each) for each in args.persona] or _own_persona(loaded.personas, args.character)
+    persona = persona or _own_persona(loaded.personas, args.character)
     history = list[str]()
     say(HELP)
     for line in _lines():
@@ -48,9 +50,12 @@ def run(args: argparse.Namespace) -> int:
         if command.lower() == "/reset":
             history = []
         elif command.lower() == "/persona":
-            if rest:
-                persona = list(filter(None, map(str.strip, rest.split("|"))))
-                history = []
+            try:
+                if rest:
+                    persona, additions = _given_persona([each.strip() for each in rest.split("|")])
+                    history = []
+            except UserError as error:  # a slip of the hand should not end the conversation
+                warn(str(error))
             say(f"persona: {' | '.join(persona)}")
         elif line.startswith("/"):
             say(HELP)
@@ -59,8 +64,11 @@ def run(args: argparse.Namespace) -> int:
             if loaded.count_cut([Example(persona, [line])]):
                 warn(f"{loaded.model.truncation.describe_limits()}, as in training.")
             history.append(line)
+            example = loaded.in_character(Example(persona, history))
+            for each in additions:
+                example = with_additions(example, each)
             for name, generator in generators.items():
-                reply = generator([Example(persona, history)])[0][0]
+                reply = generator([example])[0][0]
                 print(f"{name}: {reply.text}" if len(generators) > 1 else reply.text, flush=True)
                 if reply.replaced:
                     say("(This replaces a reply that contradicted the persona.)")
@@ -70,8 +78,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _persona_text(given: str) -> str:
-    return read_persona_text(given) if names_a_file(given) else _valid_text(given)
+def _given_persona(parts: Sequence[str]) -> tuple[list[str], list[Additions]]:
+    """Each part is a sentence, or a file. The additions are those of the cards among them."""
+    texts, additions = [], []
+    for part in filter(None, parts):
+        if names_a_file(part):
+            persona = read_persona(part)
+            texts.append(persona.text)
+            additions.append(persona.additions)
+        else:
+            texts.append(_valid_text(part))
+    return texts, additions
 
 
 def _own_persona(personas: Mapping[str, str], name: str | None) -> list[str]:

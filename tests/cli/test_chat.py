@@ -3,6 +3,7 @@ import json
 
 import edu_dist
 from tests.support.builders import write_jsonl
+from tests.support.cards import WITH_LORE, WREN, record_prompts, write_card
 
 SEARCH = {"temperature": 1.5, "max_new_tokens": 6}
 FLAGS = ["--temperature=1.5", "--max-new-tokens=6", "--seed=0"]
@@ -33,3 +34,19 @@ def test_chat_samples_afresh_unless_it_is_given_a_seed(cli, reference, monkeypat
         return set(cli("chat", reference / "model", "--persona", "a caf\udce9", *flags)[1].splitlines())
 
     assert len(replies(FLAGS)) == 1 < len(replies(FLAGS[:-1]))
+
+
+def test_chat_adds_a_cards_lore_when_its_key_comes_up(cli, llama, tmp_path, monkeypatch):
+    card = write_card(tmp_path)
+    prompts = record_prompts(monkeypatch)
+    monkeypatch.setattr("sys.stdin", io.StringIO("hello\n/reset\nyour boat?\n/persona i sail.\nyour boat?"))
+    assert cli("chat", llama, "--persona", card, "--max-new-tokens=1")[0] == 0
+    assert [WREN, "hello", "Be brief."] in prompts and prompts[-2:] == [WITH_LORE, ["i sail.", "your boat?"]]
+
+
+def test_chat_takes_no_mistyped_name_for_a_persona(cli, reference, monkeypatch):
+    code, _, err = cli("chat", reference / "model", "--persona", "mira.tx")
+    assert code == 1 and "mira.tx: no such file" in err
+    monkeypatch.setattr("sys.stdin", io.StringIO("/persona mira\n"))
+    code, _, err = cli("chat", reference / "model", "--persona", "i sail.")
+    assert code == 0 and "mira: no such file" in err and "persona: i sail." in err
