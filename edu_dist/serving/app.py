@@ -1,6 +1,7 @@
 """The routes, and running them on a socket."""
 
 import asyncio
+import re
 import secrets
 import socket
 import tempfile
@@ -17,7 +18,7 @@ from starlette.exceptions import HTTPException
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.network import is_loopback
-from edu_dist.corpora.persona_file import MAX_FILE_BYTES, read_persona_text
+from edu_dist.corpora.persona_file import MAX_FILE_BYTES, read_persona
 from edu_dist.export.bundle import Bundle
 from edu_dist.judges.judge import Judge
 from edu_dist.serving.completions import Completions, find_model, read_body
@@ -25,9 +26,10 @@ from edu_dist.serving.errors import ApiError
 from edu_dist.serving.responses import Json, model_entry
 from edu_dist.serving.scheduler import Scheduler
 
+_SCRIPTS = ("page", "sidebar", "view", "history", "downloads", "server", "storage", "migration")
 _PAGE = {
     "/": ("index.html", "text/html"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "server", "storage", "view")},
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in _SCRIPTS},
     "/page.css": ("page.css", "text/css"),
 }
 _PAGE_HEADERS = {
@@ -87,8 +89,9 @@ def _app(models: Mapping[str, Bundle], completions: Completions, api_key: str | 
         return completions
 
     @api.post("/persona")
-    async def read_persona(request: Request) -> Json:
-        return {"persona": await asyncio.to_thread(_persona_in, await read_body(request, MAX_FILE_BYTES))}
+    async def persona_in_file(request: Request) -> Json:
+        content = await read_body(request, MAX_FILE_BYTES)
+        return await asyncio.to_thread(_persona_in, content, request.query_params.get("name", ""))
 
     @app.exception_handler(ApiError)
     async def refuse(_: Request, error: ApiError) -> Response:
@@ -105,16 +108,23 @@ def _app(models: Mapping[str, Bundle], completions: Completions, api_key: str | 
     return app
 
 
-def _persona_in(content: bytes) -> str:
-    """Of a file that the page was given."""
-    with tempfile.NamedTemporaryFile() as file:
+def _persona_in(content: bytes, name: str) -> Json:
+    """Of a file that the page was given. Of its name, only the extension counts."""
+    extension = re.search(r"\.[A-Za-z0-9]{1,10}\Z", name)
+    with tempfile.NamedTemporaryFile(suffix=extension[0] if extension else "") as file:
         file.write(content)
         file.flush()
         try:
-            return read_persona_text(file.name)
+            persona = read_persona(file.name)
         except UserError as error:
             message = str(error).replace(file.name, "The file").partition(" Name the file's encoding")[0]
             raise ApiError(400, message) from None
+    return {
+        "persona": persona.text,
+        "name": persona.name,
+        "greetings": list(filter(None, [persona.greeting, *persona.other_greetings])),
+        "additions": persona.additions.model_dump(exclude_defaults=True),
+    }
 
 
 def _page_file(name: str, media_type: str) -> Callable[[], Response]:

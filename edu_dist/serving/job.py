@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from edu_dist.corpora.persona_file import with_additions
 from edu_dist.decoding.rules import Rules
 from edu_dist.decoding.search import seeded_copies
 from edu_dist.decoding.streaming import Reply
@@ -51,7 +52,7 @@ class Job:
     ) -> None:
         self.served = served
         self.decoder = request.decoder or served.provenance.replier
-        self._example = served.in_character(request.example())
+        self._example = with_additions(served.in_character(request.example()), request.additions)
         self._truncation = truncation = served.model.truncation.for_request(
             served.tokenizer, self._example, request.length
         )

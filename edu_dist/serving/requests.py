@@ -7,6 +7,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from edu_dist.config.search import SEEDS
 from edu_dist.corpora.examples import Example
+from edu_dist.corpora.persona_file import Additions
 from edu_dist.serving.errors import ApiError, unsupported
 from edu_dist.serving.messages import read_messages
 
@@ -67,6 +68,7 @@ class ChatRequest(_Strict):
     # Ours.
     decoder: Literal["D", "U"] | None = None
     stream_draft: bool = False
+    additions: Additions = Additions()  # of a card, as `POST /v1/persona` gives them
 
     @classmethod
     def parse(cls, body: bytes) -> "ChatRequest":

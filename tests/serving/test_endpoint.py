@@ -17,6 +17,7 @@ from edu_dist.models.chat import session
 from edu_dist.serving import completions
 from edu_dist.tokens.prefixes import continuing
 from tests.support.builders import OTHER_KINDS, write_referee
+from tests.support.cards import WITH_LORE, record_prompts, write_card
 from tests.support.chat import Reference, messages, write_language_model
 from tests.support.harness import EDU_DIST, ROOT, started
 from tests.support.serving import Gate, client_for, serving, until
@@ -318,3 +319,15 @@ def test_the_command_prints_its_address_and_a_signal_ends_it_in_mid_reply(tmp_pa
         assert (
             job.wait() in (130, -number) and "Traceback" not in job.output and address.startswith("http://127.0.0.1:")
         )
+
+
+def test_a_cards_additions_go_from_its_file_into_the_prompt(address, ask, tmp_path, monkeypatch):
+    connection = send(address, write_card(tmp_path).read_bytes(), route="/v1/persona?name=../wren.json")
+    card = json.load(connection.getresponse())
+    connection.close()
+    assert (card["name"], card["greetings"]) == ("Wren", ["Hi."])
+    prompts = record_prompts(monkeypatch)
+    ask(messages=messages([card["persona"]], ["your boat?"]), extra_body={"additions": card["additions"]}, max_tokens=1)
+    assert prompts == [WITH_LORE]
+    with pytest.raises(openai.BadRequestError, match=r"additions\.lore\.0\.text"):
+        ask(extra_body={"additions": {"lore": [{}]}})

@@ -1,24 +1,27 @@
 // One conversation, put to each model. The storage holds it; only what is under way lives here.
 
+import { isInHistory, isWhole, promptFor, shownVersion, storeOutcome, storeVersion, withinLimits } from "./history.js";
+import { migrate } from "./migration.js";
 import * as server from "./server.js";
+import { clearFileMessages, showSidebar, wireSidebar } from "./sidebar.js";
 import * as storage from "./storage.js";
-import { button, editorCard, keepingToEnd, made, offerFile, replyCard } from "./view.js";
+import { button, editorCard, element, greetingCard, keepingToEnd, made, replyCard, showText } from "./view.js";
 
-const SAMPLE_PERSONA = "i work as a plumber.\ni have two dogs.\ni live in paris.\ni keep bees.";
 const REGENERATING_TEMPERATURE = 0.8; // a first reply is greedy, and would only repeat itself
+const RECONNECTING_MILLISECONDS = 2000;
+const STORAGE_IS_FULL = "The browser will not store this conversation, so a reload would lose it. Download it, or delete others.";
 
-const element = (id) => document.getElementById(id);
-const placeOf = (turn, column) => JSON.stringify([turn.id, column.name]);
+const placeOf = (turn, column) => JSON.stringify([turn.conversation, turn.id, column.name]);
+const shownTurns = () => storage.turns(storage.current());
 let models = [];
 let underWay = null; // the AbortController of the replies that are being written
 let problem = "";
+let reconnecting = null; // a timer, while the server is away
 // Under a reply's place.
 const writing = new Map(); // {version, progress}
-const errors = new Map();
+const errors = new Map(); // of the last request, since the page was loaded
 const editors = new Map();
 const cards = new Map();
-
-// The conversation
 
 // Those of the server's models, and then those that only the stored conversation has.
 function columns() {
@@ -29,55 +32,51 @@ function columns() {
       isShown: decoder === decoders[0] || storage.setting("showsD"),
     })),
   );
-  const gone = storage.answeredColumns().filter((name) => !served.some((column) => column.name === name));
+  const gone = storage.answeredColumns(storage.current()).filter((name) => !served.some((column) => column.name === name));
   return [...served.filter((column) => column.isShown), ...gone.map((name) => ({ name }))];
 }
 
-function shownVersion(turn, column) {
-  const answer = storage.answer(turn, column.name);
-  return answer?.versions[answer.shown];
+// The server
+
+async function connect() {
+  try {
+    models = await server.models();
+    problem = "";
+    element("key-form").hidden = true;
+    for (const [place, error] of errors) if (error.isUnreachable) errors.delete(place);
+  } catch (error) {
+    const isNews = problem !== error.message;
+    problem = error.message;
+    recoverFrom(error);
+    if (!isNews) return;
+  }
+  show();
 }
 
-const isWhole = (version) => Boolean(version && !version.isUnfinished);
-
-// A model sees only the exchanges that it took part in, with its own replies.
-function historyOf(turn, column) {
-  const earlier = storage.turns().filter((each) => each.id < turn.id && isWhole(shownVersion(each, column)));
-  return [...earlier.flatMap((each) => [each.asked, shownVersion(each, column).text]), turn.asked];
+function recoverFrom(error) {
+  if (error.needsKey) {
+    element("key-form").hidden = false;
+    element("key").focus(); // on a phone, it is far from the message that asks for it
+  }
+  if (!error.isUnreachable) return;
+  clearTimeout(reconnecting);
+  reconnecting = setTimeout(connect, RECONNECTING_MILLISECONDS);
 }
-
-// Whole versions are never dropped, and an unfinished one is not shown in the place of a whole one.
-function storeVersion(turn, column, version) {
-  const { versions = [], shown = 0 } = storage.answer(turn, column.name) ?? {};
-  const whole = versions.filter(isWhole);
-  const keepsShown = !isWhole(version) && isWhole(versions[shown]);
-  storage.storeAnswer(turn, column.name, { versions: [...whole, version], shown: keepsShown ? shown : whole.length });
-}
-
-// Each shown column's replies in turn, as `edu-dist prepare` reads them.
-function rowsToDownload() {
-  return columns().flatMap((column) =>
-    storage.turns().flatMap((turn) => {
-      const version = shownVersion(turn, column);
-      if (!isWhole(version) || !version.text) return [];
-      const persona = version.persona.split("\n").map((line) => line.trim()).filter(Boolean);
-      const marks = version.isCut ? { cut: true } : {};
-      return [{ id: column.name, persona, history: historyOf(turn, column), response: version.text, ...marks }];
-    }),
-  );
-}
-
-// What the user does
 
 async function write(turn, column, temperature, signal) {
   const place = placeOf(turn, column);
-  const version = { text: "", persona: element("persona").value, contradicts: [], isUnfinished: true };
+  const version = { text: "", persona: storage.persona(turn.conversation), contradicts: [], isUnfinished: true };
   const state = { version, progress: "" };
-  const turns = historyOf(turn, column).map((content, index) => ({ role: index % 2 ? "assistant" : "user", content }));
-  const messages = [{ role: "system", content: version.persona }, ...turns];
-  const request = { ...column.request, messages, temperature, max_tokens: element("length").valueAsNumber || null };
+  const request = {
+    ...column.request,
+    messages: withinLimits(promptFor(turn, column.name, version.persona)),
+    additions: storage.card(turn.conversation)?.additions,
+    temperature,
+    max_tokens: element("length").valueAsNumber || null,
+  };
   writing.set(place, state);
   errors.delete(place);
+  storeOutcome(turn, column.name, {}); // so that a reload finds that it was asked
   try {
     let draft = null; // under a judge, once that has read it
     let content = "";
@@ -96,21 +95,30 @@ async function write(turn, column, temperature, signal) {
         content += delta.content ?? "";
         if (!draft) version.text = content;
       }
-      if (version.text || ending) storeVersion(turn, column, version);
+      if (version.text || ending) storeVersion(turn, column.name, version);
       showCard(turn, column);
     }
   } catch (error) {
-    errors.set(place, signal.aborted ? "Stopped." : error.message);
-    if (error.needsKey) element("key-form").hidden = false;
+    if (signal.aborted) {
+      storeOutcome(turn, column.name, { isStopped: true });
+    } else {
+      errors.set(place, error);
+      // A lost connection is no fault of the message, and a reload looks like one.
+      if (!error.isUnreachable) storeOutcome(turn, column.name, { error: error.message });
+      recoverFrom(error);
+    }
   }
   writing.delete(place);
   showCard(turn, column);
 }
 
+// What the user does
+
 async function answer(turn, chosen, temperature) {
   const controller = (underWay = new AbortController());
   const replies = chosen.filter((column) => column.request).map((column) => write(turn, column, temperature, controller.signal));
-  show(turn.id === storage.turns().at(-1).id);
+  clearFileMessages();
+  show(turn.id === shownTurns().at(-1).id);
   await Promise.all(replies);
   underWay = null;
   show();
@@ -120,25 +128,44 @@ const isReady = () => !underWay && models.length > 0;
 
 function ask(asked) {
   if (!asked || !isReady() || !element("length").reportValidity()) return false;
-  answer(storage.addTurn(asked), columns(), 0);
+  answer(storage.addTurn(storage.current(), asked), columns(), 0);
   return true;
 }
 
-function edit(turn, column) {
+// A reply that is being edited is left alone.
+function regenerate() {
+  const turn = shownTurns().at(-1);
+  const served = columns().filter((column) => column.request);
+  const free = served.filter((column) => !storage.edit(turn, column.name));
+  if (!free.length) return focusIn(placeOf(turn, served[0]), "textarea");
+  answer(turn, free, REGENERATING_TEMPERATURE);
+  element("message").focus({ preventScroll: true });
+}
+
+function startEdit(turn, column) {
+  const { text, persona } = shownVersion(storage.answer(turn, column.name));
+  storage.storeEdit(turn, column.name, { text, persona });
+  show();
+  focusIn(placeOf(turn, column), "textarea");
+}
+
+function editorOf(turn, column, { text, persona }) {
   const place = placeOf(turn, column);
-  const version = shownVersion(turn, column);
   const close = () => {
-    editors.delete(place);
+    storage.dropEdit(turn, column.name);
     show();
+    focusIn(place, ".edit");
   };
-  const save = (text) => {
-    storeVersion(turn, column, { text, persona: version.persona, isEdited: true });
+  const save = (edited) => {
+    storeVersion(turn, column.name, { text: edited, persona, isEdited: true });
     errors.delete(place);
     close();
   };
-  editors.set(place, editorCard(column.name, version.text, save, close));
-  show();
-  editors.get(place).querySelector("textarea").focus();
+  const keep = (typed) => storage.storeEdit(turn, column.name, { text: typed, persona });
+  if (!editors.has(place)) editors.set(place, editorCard(column.name, { keep, save, cancel: close }));
+  const field = editors.get(place).querySelector("textarea");
+  if (field.value !== text) field.value = text; // it is new, or another tab has typed in it
+  return editors.get(place);
 }
 
 function showNextVersion(turn, column) {
@@ -146,65 +173,74 @@ function showNextVersion(turn, column) {
   storage.storeAnswer(turn, column.name, { versions, shown: (shown + 1) % versions.length });
   errors.delete(placeOf(turn, column));
   show();
+  focusIn(placeOf(turn, column), ".version");
 }
 
-async function reporting(action) {
-  try {
-    await action();
-    problem = "";
-  } catch (error) {
-    problem = error.message;
-    if (error.needsKey) element("key-form").hidden = false;
-  }
+function showNextGreeting({ greetings, shown }) {
+  storage.showGreeting(storage.current(), (shown + 1) % greetings.length);
   show();
-}
-
-async function loadModels() {
-  models = await server.models();
-  element("key-form").hidden = true;
+  element("turns").querySelector(".greeting button").focus();
 }
 
 // What the user sees
 
+const focusIn = (place, selector) => cards.get(place).querySelector(selector)?.focus();
+
 function cardOf(turn, column) {
   const place = placeOf(turn, column);
-  if (editors.has(place)) return editors.get(place);
+  const edit = storage.edit(turn, column.name);
+  if (edit) return editorOf(turn, column, edit);
+  editors.delete(place);
   if (writing.has(place)) return replyCard(column.name, writing.get(place), []);
-  const { versions = [], shown = 0 } = storage.answer(turn, column.name) ?? {};
+
+  const stored = storage.answer(turn, column.name);
+  const { versions = [], shown = 0, isStopped } = stored ?? {};
   const version = versions[shown];
-  const retry = () => answer(turn, [column], isWhole(version) ? REGENERATING_TEMPERATURE : 0);
+  const error = errors.get(place)?.message ?? stored?.error;
+  const retry = () => {
+    answer(turn, [column], isWhole(version) ? REGENERATING_TEMPERATURE : 0);
+    element("message").focus({ preventScroll: true });
+  };
   const controls = [
-    version && button("Edit", () => edit(turn, column)),
-    versions.length > 1 && button(`Version ${shown + 1} of ${versions.length}`, () => showNextVersion(turn, column)),
-    column.request && (errors.has(place) || !isWhole(version)) && button(version || errors.has(place) ? "Try again" : "Ask", retry, !isReady()),
+    version && button("edit", "Edit", () => startEdit(turn, column)),
+    versions.length > 1 && button("version", `Version ${shown + 1} of ${versions.length}`, () => showNextVersion(turn, column)),
+    column.request && (error || !isWhole(version)) && button("retry", stored ? "Try again" : "Ask", retry, !isReady()),
   ];
-  return replyCard(column.name, { version, error: errors.get(place) }, controls);
+  return replyCard(column.name, { version, error, isStopped, isAsked: Boolean(stored), isLeftOut: !isInHistory(stored) }, controls);
 }
 
 function showCard(turn, column) {
   const place = placeOf(turn, column);
-  const card = cardOf(turn, column);
-  keepingToEnd(element("scroller"), () => cards.get(place)?.replaceWith(card));
+  const [old, card] = [cards.get(place), cardOf(turn, column)];
+  if (!old || old === card) return;
+  keepingToEnd(element("scroller"), () => old.replaceWith(card));
   cards.set(place, card);
 }
 
 function show(goesToEnd = false) {
   const shown = columns();
-  const turns = storage.turns();
+  const turns = shownTurns();
   const focused = document.activeElement;
+  const [focusedPlace] = [...cards].find(([, card]) => card.contains(focused)) ?? [];
+  cards.clear();
   const sections = turns.map((turn) => {
     for (const column of shown) cards.set(placeOf(turn, column), cardOf(turn, column));
     const replies = shown.map((column) => cards.get(placeOf(turn, column)));
     return made("section", "turn", made("p", "asked", turn.asked), made("div", "columns", ...replies));
   });
+  const card = storage.card(storage.current());
+  if (card?.greetings.length) sections.unshift(greetingCard(card, () => showNextGreeting(card)));
   const heads = shown.map(({ name, request }) => made("div", "", name, !request && models.length > 0 && " (not served now)"));
   const change = () => {
     element("heads").replaceChildren(...heads);
     element("turns").replaceChildren(...sections);
     showControls(turns);
+    showSidebar(shown.map(({ name }) => name));
   };
   keepingToEnd(element("scroller"), change, goesToEnd);
-  if (focused.isConnected) focused.focus({ preventScroll: true }); // an editor loses it when it is moved
+  // An editor loses the focus when it is moved, and a button is made anew.
+  const successor = focused.isConnected ? focused : cards.get(focusedPlace)?.getElementsByClassName(focused.className)[0];
+  successor?.focus({ preventScroll: true });
 }
 
 function showControls(turns) {
@@ -212,19 +248,8 @@ function showControls(turns) {
   element("stop").hidden = !underWay;
   element("regenerate").hidden = !turns.length;
   element("regenerate").disabled = !isReady();
-  element("reset").disabled = !turns.length;
-  element("undo").hidden = !storage.canRestore();
-  element("download").disabled = !rowsToDownload().length;
   element("decoders-choice").hidden = models.every(({ decoders }) => decoders.length === 1);
-  const warning = storage.hasUnstored() ? "The browser will not store this conversation, so a reload would lose it. Download it." : "";
-  element("problem").textContent = problem || warning;
-  element("problem").hidden = !(problem || warning);
-}
-
-function showSettings() {
-  const values = { persona: storage.setting("persona") ?? SAMPLE_PERSONA, length: storage.setting("length") ?? "" };
-  for (const [id, value] of Object.entries(values)) if (element(id).value !== value) element(id).value = value;
-  element("decoders").checked = Boolean(storage.setting("showsD"));
+  showText(element("problem"), problem || (storage.hasUnstored() ? STORAGE_IS_FULL : ""));
 }
 
 // Wiring. A button that is disabled loses the focus, so it goes back to the message.
@@ -232,26 +257,14 @@ function showSettings() {
 function onClick(target, action) {
   target.addEventListener("click", () => {
     action();
-    show();
     element("message").focus({ preventScroll: true });
   });
 }
 
-for (const id of ["persona", "length", "message"]) {
-  element(id).addEventListener("input", () => storage.storeSetting(id, element(id).value));
-}
-element("decoders").addEventListener("change", (event) => {
-  storage.storeSetting("showsD", event.target.checked);
-  show();
-});
-element("card").addEventListener("change", async ({ target }) => {
-  await reporting(async () => storage.storeSetting("persona", await server.personaIn(target.files[0])));
-  target.value = "";
-  showSettings();
-});
+element("message").addEventListener("input", ({ target }) => storage.storeUnsent(target.value));
 element("composer").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (ask(element("message").value.trim())) storage.storeSetting("message", (element("message").value = ""));
+  if (ask(element("message").value.trim())) storage.storeUnsent((element("message").value = ""));
   element("message").focus({ preventScroll: true });
 });
 element("message").addEventListener("keydown", (event) => {
@@ -262,27 +275,24 @@ element("message").addEventListener("keydown", (event) => {
 });
 element("key-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  reporting(() => {
+  try {
     server.useKey(element("key").value.trim());
-    return loadModels();
-  });
+    connect();
+  } catch (error) {
+    problem = error.message;
+    show();
+  }
 });
 for (const question of element("questions").children) onClick(question, () => ask(question.textContent));
-onClick(element("regenerate"), () => answer(storage.turns().at(-1), columns(), REGENERATING_TEMPERATURE));
 onClick(element("stop"), () => underWay?.abort());
-onClick(element("reset"), () => {
-  underWay?.abort();
-  storage.clear();
-});
-onClick(element("undo"), storage.restore);
-element("download").addEventListener("click", () => offerFile("conversation.jsonl", rowsToDownload()));
-addEventListener("storage", () => {
-  showSettings();
-  show();
-});
+element("regenerate").addEventListener("click", regenerate);
+addEventListener("storage", () => show());
+addEventListener("pagehide", () => storage.storeUnsent(storage.unsent())); // for the next tab, if this one is closing
+wireSidebar(show);
 
-storage.migrate();
-element("message").value = storage.setting("message") ?? "";
-showSettings();
-await reporting(loadModels);
-show(storage.turns().length > 0);
+migrate();
+storage.open(storage.current());
+element("message").value = storage.unsent();
+show();
+await connect();
+show(shownTurns().length > 0);

@@ -8,6 +8,7 @@ try {
   // the browser stores nothing, so the key lasts until a reload
 }
 const isKey = (text) => /^[ -~]*$/.test(text);
+const unreachable = (message) => Object.assign(new Error(message), { isUnreachable: true });
 
 export function useKey(text) {
   if (!isKey(text)) throw new Error("An API key has only Latin letters, digits and punctuation. This one has others.");
@@ -22,17 +23,21 @@ export function useKey(text) {
 async function call(route, options = {}) {
   const headers = key && isKey(key) ? { Authorization: `Bearer ${key}` } : {};
   const response = await fetch(`v1/${route}`, { ...options, headers }).catch(() => {
-    throw new Error("The server cannot be reached. Is edu-dist serve still running?");
+    throw unreachable("The server cannot be reached. Is edu-dist serve still running?");
   });
   if (response.ok && !response.headers.get("Content-Type")?.includes("html")) return response;
   const body = await response.json().catch(() => null);
   const status = `${response.status} ${response.statusText}`.trim();
   const message = body?.error?.message ?? `Something between this page and the server, such as a proxy, answered ${status}.`;
-  throw Object.assign(new Error(message), { needsKey: response.status === 401 });
+  throw Object.assign(new Error(message), { needsKey: response.status === 401, isUnreachable: !body?.error });
 }
 
 export const models = async () => (await (await call("models")).json()).data;
-export const personaIn = async (file) => (await (await call("persona", { method: "POST", body: file })).json()).persona;
+
+// As {persona, name, greetings, additions}.
+export async function personaIn(file) {
+  return (await call(`persona?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file })).json();
+}
 
 // The only choice of each chunk.
 export async function* complete(request, signal) {
@@ -42,7 +47,7 @@ export async function* complete(request, signal) {
   let unread = "";
   for (;;) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));
-    if (done) throw new Error("The server stopped in the middle of the reply.");
+    if (done) throw unreachable("The server stopped in the middle of the reply.");
     const events = (unread + value).split("\n\n");
     unread = events.pop();
     for (const data of events.map((event) => event.slice("data: ".length))) {

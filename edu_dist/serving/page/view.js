@@ -1,26 +1,42 @@
 // Elements. Text from users and models goes into them as text nodes alone, so it stays text.
 
+export const element = (id) => document.getElementById(id);
+
 export function made(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
   node.append(...children.filter(Boolean));
   return node;
 }
 
-export function button(label, action, disabled = false) {
-  return Object.assign(made("button", "", label), { type: "button", onclick: action, disabled });
+export function button(className, label, action, disabled = false) {
+  return Object.assign(made("button", className, label), { type: "button", onclick: action, disabled });
+}
+
+export function showText(node, text) {
+  node.textContent = text;
+  node.hidden = !text;
+}
+
+// `options` are pairs of a value and a label. A list that has not changed is left alone, since it may be open.
+export function showOptions(select, options, chosen) {
+  const wanted = options.map(([value, label]) => new Option(label, value));
+  const isSame = wanted.length === select.length && wanted.every((option, index) => option.isEqualNode(select[index]));
+  if (!isSame) select.replaceChildren(...wanted);
+  if (select.value !== String(chosen)) select.value = chosen;
 }
 
 const contradictions = (sentences = []) => sentences.map((sentence) => `Contradicts “${sentence}”`);
 
-function notes({ version, error, progress }) {
-  if (!version) return [error ?? "Not asked."];
+function notes({ version, error, progress, isStopped, isAsked, isLeftOut }) {
+  const unfinished = error ?? (isStopped ? "Stopped." : version ? "Not finished." : "No reply came.");
+  if (!version) return isAsked ? [unfinished, isLeftOut && "This message is left out of the model’s history."] : ["Not asked."];
   return [
     ...contradictions(version.contradicts),
     progress,
     version.isEdited && "Edited by you.",
     version.draft && !version.isEdited && "A substitute, chosen by the judge. It is not the model’s first reply.",
     version.isCut && "Cut off at the length limit.",
-    version.isUnfinished && progress === undefined && !error && "Not finished.",
+    version.isUnfinished && progress === undefined && !error && unfinished,
     !version.text && !version.isUnfinished && "An empty reply.",
     error,
   ];
@@ -45,10 +61,17 @@ export function replyCard(name, state, controls) {
   return card;
 }
 
-export function editorCard(name, text, save, cancel) {
-  const editor = Object.assign(made("textarea", "editor"), { value: text, ariaLabel: `The reply of ${name}` });
-  const controls = [button("Save", () => save(editor.value.trim())), button("Cancel", cancel)];
+// `keep` is given the text at every keystroke.
+export function editorCard(name, { keep, save, cancel }) {
+  const editor = Object.assign(made("textarea", "editor"), { ariaLabel: `The reply of ${name}`, oninput: () => keep(editor.value) });
+  const controls = [button("save", "Save", () => save(editor.value.trim())), button("cancel", "Cancel", cancel)];
   return made("div", "reply", made("div", "name", name), editor, made("div", "controls", ...controls));
+}
+
+export function greetingCard({ name, greetings, shown }, showNext) {
+  const next = greetings.length > 1 && button("", `Greeting ${shown + 1} of ${greetings.length}`, showNext);
+  const note = made("p", "note", `${name ? `${name}’s` : "The"} greeting, from the card.`);
+  return made("section", "greeting", made("p", "text", greetings[shown]), note, made("div", "controls", next));
 }
 
 // On a wide screen the conversation scrolls, and on a phone the page does. Whoever has scrolled up is left there.
@@ -57,11 +80,4 @@ export function keepingToEnd(scroller, change, always = false) {
   const wasAtEnd = scrolled.every((each) => each.scrollHeight - each.scrollTop - each.clientHeight < 40);
   change();
   if (wasAtEnd || always) for (const each of scrolled) each.scrollTop = each.scrollHeight;
-}
-
-export function offerFile(name, rows) {
-  const file = new Blob(rows.map((row) => `${JSON.stringify(row)}\n`), { type: "application/jsonl" });
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name });
-  link.click();
-  URL.revokeObjectURL(link.href);
 }
