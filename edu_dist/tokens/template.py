@@ -79,7 +79,7 @@ class Template:
         opening, self._closing, end = self._around_a_reply(text)
         # Spaces belong to the reply's first token. Markup belongs to the prompt, so it is neither learned nor said.
         self._space = "" if opening.strip() else opening
-        self._text = template_text.with_opening(text, opening.removeprefix(self._space))
+        self._text = template_text.with_guard(template_text.with_opening(text, opening.removeprefix(self._space)))
         if not self.source.chat_template or self._text != self.source.get_chat_template():
             self.source.chat_template = self._text
         self.dialect = Dialect.of(partial(self._apply, self._text))
@@ -109,6 +109,14 @@ class Template:
 
     def prompt_text(self, messages: Sequence[Message]) -> str:
         return Written.of(self._prompt(list(map(self._marked, messages)), _REPLY)).text
+
+    def tokenizer_adds_bos(self) -> bool:
+        """Whether transformers puts the start token before a plain text. A prompt has it only if the template does."""
+        return bool(self.source.encode("a")[0] == self.source.bos_token_id)
+
+    def engine_adds_bos(self) -> bool:
+        """Whether llama.cpp and Ollama should put the start token before a prompt, in place of the template's."""
+        return self.tokenizer_adds_bos() and self.prompt_text([_QUERY]).startswith(self.source.bos_token)
 
     def control_tokens(self) -> list[int]:
         """Those that an ordinary conversation has."""
@@ -180,13 +188,12 @@ class Template:
 
     def _given_text(self) -> str:
         if self.options.text:
-            return template_text.without_opening(template_text.chosen(self.options.text))
+            return template_text.without_additions(template_text.chosen(self.options.text))
         if self.source.chat_template:
-            return template_text.without_opening(self.source.get_chat_template())
+            return template_text.without_additions(self.source.get_chat_template())
         if self.source.eos_token is None:
             raise UserError(f"{self.name} has no chat template, and no end token for a plain one. Use another model.")
-        opens_with_bos = self.source.encode("a")[0] == self.source.bos_token_id
-        return "{{ bos_token }}" + template_text.PLAIN if opens_with_bos else template_text.PLAIN
+        return "{{ bos_token }}" + template_text.PLAIN if self.tokenizer_adds_bos() else template_text.PLAIN
 
     def _switches(self, text: str) -> dict[str, Any]:
         """Those that turn reasoning off. An export's template has its own already."""

@@ -22,6 +22,13 @@ REASONING_OFF = {"enable_thinking": False, "thinking": False}
 _NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _ARGUMENTS = "{# edu-dist: the arguments that the model was trained with #}"
 _OPENING = "{# edu-dist: what stands before a reply #}"
+_GUARD = "{# edu-dist: engines define these unasked, which would change the prompt that the model was trained on #}"
+# llama.cpp defines these for every template, and so does a newer Ollama, which is built on it.
+_ENGINE_VARIABLES = (
+    *REASONING_OFF,
+    *("preserve_thinking", "clear_thinking", "truncate_history_thinking", "drop_thinking"),
+    *("date_string", "datetime"),
+)
 
 
 def chosen(value: str) -> str:
@@ -59,9 +66,46 @@ def with_opening(text: str, opening: str) -> str:
     return f"{text}{{{{ '' }}}}{_OPENING}{{% if add_generation_prompt %}}{{{{ {written} }}}}{{% endif %}}"
 
 
-def without_opening(text: str) -> str:
+def with_guard(text: str) -> str:
+    """Undefines the variables that engines define, so that the defaults in the text apply, as they did in training."""
+    names = [name for name in _ENGINE_VARIABLES if re.search(rf"\b{name}\b", text)]
+    statements = "".join(f"{{% set {name} = never_defined %}}" for name in names)
+    return f"{_GUARD}{statements}\n{text}" if names else text
+
+
+def without_additions(text: str) -> str:
+    """Without the guard and the opening, which are worked out anew whenever a template is read."""
+    if text.startswith(_GUARD):
+        text = text.partition("\n")[2]
     own, found, _ = text.partition("{{ '' }}" + _OPENING)
     return f"{own}\n" if found else text
+
+
+def with_default_system(text: str, system: str) -> str:
+    """A conversation that does not begin with a system message gets this one."""
+    message = f"{{'role': 'system', 'content': {_string(system)}}}"
+    statement = f"{{% set messages = [{message}] + messages %}}"
+    return f"{{% if messages[0]['role'] != 'system' %}}{statement}{{% endif %}}\n{text}"
+
+
+def with_system_as_query(text: str) -> str:
+    """For a template that has no system role. The text joins the user's first turn, as `Dialect` has it do."""
+    statements = [
+        "{% if messages[0]['role'] == 'system' %}",
+        "{% if messages | length > 1 and messages[1]['role'] == 'user' %}",
+        "{% set joined = messages[0]['content'] + '\\n\\n' + messages[1]['content'] %}",
+        "{% set messages = [{'role': 'user', 'content': joined}] + messages[2:] %}",
+        "{% else %}",
+        "{% set messages = [{'role': 'user', 'content': messages[0]['content']}] + messages[1:] %}",
+        "{% endif %}",
+        "{% endif %}",
+    ]
+    return f"{''.join(statements)}\n{text}"
+
+
+def _string(text: str) -> str:
+    """As a literal, with only the escapes that llama.cpp's Jinja has too."""
+    return '"' + text.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})) + '"'
 
 
 @lru_cache(maxsize=16)

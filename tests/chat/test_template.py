@@ -42,6 +42,9 @@ NAMES = sorted(
 )
 FAMILIES = ["qwen3", "qwen3_5_think", "qwen3_thinking_2507", "deepseek_r1_distill", "glm4_7", "gptoss", "gemma4_v6"]
 FAMILIES += ["nemotron_3_nano", "mistral_v2", "llama3_2", "gemma3"]
+# What llama.cpp gives every template, unasked.
+AS_LLAMA_CPP = {"enable_thinking": True, "preserve_thinking": True, "clear_thinking": False, "date_string": "1 Apr"}
+AS_LLAMA_CPP |= {"truncate_history_thinking": False, "drop_thinking": False}
 MARKUP = re.compile(r"<[|｜][^<>\s]+>|<\w+\|>|</?(?:think|assistant|\w+_of_\w+)>|\[/?(?:INST|THINK)]")
 
 
@@ -99,6 +102,7 @@ def test_a_published_template_learns_each_reply_after_the_prompt_that_its_export
     exported = Template(str(tmp_path / "export"))
     found = learned(template, messages)
     assert found == learned(exported, messages)
+    assert applied(exported, messages[:-1], **AS_LLAMA_CPP) == applied(exported, messages[:-1])
     end = template.source.decode(template.tokenizer.markers.end)
     places = [place for place, message in enumerate(messages) if message.learned]
     for place, (prompt, reply) in zip(places, found, strict=True):
@@ -125,6 +129,20 @@ def test_reasoning_is_off_unless_the_arguments_say_otherwise(tmp_path):
         assert prompt_text(each, CHAT[:2]).startswith('thinking it\'s "fine"<|im_start|>')
     with pytest.raises(UserError, match="template has no enable_thinkin"):
         template_of(tmp_path, switch, arguments={"enable_thinkin": True})
+
+
+def test_an_earlier_exports_template_is_guarded_once_it_is_read_and_new_arguments_still_count(tmp_path):
+    earlier = (
+        "{# edu-dist: the arguments that the model was trained with #}"
+        "{% if enable_thinking is not defined %}{% set enable_thinking = False %}{% endif %}\n"
+        "{{ 'quiet' if enable_thinking is false else 'thinking' }}" + CHATML
+    )
+    template = template_of(tmp_path, earlier)
+    assert template.source.decode(applied(template, CHAT[:2], **AS_LLAMA_CPP)).startswith("quiet<|im_start|>")
+    guarded = template.source.chat_template
+    assert template_of(tmp_path, guarded).source.chat_template == guarded
+    retrained = template_of(tmp_path, guarded, arguments={"enable_thinking": True})
+    assert retrained.source.decode(applied(retrained, CHAT[:2], enable_thinking=False)).startswith("thinking<")
 
 
 def test_the_first_version_sets_no_switch_and_keeps_one_sequence(tmp_path):
@@ -155,7 +173,7 @@ def test_a_reply_does_not_change_how_its_prompt_is_split(tmp_path):
     assert [prompt for prompt, _ in learned(template, turns)] == [applied(template, turns[:n]) for n in (1, 3)]
 
 
-def test_a_response_past_the_cap_gets_no_end_token(tmp_path):
+def test_a_response_past_the_maximum_length_gets_no_end_token(tmp_path):
     template = template_of(tmp_path, CHATML)
     assert learned(template, CHAT[:3], max_length=2)[0][1] == "yes," and template.transcripts(CHAT[:3], 2)[0].is_cut
 
