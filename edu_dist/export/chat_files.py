@@ -88,4 +88,6 @@ def _tokenizer_config(stored: Json, chat: ChatSpec) -> Json:
         config["tokenizer_class"] = "PreTrainedTokenizerFast"
     if isinstance(config.get("extra_special_tokens"), list):
         config["additional_special_tokens"] = config.pop("extra_special_tokens")
+    # Llama 3 says this only in tokenizer.json, where some converters do not look.
+    config["add_bos_token"] = chat.template.tokenizer_adds_bos()
     return config | {"chat_template": chat.template.source.get_chat_template()}

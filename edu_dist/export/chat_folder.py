@@ -1,6 +1,7 @@
 """A chat model's folder, which is transformers' own, with our maximum lengths in one more file."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -19,7 +20,6 @@ from edu_dist.models.chat.max_lengths import MaxLengths, within
 from edu_dist.models.chat.model import Chat
 from edu_dist.models.chat.spec import ChatSpec, Tuning
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.precision import DTYPES
 from edu_dist.tokens.template import TemplateOptions
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -58,14 +58,19 @@ def write(
     chat_weights.write(folder / WEIGHTS, model.lm, adapter.of_backbone(forms), weights, dtype, metadata)
 
 
-def copy(spec: Spec, folder: Path, precision: str) -> None:
-    """Of any chat model, with its files and names as an export has them."""
+def copy(spec: Spec, source: Path, folder: Path) -> None:
+    """Of any chat model, with its files and names as an export has them. An export's own weights are linked."""
     with torch.device("meta"):
         model = Chat(spec, Dropouts())
-    dtype = DTYPES.get(precision) or model.export_dtype
+    if (source / SETTINGS).exists() and (source / WEIGHTS).exists():
+        write_descriptions(folder, model)
+        with suppress(OSError):  # some file systems have no links
+            (folder / WEIGHTS).symlink_to((source / WEIGHTS).resolve())
+            return
     weights = model.backbone_weights(seed=0, pretrained=True)
     fixed = [(name, weights[name]) for name in model.fixed_names()]
-    write(folder, model, (weights[name] for name in model.trained_parameters()), fixed, dtype, {"format": "pt"})
+    trained = (weights[name] for name in model.trained_parameters())
+    write(folder, model, trained, fixed, model.export_dtype, {"format": "pt"})
 
 
 def write_descriptions(folder: Path, model: Chat, dtype: torch.dtype | None = None) -> None:

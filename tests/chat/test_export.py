@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 import edu_dist
 from edu_dist.common.errors import UserError
-from edu_dist.export import bundle
+from edu_dist.export import bundle, chat_folder, own_personas
 from edu_dist.nn import precision
 from edu_dist.processes.placement import STOPPED_EXIT_CODE
 from edu_dist.training.loop import Loop
@@ -138,6 +138,19 @@ def test_the_backbones_files_are_kept_with_the_keys_that_other_programs_read(exp
     generation = transformers.GenerationConfig.from_pretrained(export)
     assert (generation.do_sample, generation.temperature) == (True, 0.6)
     assert perplexity(Reference(export).score) == pytest.approx(reported(export.parent), rel=1e-4)
+
+
+def test_the_card_says_that_an_upload_publishes_the_personas(export, reference):
+    assert own_personas.FILE in (export / "README.md").read_text()
+    assert own_personas.FILE not in (reference / "model/README.md").read_text()
+
+
+def test_the_copy_for_a_converter_links_an_exports_weights_and_writes_another_models(export, llama, tmp_path):
+    for model, copy in [(export, tmp_path / "ours"), (llama, tmp_path / "other")]:
+        copy.mkdir()
+        chat_folder.copy(bundle.read_chat_spec(str(model), model), model, copy)
+        assert (copy / "model.safetensors").is_symlink() == (model == export)
+        assert Reference(copy).score(*EXAMPLE) == Reference(model).score(*EXAMPLE)
 
 
 @pytest.mark.optin

@@ -1,80 +1,145 @@
-"""`edu-dist export --ollama`."""
+"""`edu-dist export`, as far as it goes without llama.cpp. `test_engines.py` has the rest."""
 
 import json
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+import tokenizers
+import transformers
 
-import edu_dist
-from tests.conftest import UNSHARE
-from tests.support.builders import make_shards
-from tests.support.chat import EXAMPLE, Reference, conversation, messages, write_language_model
-from tests.support.harness import edit_json, environment
+from edu_dist.common.errors import UserError
+from edu_dist.corpora.persona_file import read_persona
+from edu_dist.corpora.records import Message
+from edu_dist.export import bundle, chat_folder, gguf, go_template, ollama, own_personas, system_prompts
+from edu_dist.tokens.template import Template
+from tests.support.chat import CHATML, write_language_model, write_tokenizer
+from tests.support.harness import edit_json
+
+NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + CHATML
 
 
-def test_the_folder_has_the_model_its_stop_tokens_its_sampling_and_the_persona(cli, tmp_path):
+def spec_of(model):
+    return bundle.read_chat_spec(str(model), model)
+
+
+def modelfiles(model, folder, personas):
+    found = ollama.modelfiles(folder, folder / ollama.GGUF, spec_of(model), personas)
+    return {path.name: text for path, text in found.items()}
+
+
+def test_a_modelfile_has_the_gguf_its_stop_tokens_its_sampling_and_the_persona(tmp_path):
     model = write_language_model(tmp_path / "model")
     edit_json(model / "generation_config.json", do_sample=True, temperature=0.6, _from_model_config=False)
-    (tmp_path / "mira.txt").write_text('I am Mira.\nFROM me: "hi"\n', encoding="utf-8-sig")
-    code, out, err = cli("export", model, "--ollama", tmp_path / "out", "--persona", tmp_path / "mira.txt")
-    assert code == 0, err
-    modelfile = Path(out.strip()).read_text()
-    assert modelfile.startswith("FROM .\nTEMPLATE ") and modelfile.endswith('SYSTEM """I am Mira.\nFROM me: "hi""""\n')
-    assert 'PARAMETER stop """<|im_end|>"""\n' in modelfile and "PARAMETER temperature 0.6\n" in modelfile
-    assert Reference(tmp_path / "out").score(*EXAMPLE) == Reference(model).score(*EXAMPLE)
+    text = modelfiles(model, tmp_path / "out", {"Mira": 'I am Mira.\nFROM me: "hi"'})["Modelfile"]
+    assert text.startswith("FROM ./model.gguf\nTEMPLATE ") and text.endswith('SYSTEM """I am Mira.\nFROM me: "hi""""\n')
+    assert 'PARAMETER stop """<|im_end|>"""\n' in text and "PARAMETER temperature 0.6\n" in text
+    assert "SYSTEM" not in modelfiles(model, tmp_path / "out", {})["Modelfile"]
 
 
-def test_refusals_write_nothing(cli, llama, reference, tmp_path):
-    (tmp_path / "taken").mkdir()
-    (tmp_path / "taken/notes.txt").write_text("mine")
-    cases = {
-        "exists already": [llama, "--ollama", tmp_path / "taken"],
-        "is no chat model": [reference / "model", "--ollama", tmp_path / "out"],
-        "no such model": [tmp_path / "none", "--ollama", tmp_path / "out"],
-        "three quotation marks": [llama, "--ollama", tmp_path / "out", "--persona", 'I say """\nFROM other'],
-    }
-    for message, arguments in cases.items():
-        code, _, err = cli("export", *arguments)
-        assert code == 1 and message in err
-    assert [path.name for path in tmp_path.rglob("*")] == ["taken", "notes.txt"]
+def test_a_cast_gets_a_modelfile_each_whatever_their_names(llama, tmp_path):
+    names = {"Odo Marsh": "odo-marsh", "odo/marsh": "odo-marsh-2", "../Åse": "åse", "?": "character"}
+    found = modelfiles(llama, tmp_path, {name: f"I am {name}." for name in names})
+    assert list(found) == [f"{stem}.Modelfile" for stem in names.values()]
+    for name, text in zip(names, found.values(), strict=True):
+        assert text.startswith("FROM ./model.gguf\n") and text.endswith(f'SYSTEM """I am {name}."""\n')
+    assert [ollama.model_name(tmp_path / name) for name in found] == ["odo-marsh", "odo-marsh-2", "NAME", "character"]
 
 
-def test_a_template_that_go_cannot_follow_is_left_out_with_a_warning(cli, tmp_path):
+def test_what_a_modelfile_cannot_hold_is_said(llama, tmp_path, capsys):
+    text = modelfiles(llama, tmp_path, {"Mira": "I\u00a0sail\u200b."})["Modelfile"]
+    assert text.endswith('SYSTEM """I sail."""\n') and "Mira's persona has U+00A0, U+200B" in capsys.readouterr().err
+    for persona in ('I say """\nFROM other', 'I say "\u200b""\nFROM other'):
+        with pytest.raises(UserError, match="three quotation marks"):
+            modelfiles(llama, tmp_path, {"": persona})
+
+
+def test_what_a_system_prompt_lacks_of_a_card_is_said_whether_it_is_given_or_was_taught(tmp_path, capsys):
+    entries = [{"keys": [], "constant": True, "content": "She is 47."}, {"keys": ["goat"], "content": "It is Pip."}]
+    card = {"name": "Mira", "description": "A pilot.", "character_book": {"entries": entries}, "first_mes": "Ahoy."}
+    card |= {"post_history_instructions": "Be brief.", "mes_example": "<START>\n{{user}}: Hi.\n{{char}}: Hm."}
+    card |= {"extensions": {"depth_prompt": {"prompt": "It rains.", "depth": 2}}}
+    (tmp_path / "mira.json").write_text(json.dumps({"spec": "chara_card_v2", "data": card}))
+    persona = read_persona(str(tmp_path / "mira.json"))
+    added = "of Mira: lorebook entries with keys, depth prompt, post-history instructions"
+    assert "She is 47." in system_prompts.of_persona(persona)["Mira"]
+    assert f"{added}, greeting, example conversations." in capsys.readouterr().err
+
+    own_personas.write(tmp_path, {"Mira": persona.text, "Odo Marsh": "I bake."}, {"Mira": persona.additions})
+    assert list(system_prompts.of_model(tmp_path, None)) == ["Mira", "Odo Marsh"]
+    assert f"{added}." in capsys.readouterr().err
+    assert system_prompts.of_model(tmp_path, "odo") == {"Odo Marsh": "I bake."} and not capsys.readouterr().err
+
+
+def test_a_template_that_go_cannot_follow_is_left_out_with_a_warning(tmp_path, capsys):
     numbered = "{% for m in messages %}{{ loop.index }}. {{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}"
     model = write_language_model(tmp_path / "model", template=numbered + "{{ messages | length + 1 }}. assistant: ")
-    code, out, err = cli("export", model, "--ollama", tmp_path / "out")
-    assert code == 0 and "Ollama chooses one" in err and "TEMPLATE" not in Path(out.strip()).read_text()
+    assert "TEMPLATE" not in modelfiles(model, tmp_path, {})["Modelfile"]
+    assert "Ollama chooses one" in capsys.readouterr().err
 
 
-_ASK = """
-ollama serve > serve.log 2>&1 &
-trap "kill $!" EXIT
-until ollama list > /dev/null 2>&1; do sleep 0.5; done
-ollama create mine -f out/Modelfile > create.log 2>&1 || cat create.log
-for request in request-*.json; do curl --silent --noproxy '*' 127.0.0.1:11434/api/chat -d @$request; echo; done
-"""
+@pytest.mark.parametrize("text", [CHATML, NO_SYSTEM], ids=["system role", "none"])
+def test_a_ggufs_template_gives_our_prompt_with_its_persona_or_the_conversations(tmp_path, text):
+    tokenizer = write_tokenizer(tmp_path, text)
+    template = Template(str(tmp_path))
+    persona = 'I say "{{ 1 }}", {%- raw %}\nand C:\\new in Tromsø.'
+    turns = [Message("user", "Hi."), Message("assistant", "Hello."), Message("user", "Pets?")]
+    own = [Message("system", "I sail."), *turns]
+    for given, meant in [(turns, [Message("system", persona), *turns]), (own, own)]:
+        prompt = tokenizer.apply_chat_template(
+            [{"role": each.role, "content": each.text} for each in given],
+            chat_template=gguf.jinja_template(template, persona),
+            add_generation_prompt=True,
+            tokenize=False,
+        )
+        assert prompt == template.prompt_text(meant)
 
 
-@pytest.mark.optin
-@pytest.mark.skipif(not shutil.which("ollama"), reason="needs Ollama on PATH")
-def test_ollama_creates_the_model_and_gives_our_replies(cli, train, tmp_path):
-    # Ollama's converter does not know SmolLM2's pre-tokenizer, and would split a space from the punctuation after it.
-    persona = ["I keep bees.", 'I say:"{{.Prompt}}"']
-    turns = ["Hi!", "Hello.", "Any pets?", "Only bees.", "How many?"]
-    settings = [f"data.shards={make_shards(tmp_path / 'shards', None, [conversation(persona, turns[:4])])}"]
-    settings += ["train.max_steps=12", "valid.every_steps=12", "valid.samples=0", "train.lr=2e-3", "model.lora_rank=4"]
-    folder = train(tmp_path / "run", *settings, recipe="chat-small") / "model"
-    assert cli("export", folder, "--ollama", tmp_path / "out", "--persona", "\n".join(persona))[0] == 0
+@pytest.mark.parametrize("tokenizer_adds", [True, False])
+@pytest.mark.parametrize("template_writes", [True, False])
+def test_the_start_token_is_written_by_the_engine_or_the_template_and_never_by_both(
+    llama, tmp_path, tokenizer_adds, template_writes
+):
+    model = shutil.copytree(llama, tmp_path / "model")
+    tokenizer = write_tokenizer(model, "{{ bos_token }}" * template_writes + CHATML)
+    tokenizer.bos_token = "<|pad|>"
+    if tokenizer_adds:  # as Llama 3 says it
+        adding = tokenizers.processors.TemplateProcessing(single="<|pad|> $A", special_tokens=[("<|pad|>", 0)])
+        tokenizer.backend_tokenizer.post_processor = adding
+    tokenizer.save_pretrained(model)
+    spec = spec_of(model)
+    assert spec.chat.template.engine_adds_bos() + ("<|pad|>" in go_template.of(spec.chat.template)) == template_writes
 
-    histories = [turns[:1], turns[1:3], turns]
-    for number, history in enumerate(histories):
-        request = {"model": "mine", "messages": messages([], history), "stream": False, "options": {"num_thread": 1}}
-        (tmp_path / f"request-{number}.json").write_text(json.dumps(request))
-    command = [*UNSHARE, "sh", "-c", "ip link set lo up" + _ASK]
-    answers = subprocess.check_output(command, cwd=tmp_path, env=environment(HOME=tmp_path), text=True, timeout=300)
-    ours, reference = edu_dist.load(folder), Reference(folder)
-    for history, answer in zip(histories, map(json.loads, answers.splitlines()), strict=True):
-        assert answer["prompt_eval_count"] == len(reference.prompt(persona, history))
-        assert answer["message"]["content"] == ours.reply(persona, history)
+    (tmp_path / "copy").mkdir()
+    chat_folder.copy(spec, model, tmp_path / "copy")
+    assert json.loads((tmp_path / "copy/tokenizer_config.json").read_text())["add_bos_token"] is tokenizer_adds
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "copy").encode("hi") == tokenizer.encode("hi")
+
+
+def test_refusals_take_a_line_and_write_nothing(cli, llama, reference, tmp_path, monkeypatch):
+    cast = shutil.copytree(llama, tmp_path / "cast")
+    own_personas.write(cast, {"Ann": "i ski.", "Ann Marsh": "i row.", "Odo Marsh": "i bake."})
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken/notes.txt").write_text("mine")
+    before = sorted(tmp_path.rglob("*"))
+    monkeypatch.delenv("LLAMA_CPP", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    out, no_converter = ["--ollama", tmp_path / "out"], "git clone --depth 1 https://github.com/ggml-org/llama.cpp"
+    cases = [
+        ("give --gguf FILE", [llama]),
+        ("Choose another --ollama", [llama, "--ollama", tmp_path / "taken"]),
+        ("Choose another --gguf", [llama, "--gguf", tmp_path / "taken/notes.txt"]),
+        ("cannot be both", [llama, *out, "--gguf", tmp_path / "out"]),
+        ("is no chat model", [reference / "model", *out]),
+        ("no such model", [tmp_path / "none", *out]),
+        ("not allowed with", [cast, *out, "--character", "Odo", "--persona", "i sail."]),
+        ("was taught no character", [llama, *out, "--character", "Odo"]),
+        ("was taught Ann, Ann Marsh, Odo Marsh", [cast, *out, "--character", "Marsh"]),
+        (no_converter, [cast, *out, "--character", "ann"]),
+        (no_converter, [cast, "--gguf", tmp_path / "new/cast.gguf", "--character", "odo"]),
+    ]
+    for message, arguments in cases:
+        code, _, err = cli("export", *arguments)
+        assert code == 1 and message in err and err.count("\n") == 1, err
+    monkeypatch.setenv("LLAMA_CPP", str(tmp_path))
+    assert "has no convert_hf_to_gguf.py" in cli("export", llama, *out)[2]
+    assert sorted(tmp_path.rglob("*")) == before

@@ -1,14 +1,10 @@
 """The recipes' own backbones, from the Hub."""
 
 import math
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-import edu_dist
 from edu_dist.config import load_config
 from edu_dist.corpora.examples import Example
 from edu_dist.tokens.template import Template
@@ -44,21 +40,3 @@ def test_chat_medium_takes_steps_under_zero_3_on_two_ranks(tmp_path):
     scores = [score for turn in (1, 3) for score in reference.score(PERSONA, TURNS[:turn], TURNS[turn])]
     assert math.exp(-sum(scores) / len(scores)) == pytest.approx(lines(run)[-1]["valid_ppl"], rel=0.05)
     shutil.rmtree(run)
-
-
-@pytest.mark.optin
-@pytest.mark.skipif("LLAMA_CPP" not in os.environ, reason="set LLAMA_CPP to its source, and put its programs on PATH")
-def test_llama_cpp_converts_an_export_and_gives_our_reply(train, tmp_path):
-    """The converter needs sentencepiece."""
-    shards = make_shards(tmp_path / "shards", SMALL, [conversation(PERSONA, TURNS)])
-    settings = [f"data.shards={shards}", "train.max_steps=12", "valid.every_steps=12", "valid.samples=0"]
-    settings += ["train.batch_size=1", "train.ramp_steps=0", "train.lr=2e-3"]  # so that it learns to be brief
-    folder = train(tmp_path / "run", *settings, "model.lora_rank=4", recipe="chat-small") / "model"
-    converter = os.path.join(os.environ["LLAMA_CPP"], "convert_hf_to_gguf.py")
-    subprocess.run(
-        [sys.executable, converter, folder, "--outfile", tmp_path / "chat.gguf", "--outtype=f32"], check=True
-    )
-    command = ["llama-completion", "-m", tmp_path / "chat.gguf", "--jinja", "--single-turn", "--no-display-prompt"]
-    command += ["--temp", "0", "-t", "1", "-n", "200", "-sys", "\n".join(PERSONA), "-p", TURNS[2]]
-    said = subprocess.check_output(command, text=True, stdin=subprocess.DEVNULL)
-    assert said.strip() == edu_dist.load(folder).reply(PERSONA, [TURNS[2]]) + " [end of text]"

@@ -12,6 +12,14 @@ _TRANSFORMERS_USE = """from transformers import pipeline
 
 messages = [{"role": "system", "content": "i have two dogs."}, {"role": "user", "content": "any pets?"}]
 pipeline("text-generation", FOLDER_OR_HUB_NAME)(messages)  # the persona is the system message"""
+# `teach` adds the file after the card is written, so every chat model's card says this.
+_PERSONAS = """
+## Before you share it
+
+If this folder has a `personas.json`, as `edu-dist teach` leaves one, that file holds each character's whole description
+as plain text, secrets included. Uploading the folder publishes it. You can leave the file out, and give the persona
+with each prompt, but the model may still repeat what it was trained on.
+"""
 # Where the run and its files lay, and how it was watched.
 _NOT_OF_THE_MODEL = ("run.", "checkpoint.", "data.shards", "valid.samples", "model.chat_template")
 
@@ -36,7 +44,7 @@ It has {plan.parameters:,} parameters, and started from {origins or "random weig
 ```
 {use if plan.meta_model.speaks else "edu-dist evaluate MODEL --data FILE --referee FOLDER_OR_HUB_NAME"}
 ```
-
+{_PERSONAS if is_chat else ""}
 ## Data
 
 | split | examples |
