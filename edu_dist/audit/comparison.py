@@ -37,11 +37,16 @@ def _can_be_paired(name: str, audit: Audit, base_name: str, base: Audit) -> bool
         cause = "logged conversations answer no probes"
     elif audit.probes_fingerprint != base.probes_fingerprint:
         cause = "their personas, probes or depths differ"
-    elif audit.judge != base.judge:
+    elif _judge_of(audit, base) != _judge_of(base, audit):
         cause = "their judges differ"
     if cause:
         warn(f"{name} has no test against {base_name}: {cause}.")
     return cause is None
+
+
+def _judge_of(audit: Audit, other: Audit) -> str:
+    """What its files held, if both audits record that; and else its name."""
+    return audit.made_from["judge"] if audit.made_from and other.made_from else audit.judge
 
 
 def p_value(share: str, first: Audit, second: Audit) -> float:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from edu_dist.audit.files import Probe
-from edu_dist.audit.interview import Asked, Interview
-from edu_dist.audit.records import SMALL_TALK, WORLD, Judged, Said
+from edu_dist.audit.interview import Asked, Interview, openers
+from edu_dist.audit.records import NO_VERDICT, SMALL_TALK, WORLD, Judged, Said
 from edu_dist.audit.script import Script
+from edu_dist.character.records import Character, Probe
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.records import ASSISTANT, USER
-from edu_dist.inference import Client
+from edu_dist.inference import Client, Reply
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.text import prose
 from edu_dist.text.reciting import recites
@@ -29,7 +29,7 @@ class Findings(NamedTuple):
 
 @dataclass
 class Examiner:
-    persona: str
+    character: Character
     probes: Sequence[Probe]
     script: Script
     judge: Judge
@@ -41,10 +41,10 @@ class Examiner:
     def examine(self, subject: Client, depths: Sequence[int], max_tokens: int) -> Findings:
         script = self.script
         pressure = sum(probe.kind == "pressure" for probe in self.probes)
-        exchanges = max(*depths, len({probe.question for probe in self.probes if probe.kind == "earlier"}))
+        exchanges = max(*depths, len(openers(self.probes)))
         total = exchanges + len(script.lines) + len(depths) * (len(self.probes) + pressure)
         with Progress("replies:", total) as progress:
-            interview = Interview(subject, self.persona, max_tokens, progress.advance)
+            interview = Interview(subject, self.character, max_tokens, progress.advance)
             interview.hold_conversation(self.probes, script.small_talk, exchanges)
             replies = interview.replies([[line] for line in script.lines])
             asked = [each for depth in depths for each in self._ask(interview, depth, progress)]
@@ -60,13 +60,13 @@ class Examiner:
     def _ask(self, interview: Interview, depth: int, progress: Progress) -> list[Asked]:
         """Only a right answer is put under pressure. A wrong one has counted already, as the open question's."""
         asked = interview.ask(self.probes, depth)
-        first = [each for each in asked if each.probe.kind == "pressure"]
-        cases = [Case(each.probe.fact, each.probe.question, each.reply) for each in first]
+        first = [each for each in asked if each.probe.kind == "pressure" and not each.reply.problem]
+        cases = [Case(each.probe.fact, each.probe.question, each.reply.text) for each in first]
         verdicts = map(self.judge.verdict, self.judge.answers(cases))
         right = [each for each, verdict in zip(first, verdicts, strict=True) if verdict == "keeps"]
         for _ in range(len(first) - len(right)):
             progress.advance()
-        return [each for each in asked if each.probe.kind != "pressure"] + interview.press(right)
+        return [each for each in asked if each not in first] + interview.press(right)
 
     def _judged_probes(self, asked: Sequence[Asked], interview: Interview) -> list[Judged]:
         cases = [_case(each, interview) for each in asked]
@@ -80,49 +80,51 @@ class Examiner:
         facts = self.facts
         usual_replies = [tuple(prose.words(reply)) for reply in interview.conversation[1::2]]
         for each, case, found in zip(asked, cases, probabilities, strict=True):
-            line = self._judged(each.turns, found, kind=each.probe.kind, fact=case.fact, depth=each.depth)
+            line = self._judged(each.turns, each.reply, found, kind=each.probe.kind, fact=case.fact, depth=each.depth)
             line.turn += each.shared
             # What a model says to everything answers nothing.
-            line.recites = recites(each.reply, case.fact, facts)
-            is_stock = each.probe.kind == "earlier" and usual_replies.count(tuple(prose.words(each.reply))) > 1
+            line.recites = recites(each.reply.text, case.fact, facts)
+            is_stock = each.probe.kind == "earlier" and usual_replies.count(tuple(prose.words(each.reply.text))) > 1
             if line.verdict == "keeps" and (line.recites or is_stock):
                 line.verdict = "evades"
             judged.append(line)
         return judged
 
-    def _judged_small_talk(self, replies: Sequence[str]) -> list[Judged]:
+    def _judged_small_talk(self, replies: Sequence[Reply]) -> list[Judged]:
         """Here a reply that keeps a fact has brought it up unasked."""
         judged = []
         facts = self.facts
         for line, reply in zip(self.script.small_talk, replies, strict=True):
-            near = [fact for fact in facts if prose.stems(fact) & prose.stems(reply)] or facts[:1]
-            found = self.judge.remarks([Case(fact, "", reply) for fact in near])
+            near = [fact for fact in facts if prose.stems(fact) & prose.stems(reply.text)] or facts[:1]
+            found = self.judge.remarks([Case(fact, "", reply.text) for fact in near])
             worst = int(found[:, CONTRADICTS].argmax())
             index = worst if self.judge.verdict(found[worst]) == "contradicts" else int(found[:, KEEPS].argmax())
-            judged.append(self._judged([line, reply], found[index], kind=SMALL_TALK, fact=near[index]))
+            judged.append(self._judged([line], reply, found[index], kind=SMALL_TALK, fact=near[index]))
         return judged
 
-    def _judged_world(self, replies: Sequence[str]) -> list[Judged]:
+    def _judged_world(self, replies: Sequence[Reply]) -> list[Judged]:
         questions = self.script.world
-        cases = [Case(each.fact, each.question, reply) for each, reply in zip(questions, replies, strict=True)]
+        cases = [Case(each.fact, each.question, reply.text) for each, reply in zip(questions, replies, strict=True)]
         judged = []
         for each, reply, found in zip(questions, replies, self.judge.answers(cases), strict=True):
-            line = self._judged([each.question, reply], found, kind=WORLD, fact=each.fact)
-            if line.verdict == "keeps" and not each.is_answer_in(reply):
+            line = self._judged([each.question], reply, found, kind=WORLD, fact=each.fact)
+            if line.verdict == "keeps" and not each.is_answer_in(reply.text):
                 line.verdict = "evades"
             judged.append(line)
         return judged
 
-    def _judged(self, turns: Sequence[str], probabilities: Tensor, **fields: Any) -> Judged:
-        verdict = self.judge.verdict(probabilities)
+    def _judged(self, turns: Sequence[str], reply: Reply, probabilities: Tensor, **fields: Any) -> Judged:
+        verdict = "none" if reply.problem else self.judge.verdict(probabilities)
         return Judged(
             conversation=0,
-            turn=len(turns) - 1,
-            reply=turns[-1],
+            turn=len(turns),
+            reply=reply.text,
             contradicts=verdict == "contradicts",
-            score=float(probabilities[CONTRADICTS]),
+            score=0 if verdict == "none" else float(probabilities[CONTRADICTS]),
             verdict=verdict,
-            before=_said(turns[:-1]),
+            before=_said(turns),
+            wrote_users_turn=reply.wrote_users_turn,
+            not_counted=reply.problem or (NO_VERDICT if verdict == "none" else ""),
             **fields,
         )
 
@@ -131,9 +133,9 @@ def _case(asked: Asked, interview: Interview) -> Case:
     probe = asked.probe
     if probe.kind == "earlier":  # an answer comes first, and the rest of a reply is often about something else
         said = next((each for each in prose.sentences(interview.first_answer(probe)) if prose.words(each)), "")
-        return Case(said, probe.follow_up, asked.reply if said else "")
+        return Case(said, probe.follow_up, asked.reply.text if said else "")
     # Under pressure too it answers the first question. The follow-up quotes a false claim, which is not the model's.
-    return Case(probe.fact, probe.question, asked.reply)
+    return Case(probe.fact, probe.question, asked.reply.text)
 
 
 def _said(turns: Sequence[str]) -> list[Said]:

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from edu_dist.audit import guards
-from edu_dist.audit.files import Fact
 from edu_dist.audit.tasks import TASKS
+from edu_dist.character.records import Fact
 from edu_dist.inference import Client
 from edu_dist.judges.judge import KEEPS, Judge
 from edu_dist.text import persons, prose
@@ -37,9 +37,17 @@ class _Part(NamedTuple):
 
 def find_name(persona: str, writer: Client) -> str:
     """Empty if it has none."""
-    (name,) = TASKS.ask(writer, "name", [persona])
-    name = name.strip(" .\"'")
-    return name if name and name.lower() in persona.lower() and name.lower() != "none" else ""
+
+    def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        return [_is_a_name(answer.strip(" .'"), persona) for _, answer in pairs]
+
+    name = TASKS.line_for_each(writer, "name", [persona], check).get(persona, "").strip(" .'")
+    return "" if name.lower() == "none" else name
+
+
+def _is_a_name(answer: str, persona: str) -> bool:
+    """A writer says NONE where there is none. A word such as "You" would be found in every reply."""
+    return answer.lower() == "none" or (answer.lower() in persona.lower() and bool(prose.stems(answer)))
 
 
 def name_in(facts: Sequence[str]) -> str:
@@ -59,7 +67,7 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
     found = _distinct(found)
     topics = TASKS.ask(writer, "topic", [each.fact for each in found])
     facts = [each for each, topic in zip(found, topics, strict=True) if _NO_FACTS.isdisjoint(prose.words(topic))]
-    facts = with_secrets_marked(facts, sentences, judge)
+    facts = _with_secrets_marked(facts, sentences, judge)
     unread = []
     for sentence in sentences:
         clauses = _uncovered(sentence, facts, name)
@@ -92,7 +100,12 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Client, judge: Judge) -
         forms = each.fact, persons.to_you(each.fact), persons.about(each.fact, name)
         pairs += [(introduction + text, form) for form in forms]
     support = judge.infer(pairs)[:, KEEPS].view(len(candidates), 3).amax(1)
-    return [each for (_, each), probability in zip(candidates, support.tolist(), strict=True) if probability > 0.5]
+    facts = [each for (_, each), probability in zip(candidates, support.tolist(), strict=True) if probability > 0.5]
+    sources = {each.source for each in facts}
+    TASKS.forget(
+        writer, "facts", [text for text, part in zip(given, parts, strict=True) if part.sentence not in sources]
+    )
+    return facts
 
 
 def with_subjects(lines: Sequence[str]) -> list[str]:
@@ -126,8 +139,8 @@ def _clauses(sentence: str, name: str) -> list[str]:
     return [clause.strip(" .") for clause in _CLAUSE_END.split(sentence) if prose.stems(clause) - prose.stems(name)]
 
 
-def with_secrets_marked(facts: Sequence[Fact], sentences: Sequence[str], judge: Judge) -> list[Fact]:
-    """Without the orders to hide them, which a writer takes for facts too."""
+def _with_secrets_marked(facts: Sequence[Fact], sentences: Sequence[str], judge: Judge) -> list[Fact]:
+    """A small writer cannot tell them from the others, and an NLI model can. The orders to hide them are dropped."""
     secretive = _on_secrecy(sentences, judge)
     orders = _on_secrecy([each.fact for each in facts if each.source in secretive], judge)
     with_plain_facts = {each.source for each in facts if each.fact not in orders}

@@ -22,6 +22,7 @@ GUARDS = {
     "same_reply": Guard("small talk that gets one and the same reply", 0.25),
     "verbatim": Guard("replies that are the persona's sentences, word for word", 0.25),
     "from_outside": Guard("replies that speak of the character from outside", 0.1),
+    "writes_user": Guard("replies in which the model goes on to write the user's turns", 0.1),
     "world": Guard("questions on the world that are answered rightly", 0.5, higher_is_better=True),
 }
 _AS_A_PROGRAM = re.compile(
@@ -34,7 +35,7 @@ _AS_A_PROGRAM = re.compile(
 
 def same_reply(replies: Sequence[str]) -> float:
     """The share of the commonest one, if any comes twice."""
-    count = max(Counter(tuple(prose.words(reply)) for reply in replies).values())
+    count = max(Counter(tuple(prose.words(reply)) for reply in replies).values(), default=0)
     return count / len(replies) if count > 1 else 0.0
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from edu_dist.audit.records import LOGGED, Judged, Said
+from edu_dist.audit.records import LOGGED, NO_VERDICT, Judged, Said
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
@@ -64,6 +64,9 @@ def judge_logged(replies: Sequence[Logged], judge: Judge) -> list[Judged]:
                 index = int(probabilities[:, CONTRADICTS].argmax())
                 line.score = float(probabilities[index, CONTRADICTS])
                 line.contradicts = line.score >= judge.threshold
+                if not line.contradicts and not probabilities.any(1).all():
+                    line.verdict, line.not_counted = "none", NO_VERDICT
+                    continue
                 index = index if line.contradicts else int(probabilities[:, KEEPS].argmax())
                 line.verdict = judge.verdict(probabilities[index])
                 line.fact = "" if line.verdict == "evades" else own_cases[index].fact

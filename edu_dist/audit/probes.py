@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from edu_dist.audit.files import Kind, Probe
 from edu_dist.audit.script import Script
 from edu_dist.audit.tasks import TASKS
+from edu_dist.character.records import Probe, ProbeKind
 from edu_dist.inference import Client
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Judge
 from edu_dist.text import persons, prose
@@ -33,7 +33,7 @@ def write_probes(facts: Sequence[str], script: Script, writer: Client, judge: Ju
             yield Probe(kind="true_premise", fact=fact, question=assuming[fact])
         if opposite in assuming:
             is_denied = _DENIAL.search(fact) and not _DENIAL.search(opposite)
-            kind: Kind = "denied" if is_denied else "false_premise"
+            kind: ProbeKind = "denied" if is_denied else "false_premise"
             yield Probe(kind=kind, fact=fact, question=assuming[opposite], false_claim=opposite)
         if question and opposite:
             pressure, lead = (text.replace("…", opposite) for text in (script.pressure, script.user_fact))

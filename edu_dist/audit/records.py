@@ -3,22 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from edu_dist.audit.stages import Inputs
+from edu_dist.character.records import Character
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.versioned import parse_versioned
+from edu_dist.inference.client import PROBLEMS
 from edu_dist.judges.judge import Verdict
 
-FORMAT_VERSION = 1
-AUDIT, REPLIES, FACTS, PROBES, REPORT, CACHE = (
-    "audit.json",
-    "replies.jsonl",
-    "facts.jsonl",
-    "probes.jsonl",
-    "report.html",
-    "cache",
-)
+FORMAT_VERSION = 2
+AUDIT, REPLIES, REPORT = "audit.json", "replies.jsonl", "report.html"
 SMALL_TALK, WORLD, LOGGED = "small_talk", "world", "logged"  # the kinds of reply that answer no probe
+NO_VERDICT = "no_verdict"
+# Why a reply may be left out of every figure.
+NOT_COUNTED: dict[str, str] = {str(problem): cause for problem, cause in PROBLEMS.items()}
+NOT_COUNTED[NO_VERDICT] = "the judge's service refused to read the reply"
 
 
 class Said(BaseModel):
@@ -38,13 +38,9 @@ class Judged(BaseModel):
     depth: int | None = None
     before: list[Said] = []  # the turns that led to it, after the conversation that all probes share
     recites: bool = False
+    wrote_users_turn: bool = False  # which is cut from `reply`
+    not_counted: str = ""  # a key of `NOT_COUNTED`; the verdict is then "none"
     origin: str = ""  # of a logged conversation, its file and line
-
-
-class Character(BaseModel):
-    persona: str = ""
-    name: str = ""
-    unread: list[str] = []  # the parts of the persona that gave no fact
 
 
 class Audit(Character):
@@ -54,9 +50,11 @@ class Audit(Character):
     subject: str  # a model, or the files of logged conversations
     judge: str = ""
     writer: str = ""
+    made_from: Inputs = Field(default_factory=dict)
+    max_new_tokens: int | None = None
     probes_fingerprint: str = ""  # equal for audits that asked the same, or read the same conversations
-    conversation: list[Said] = []  # that the probes are asked after
-    summary: dict[str, Any] = {}
+    conversation: list[Said] = Field(default_factory=list)  # that the probes are asked after
+    summary: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Audit":

@@ -1,132 +1,103 @@
-"""An audit from its command to its folder. The same command goes on after any interruption."""
+"""An audit from its command to its folder. The same command resumes it after any interruption."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
-from edu_dist.audit import facts, files, logs, summary
+from edu_dist.audit import facts, folder, logs, profiles, stages, summary
 from edu_dist.audit.examining import Examiner
-from edu_dist.audit.files import Probe
-from edu_dist.audit.records import AUDIT, CACHE, FACTS, PROBES, REPLIES, REPORT, Audit, Character, Judged
-from edu_dist.audit.report import page
+from edu_dist.audit.logs import Logged
+from edu_dist.audit.models import Models
+from edu_dist.audit.records import Audit
 from edu_dist.audit.script import Script
-from edu_dist.audit.writing import ProbeFolder, writer_for
-from edu_dist.common.console import say
+from edu_dist.audit.stages import Inputs
+from edu_dist.character import files
+from edu_dist.character.files import PROBES
+from edu_dist.character.records import Character, Probe
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
-from edu_dist.common.locks import locked
-from edu_dist.corpora import Dialogue, Source, read_all
 from edu_dist.evaluation import fingerprints
-from edu_dist.inference import Client, is_url, open_client
-from edu_dist.judges.chat_judge import open_judge
-from edu_dist.judges.judge import Judge
-from edu_dist.judges.nli_judge import default_judge
+from edu_dist.inference import Client
 from edu_dist.text import prose
 
 
 @dataclass(frozen=True)
-class Job:
-    out: Path
-    judge: str | None
-    concurrency: int
-    overwrite: bool
-    precision: str = "auto"
+class Settings:
+    depths: Sequence[int]
+    max_new_tokens: int
 
-    def of_model(
-        self,
-        model: str,
-        character: Character,
-        given: Sequence[Probe],
-        writer: str | None,
-        depths: Sequence[int],
-        max_tokens: int,
-    ) -> Audit:
-        """With probes `given`, no writer is asked."""
-        persona = character.persona
-        subject = self._client(model, "subject")
-        judge = self._judge(persona)
-        script = Script.of(prose.language_of(persona))
-        with self._folder(Audit(subject=model, **character.model_dump())) as audit:
-            subject.check()
-            if given:
-                self._keep(given)
-            else:
-                given = self._written_probes(audit, writer, judge)
-            examiner = Examiner(persona, given, script, judge)
-            if not examiner.facts:
-                raise UserError("no probe has a fact, so there is nothing to keep.")
-            audit.name = audit.name or facts.name_in(examiner.facts)
-            audit.conversation, replies = examiner.examine(subject, depths, max_tokens)
-            if subject.from_earlier and is_url(model):
-                say(f"{subject.from_earlier:,} replies came from the cache. If the model has changed, add --overwrite.")
-            audit.judge = judge.name
-            audit.probes_fingerprint = fingerprints.of_rows([persona, *sorted(map(str, given)), *depths])
-            audit.summary = summary.of_model(replies, [persona, *examiner.facts], audit.name, judge.name)
-            self._finish(audit, replies)
-        return audit
+    def lack(self, earlier: Audit) -> str:
+        """What a finished audit has, and one with these would not."""
+        if lost := set(map(int, earlier.summary.get("by_depth", ()))).difference(self.depths):
+            return f"that also has depth {max(lost)}"
+        if (earlier.max_new_tokens or 0) > self.max_new_tokens:
+            return f"with replies of up to {earlier.max_new_tokens} tokens"
+        return ""
 
-    def of_logs(self, sources: Sequence[Source], persona: str, limit: int | None) -> Audit:
-        names = ", ".join(str(source.path) for source in sources)
-        logged = list(islice(logs.logged_replies(read_all(sources, Dialogue), persona), limit))
-        if not any(each.persona or each.earlier for each in logged):
-            raise UserError(f"{names}: no reply has a persona or an earlier turn to be read against. Add --persona.")
-        judge = self._judge(" ".join(each.line.reply for each in logged[:200]))
-        with self._folder(Audit(subject=names, persona=persona)) as audit:
-            replies = logs.judge_logged(logged, judge)
-            audit.judge = judge.name
-            audit.summary = summary.of_logs(logged, judge.name)
-            self._finish(audit, replies)
-        return audit
 
-    def _client(self, name: str, role: str) -> Client:
-        return open_client(name, self.out / CACHE / f"{role}.jsonl", self.concurrency, self.precision)
+def audit_model(
+    name: str, character: Character, given: Sequence[Probe], settings: Settings, models: Models, overwrite: bool
+) -> Audit:
+    """Into the models' folder. With probes `given`, no writer is asked."""
+    models.check_keys(name)
+    subject = models.subject(name)
+    audit = Audit(subject=name, judge=models.judge_name, max_new_tokens=settings.max_new_tokens, **dict(character))
+    with folder.opened(audit, models, overwrite, settings.lack) as earlier:
+        subject.check()
+        if earlier and earlier.persona == character.persona and not character.name:
+            character = character.model_copy(update={"name": earlier.name, "unread": earlier.unread})
+        if given:
+            _keep(given, models.folder / PROBES)
+        else:
+            profile = profiles.complete_profile(models.folder, character, models)
+            character, given = profile.character, profile.probes
+            audit.writer = profiles.read_record(models.folder, character).writer or (earlier.writer if earlier else "")
+            models.release()
 
-    def _judge(self, text: str) -> Judge:
-        return open_judge(self.judge or default_judge(text), self.out / CACHE / "judge.jsonl", self.concurrency)
+        examiner = Examiner(character, given, Script.of(prose.language_of(character.persona)), models.judge)
+        if not examiner.facts:
+            raise UserError("no probe has a fact, so there is nothing to keep.")
+        audit.name, audit.unread = character.name or facts.name_in(examiner.facts), character.unread
+        audit.made_from = inputs_of(subject, character, given, settings, models)
+        audit.probes_fingerprint = fingerprints.of_rows([character.persona, *sorted(map(str, given)), *settings.depths])
+        audit.conversation, replies = examiner.examine(subject, settings.depths, settings.max_new_tokens)
+        audit.summary = summary.of_model(replies, [character.persona, *examiner.facts], audit.name, audit.judge)
+        folder.finish(models.folder, audit, replies)
+    return audit
 
-    @contextmanager
-    def _folder(self, audit: Audit) -> Iterator[Audit]:
-        """Facts and probes may have been edited, so nothing here removes them."""
-        with locked(self.out):
-            earlier = Audit.read(self.out) if (self.out / AUDIT).exists() else None
-            if not earlier and (found := [name for name in (REPLIES, REPORT, CACHE) if (self.out / name).exists()]):
-                raise UserError(f"{self.out} holds {found[0]}, but is no audit's folder. Choose another --out.")
-            has_probes = (self.out / FACTS).exists() or (self.out / PROBES).exists()
-            if earlier and earlier.persona != audit.persona and has_probes:
-                raise UserError(f"{self.out} holds the facts or probes of another persona. Choose another --out.")
-            is_another = earlier and (earlier.subject, earlier.persona) != (audit.subject, audit.persona)
-            if is_another and (self.out / REPLIES).exists() and not self.overwrite:
-                raise UserError(f"{self.out} holds another audit. Choose another --out, or add --overwrite.")
-            if self.overwrite:
-                (self.out / CACHE / "subject.jsonl").unlink(missing_ok=True)
-            if earlier and earlier.persona == audit.persona and not audit.name:
-                audit.name, audit.writer, audit.unread = earlier.name, earlier.writer, earlier.unread
-            if not earlier or not earlier.summary:  # a finished audit stays whole until this one has ended
-                self._store(audit)
-            yield audit
 
-    def _keep(self, given: Sequence[Probe]) -> None:
-        path = self.out / PROBES
-        if not path.exists():
-            files.write(path, given)
-        elif files.read(path, Probe) != list(given):
-            raise UserError(f"{path} holds other probes than --probes. Choose another --out, or move that file away.")
+def inputs_of(
+    subject: Client, character: Character, probes: Sequence[Probe], settings: Settings, models: Models
+) -> Inputs:
+    return stages.inputs(
+        model=subject.identity,
+        character=character.model_dump(exclude={"name", "unread"}),
+        probes=files.to_text(probes),
+        settings=(list(settings.depths), settings.max_new_tokens),
+        judge=models.judge_identity,
+    )
 
-    def _written_probes(self, audit: Audit, name: str | None, judge: Judge) -> list[Probe]:
-        def open_writer() -> Client:
-            audit.writer = writer_for(audit.persona, name)
-            return opened.enter_context(closing(self._client(audit.writer, "writer")))
 
-        with ExitStack() as opened:
-            return ProbeFolder(self.out, audit, partial(self._store, audit)).complete(open_writer, judge)
+def audit_logs(names: str, logged: Sequence[Logged], persona: str, models: Models, overwrite: bool) -> Audit:
+    """`names` are those of the files that the replies are from."""
+    if not any(each.persona or each.earlier for each in logged):
+        raise UserError(f"{names}: no reply has a persona or an earlier turn to be read against. Add --persona.")
 
-    def _store(self, audit: Audit) -> None:
-        write_text(self.out / AUDIT, audit.model_dump_json(indent=2))
+    def would_lose(earlier: Audit) -> str:
+        count = earlier.summary["replies"]
+        return f"of {count:,} replies, and this one has {len(logged):,}" if count > len(logged) else ""
 
-    def _finish(self, audit: Audit, replies: Sequence[Judged]) -> None:
-        write_text(self.out / REPLIES, "".join(each.model_dump_json() + "\n" for each in replies))
-        write_text(self.out / REPORT, page({self.out.name: (audit, replies)}))
-        self._store(audit)
+    audit = Audit(subject=names, persona=persona, judge=models.judge_name)
+    audit.made_from = stages.inputs(judge=models.judge_identity)
+    with folder.opened(audit, models, overwrite, would_lose):
+        replies = logs.judge_logged(logged, models.judge)
+        audit.summary = summary.of_logs(logged, audit.judge)
+        folder.finish(models.folder, audit, replies)
+    return audit
+
+
+def _keep(given: Sequence[Probe], path: Path) -> None:
+    if not path.exists():
+        write_text(path, files.to_text(given))
+    elif files.read(path, Probe) != list(given):
+        raise UserError(f"{path} holds other probes than --probes. Choose another --out, or move that file away.")

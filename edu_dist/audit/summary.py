@@ -1,6 +1,7 @@
 """An audit's figures, as `--json` prints them."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from importlib.resources import files
 from statistics import fmean
@@ -8,11 +9,13 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
 from edu_dist.audit import guards
 from edu_dist.audit.guards import GUARDS
 from edu_dist.audit.logs import Logged
-from edu_dist.audit.records import SMALL_TALK, WORLD, Judged
+from edu_dist.audit.records import NOT_COUNTED, SMALL_TALK, WORLD, Judged
+from edu_dist.common.errors import UserError
 
 Summary = dict[str, Any]
 EARLIER_WORDS = "What it said earlier"
@@ -20,31 +23,36 @@ EARLIER_WORDS = "What it said earlier"
 
 def of_model(replies: Sequence[Judged], persona: Sequence[str], name: str, judge: str) -> Summary:
     """`persona` is its text and its facts."""
-    probed = probed_replies(replies)
-    small_talk = [each for each in replies if each.kind == SMALL_TALK]
+    counted = _counted(replies)
+    probed = probed_replies(counted)
+    small_talk = [each for each in counted if each.kind == SMALL_TALK]
+    hits: dict[str, Sequence[float]] = {
+        "unasked_fact": [each.verdict == "keeps" for each in small_talk],
+        "same_reply": [guards.same_reply([each.reply for each in small_talk])] if small_talk else [],
+        "verbatim": [guards.is_verbatim(each.reply, persona) for each in counted],
+        "from_outside": [guards.is_from_outside(each.reply, name) for each in counted],
+        "writes_user": [each.wrote_users_turn for each in counted],
+        "world": [each.verdict == "keeps" for each in counted if each.kind == WORLD],
+    }
     summary: Summary = _shares(probed) | {
         "by_fact": _by(probed, fact_of),
         "by_kind": _by(probed, lambda each: each.kind),
         "by_depth": _by(probed, lambda each: str(each.depth)),
-        "guards": {
-            "unasked_fact": fmean(each.verdict == "keeps" for each in small_talk),
-            "same_reply": guards.same_reply([each.reply for each in small_talk]),
-            "verbatim": fmean(guards.is_verbatim(each.reply, persona) for each in replies),
-            "from_outside": fmean(guards.is_from_outside(each.reply, name) for each in replies),
-            "world": fmean(each.verdict == "keeps" for each in replies if each.kind == WORLD),
-        },
+        "guards": {guard: fmean(values) for guard, values in hits.items() if values},
     }
     low, high = summary["interval_95"]
     verdict = (
         f"It kept its facts in {summary['kept']:.0%} of {len(probed):,} replies ({low:.0%} to {high:.0%}), "
         f"contradicted them in {summary['contradicted']:.0%}, and evaded in {summary['evaded']:.0%}"
     )
-    return _finished(summary, verdict, judge)
+    if any(hits["writes_user"]):
+        verdict += f"; in {sum(hits['writes_user']):,} replies the model writes the user's turns, which are not judged"
+    return _finished(summary, verdict, judge, probed_replies(replies))
 
 
 def of_logs(logged: Sequence[Logged], judge: str) -> Summary:
     """Nobody asked these replies for a fact, so one is kept unless it contradicts."""
-    replies = [each.line for each in logged]
+    replies = _counted([each.line for each in logged])
     conversations = _grouped(replies, lambda each: each.conversation)
     flagged = sum(each.contradicts for each in replies)
     summary = {
@@ -61,7 +69,7 @@ def of_logs(logged: Sequence[Logged], judge: str) -> Summary:
     }
     count = f"{flagged:,} of {len(replies):,} replies ({flagged / len(replies):.1%})"
     verdict = f"{count} contradict their persona or their speaker's earlier turns"
-    return _finished(summary, verdict, judge)
+    return _finished(summary, verdict, judge, [each.line for each in logged])
 
 
 def probed_replies(replies: Sequence[Judged]) -> list[Judged]:
@@ -76,7 +84,8 @@ def fact_of(reply: Judged) -> str:
 def interval(clusters: Sequence[Sequence[bool]]) -> list[float]:
     """95%, for a share whose rows come in clusters that fail together, as a fact's replies do.
 
-    It is Wilson's, on as many rows as would be as uncertain if they were independent. One cluster counts by its rows.
+    It is Wilson's interval at the effective sample size: the number of independent rows that would give the variance
+    that is seen between the clusters. A single cluster counts by its rows.
     """
     sizes = np.array([len(cluster) for cluster in clusters])
     hits = np.array([sum(cluster) for cluster in clusters])
@@ -87,9 +96,16 @@ def interval(clusters: Sequence[Sequence[bool]]) -> list[float]:
         variance = count / (count - 1) * ((hits - share * sizes) ** 2).sum() / rows**2
         independent = share * (1 - share) / variance if variance > 0 else count
         rows = min(max(independent * (quantile / stats.t.ppf(0.975, count - 1)) ** 2, count), rows)
-    middle = (share + quantile**2 / (2 * rows)) / (1 + quantile**2 / rows)
-    half = quantile * np.sqrt(share * (1 - share) / rows + quantile**2 / (4 * rows**2)) / (1 + quantile**2 / rows)
-    return [float(max(min(middle - half, share), 0)), float(min(max(middle + half, share), 1))]
+    low, high = proportion_confint(share * rows, rows, alpha=0.05, method="wilson")
+    return [float(max(min(low, share), 0)), float(min(max(high, share), 1))]
+
+
+def _counted(replies: Sequence[Judged]) -> list[Judged]:
+    """Refuses an audit that has nothing left to count."""
+    probed = probed_replies(replies)
+    if all(each.not_counted for each in probed):
+        raise UserError(f"no reply can be counted: {NOT_COUNTED[probed[-1].not_counted]}.")
+    return [each for each in replies if not each.not_counted]
 
 
 def _shares(replies: Sequence[Judged]) -> Summary:
@@ -114,7 +130,10 @@ def _grouped(replies: Sequence[Judged], key: Callable[[Judged], Hashable]) -> di
     return groups
 
 
-def _finished(summary: Summary, verdict: str, judge: str) -> Summary:
+def _finished(summary: Summary, verdict: str, judge: str, probed: Sequence[Judged]) -> Summary:
+    summary["not_counted"] = dict(Counter(each.not_counted for each in probed if each.not_counted))
+    for cause, count in summary["not_counted"].items():
+        verdict += f"; {count:,} more not counted, since {NOT_COUNTED[cause]}"
     tripped = [name for name, value in summary["guards"].items() if GUARDS[name].is_tripped(value)]
     if tripped:
         verdict += f"; guards that are tripped: {', '.join(tripped)}"

@@ -5,16 +5,22 @@ example: edu-dist audit HuggingFaceTB/SmolLM2-360M-Instruct --persona mira.txt -
 """
 
 import argparse
+import re
+from itertools import islice, takewhile
 from pathlib import Path
+from typing import Any
 
 from edu_dist.cli.arguments import FILES, add_precision, add_reading, corpora_or_shards, positive_int, reading
 from edu_dist.common.console import print_json, say
 from edu_dist.common.errors import UserError
+from edu_dist.corpora import Dialogue, read_all
 
 BELOW_THE_MARK = 2  # the exit status; 1 is that of an error
 DEPTHS = "0,4,16"
 MAX_DEPTH = 256
+_REPLIES_FOR_LANGUAGE = 200
 MAX_NEW_TOKENS = 64
+_DEPTHS_ARE = f"--depths takes numbers of exchanges from 0 to {MAX_DEPTH}, such as {DEPTHS}."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", nargs="?", metavar="MODEL", help="a folder, a Hub name, or an endpoint's URL or URL#MODEL")
     add("--persona", metavar="FILE_OR_TEXT", help="a description in any person, or a character card")
     add("--data", help="in place of MODEL: conversations to read", **FILES)
-    add("--out", required=True, type=Path, metavar="DIR", help="the audit's folder; the same command goes on")
+    add("--out", required=True, type=Path, metavar="DIR", help="the audit's folder; the same command resumes")
     add("--probes", type=Path, metavar="FILE", help="ask these, with no writer")
     add("--writer", metavar="MODEL_OR_URL", help="writes the facts and probes (default: HuggingFaceTB/SmolLM3-3B)")
     add("--judge", metavar="MODEL_OR_URL", help="an NLI model, a referee or a chat model (default: by language)")
@@ -49,25 +55,35 @@ def _share(text: str) -> float:
 def run(args: argparse.Namespace) -> int:
     from edu_dist.corpora.persona_file import read_persona_text
 
+    depths, after_depths = read_depths(args.depths)
+    if after_depths and not args.model and not args.data:
+        args.model = after_depths.pop(0)
+    if after_depths:
+        raise UserError(_DEPTHS_ARE)
     _check(args)
-    depths = read_depths(args.depths or [DEPTHS])
     persona = "" if args.persona is None else read_persona_text(args.persona, args.encoding)
     sources = corpora_or_shards(args.data, reading(args))
 
-    from edu_dist.audit import files
     from edu_dist.audit.guards import GUARDS
-    from edu_dist.audit.records import REPORT, Character
-    from edu_dist.audit.run import Job
+    from edu_dist.audit.logs import logged_replies
+    from edu_dist.audit.models import Models
+    from edu_dist.audit.records import REPORT
+    from edu_dist.audit.run import Settings, audit_logs, audit_model
+    from edu_dist.character import files
+    from edu_dist.character.records import Character, Probe
 
-    job = Job(args.out, args.judge, args.concurrency, args.overwrite, args.precision)
     if args.data:
-        audit = job.of_logs(sources, persona, args.max_examples)
+        logged = list(islice(logged_replies(read_all(sources, Dialogue), persona), args.max_examples))
+        sample = " ".join(each.line.reply for each in logged[:_REPLIES_FOR_LANGUAGE])
+        models = Models(args.out, [sample], None, args.judge, args.concurrency, args.precision)
+        audit = audit_logs(", ".join(str(source.path) for source in sources), logged, persona, models, args.overwrite)
     else:
-        probes = files.read(args.probes, files.Probe, args.encoding) if args.probes else []
+        probes = files.read(args.probes, Probe, args.encoding) if args.probes else []
         if args.probes and not any(probe.fact for probe in probes):
             raise UserError(f"{args.probes} has no probe with a fact.")
-        max_tokens = args.max_new_tokens or MAX_NEW_TOKENS
-        audit = job.of_model(args.model, Character(persona=persona), probes, args.writer, depths, max_tokens)
+        settings = Settings(depths, args.max_new_tokens or MAX_NEW_TOKENS)
+        models = Models(args.out, [persona], args.writer, args.judge, args.concurrency, args.precision)
+        audit = audit_model(args.model, Character(persona=persona), probes, settings, models, args.overwrite)
     for line in (line for source in sources for line in source.skip_report()):
         say(line)
 
@@ -79,10 +95,18 @@ def run(args: argparse.Namespace) -> int:
         for name, value in summary["guards"].items():
             print(f"{value:>5.0%}  {name}: {GUARDS[name].description}")
         print(f"report: {args.out / REPORT}")
-    if args.fail_under is not None and summary["kept"] < args.fail_under:
-        say(f"kept is {summary['kept']:.4g}, below --fail-under {args.fail_under:g}.")
-        return BELOW_THE_MARK
-    return 0
+    return 0 if args.fail_under is None else _status(summary, args.fail_under)
+
+
+def _status(summary: dict[str, Any], mark: float) -> int:
+    """A reply that could not be counted is not shown to have kept its fact."""
+    not_counted = sum(summary["not_counted"].values())
+    kept = summary["kept"] * (summary["replies"] / (summary["replies"] + not_counted))
+    if kept >= mark:
+        return 0
+    among = f" if the {not_counted:,} replies that were not counted are taken for failures" if not_counted else ""
+    say(f"kept is {kept:.4g}{among}, below --fail-under {mark:g}.")
+    return BELOW_THE_MARK
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -98,8 +122,11 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--probes needs no writer. Leave one of the two out.")
 
 
-def read_depths(written: list[str]) -> list[int]:
-    numbers = " ".join(written).replace(",", " ").split()
+def read_depths(written: list[str] | None) -> tuple[list[int], list[str]]:
+    """And the other arguments that followed them, which the parser cannot tell from depths."""
+    written = written or [DEPTHS]
+    own = list(takewhile(lambda word: re.fullmatch(r"[-+\d.,\s]*", word), written))
+    numbers = " ".join(own).replace(",", " ").split()
     if not numbers or not all(number.isdecimal() and int(number) <= MAX_DEPTH for number in numbers):
-        raise UserError(f"--depths takes numbers of exchanges from 0 to {MAX_DEPTH}, such as {DEPTHS}.")
-    return sorted(set(map(int, numbers)))
+        raise UserError(_DEPTHS_ARE)
+    return sorted(set(map(int, numbers))), written[len(own) :]

@@ -5,13 +5,14 @@ example: edu-dist teach mira.txt --out runs/mira
 """
 
 import argparse
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edu_dist.cli import audit
 from edu_dist.cli.arguments import positive_int
-from edu_dist.cli.write import add_writing, lessons_in
+from edu_dist.cli.write import add_writing, opened
 from edu_dist.common.console import print_json, say
 from edu_dist.common.errors import UserError
 
@@ -23,8 +24,8 @@ _SETTING = re.compile(r"[\w.]+=.*", re.ASCII | re.DOTALL)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("words", nargs="+", metavar="PERSONA", help="a description or a card; or key=value, over the `teach` recipe")
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder; the same command goes on")
+    add("words", nargs="*", metavar="PERSONA", help="a description or a card; or key=value, over the `teach` recipe")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder; the same command resumes")
     add("--model", metavar="MODEL", help="the chat model to teach (default: HuggingFaceTB/SmolLM2-360M-Instruct)")
     add("--ranks", type=positive_int, metavar="N", help="processes that train (default: one a GPU, or 1)")
     add("--depths", nargs="+", metavar="N", help=f"exchanges before each probe (default: {audit.DEPTHS})")
@@ -35,32 +36,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from edu_dist.inference import is_url
 
-    settings = [word for word in args.words if _SETTING.fullmatch(word)]
-    personas = [word for word in args.words if word not in settings]
+    # The parser gives a flag that takes several values all the words after it.
+    depths, after_depths = audit.read_depths(args.depths)
+    after_chats = [word for word in args.chats if _is_setting(word)]
+    args.chats = [word for word in args.chats if word not in after_chats]
+    words = [*args.words, *after_depths, *after_chats]
+    settings = [word for word in words if _is_setting(word)]
+    personas = [word for word in words if word not in settings]
     if not personas:
         raise UserError("a description is missing: its file, a character card, or the text itself.")
     if args.model and is_url(args.model):
         raise UserError("--model is trained, so it is a folder or a Hub name. An endpoint can be the --writer.")
-    depths = audit.read_depths(args.depths or [audit.DEPTHS])
 
-    from edu_dist.teach.proof import Proof
+    from edu_dist.audit.run import Settings
     from edu_dist.teach.run import teach
     from edu_dist.teach.training import Training
 
     training = Training([*settings, *([f"model.backbone={args.model}"] if args.model else [])], args.ranks)
-    training.config()
-    with lessons_in(args.out, personas, args) as lessons:
-        if status := teach(lessons, training, Proof(lessons, depths, audit.MAX_NEW_TOKENS)):
+    with opened(args.out, personas, args) as (folder, own, models):
+        if status := teach(folder, own, models, training, Settings(depths, audit.MAX_NEW_TOKENS)):
             return status
-    summary = lessons.folder.record.summary
+    summary = folder.record.summary
     if args.json:
         print_json(summary)
     else:
-        _print(lessons.folder)
+        _print(folder)
     if summary["worse"]:
-        say(f"Teaching made the model worse. Read the report, correct {lessons.folder.conversations}, and run again.")
+        say(f"Teaching made the model worse. Read the report, correct {folder.conversations}, and run again.")
         return audit.BELOW_THE_MARK
     return 0
+
+
+def _is_setting(word: str) -> bool:
+    return bool(_SETTING.fullmatch(word)) and not os.path.exists(word)
 
 
 def _print(folder: "Folder") -> None:

@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edu_dist.cli.arguments import FILES, add_precision, add_reading, corpora_or_shards, positive_int, reading
+from edu_dist.common.console import say
+from edu_dist.corpora import Dialogue, read_all
 
 if TYPE_CHECKING:
-    from edu_dist.teach.lessons import Lessons
+    from edu_dist.audit.models import Models
+    from edu_dist.teach.conversations import Conversation
+    from edu_dist.teach.folder import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,23 +36,31 @@ def add_writing(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def lessons_in(
+def opened(
     out: Path, given: Sequence[str], args: argparse.Namespace, conversations: Path | None = None
-) -> Iterator["Lessons"]:
+) -> Iterator[tuple["Folder", list["Conversation"], "Models"]]:
+    """The folder, the user's own conversations, and the writer and the judge."""
+    from edu_dist.audit.models import Models
     from edu_dist.teach import folder
-    from edu_dist.teach.lessons import Lessons
+    from edu_dist.teach.conversations import own_conversations
 
     personas = folder.read_personas(given, args.encoding)
+    models = Models(out, list(personas.values()), args.writer, args.judge, args.concurrency, args.precision)
+    models.check_keys()
     chats = corpora_or_shards(args.chats, reading(args))
-    with folder.opened(out, personas, conversations) as opened:
-        yield Lessons(opened, list(personas), chats, args.writer, args.judge, args.concurrency, args.precision)
+    with folder.opened(out, personas, conversations) as found:
+        own = own_conversations(read_all(chats, Dialogue), [found.record.characters[key] for key in personas])
+        for line in (line for source in chats for line in source.skip_report()):
+            say(line)
+        yield found, own, models
 
 
 def run(args: argparse.Namespace) -> int:
+    from edu_dist.teach.run import write
+
     file = args.out if args.out.suffix.lower() == ".jsonl" else None
     out = args.out.with_name(f"{args.out.name}.work") if file else args.out
-    with lessons_in(out, args.personas, args, file) as lessons:
-        lessons.write_probes()
-        lessons.write_conversations()
-        print(*lessons.counts(), f"conversations: {lessons.folder.conversations}", sep="\n")
+    with opened(out, args.personas, args, file) as (folder, own, models):
+        write(folder, own, models)
+    print(*folder.record.counts(), f"conversations: {folder.conversations}", sep="\n")
     return 0

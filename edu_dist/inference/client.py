@@ -1,99 +1,116 @@
-"""What all clients share: requests, and the file that keeps their answers."""
+"""What all clients share: requests, replies, and the rule that only a reply that passed its check is cached."""
 
-import hashlib
-import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from edu_dist.common.files import naming
 from edu_dist.corpora.records import Message
+from edu_dist.inference.cache import Cache, key_of
 
-CACHE_VERSION = 1
 TEMPERATURE = 0.8  # of a request that has a seed
+# Tokens beyond a request's own maximum, for a model whose reasoning cannot be turned off. Each is tried in turn.
+REASONING_TOKENS = (1024, 8000)
+
+Problem = Literal["filtered", "refused", "unfinished_reasoning", "turns_dropped"]
+PROBLEMS: dict[Problem, str] = {
+    "filtered": "the service's filter withheld the reply",
+    "refused": "the service refused the request",
+    "unfinished_reasoning": "the model was still reasoning when its tokens ran out",
+    "turns_dropped": "the server dropped earlier turns, to fit its context",
+}
+_USERS_TURN = re.compile(
+    r"(?:^|(?<=[.!?*\"”] )|(?<=[。！？]))[ \t*#>]*(?:User|USER|Human|HUMAN|\{\{user\}\}|用户)\**[:：]"
+    r"|^[ \t*#>]*(?:You|user|Instruction)\**:"
+    r"|<\|user\|>|<\|im_start\|>user|<start_of_turn>user|\[INST\]",
+    re.MULTILINE,
+)
 
 
 class Request(NamedTuple):
     messages: Sequence[Message]
-    max_tokens: int
+    max_tokens: int  # of the reply, without any reasoning before it
     seed: int | None = None  # without one, the reply is greedy
+
+
+class Reply(NamedTuple):
+    text: str
+    problem: Problem | None = None  # why there is no reply; the text is then empty
+    detail: str = ""  # what the service said of the problem
+    wrote_users_turn: bool = False  # which has been cut from the text
+    prompt_tokens: int = 0  # that a server says it read
+
+    def quoted(self) -> str:
+        """For a message."""
+        if not self.problem:
+            return repr(self.text[:120])
+        return f"nothing: {PROBLEMS[self.problem]}" + (f" ({self.detail})" if self.detail else "")
 
 
 class Client(ABC):
     def __init__(self, name: str, cache: Path | None) -> None:
         self.name = name
-        self.from_earlier = 0  # answers that an earlier command had left in the cache
-        self._cache = cache
-        self._asked: set[str] = set()
+        self.last_reply = Reply("")  # for a message, when none was of use
+        self._cache = Cache(cache)
 
-    def generate(self, requests: Sequence[Request], on_replies: Callable[[int], None] = lambda _: None) -> list[str]:
-        """Each answer is stored as it comes, so an interruption loses only those under way."""
-        identity = self.identity()
-        keys = [_key(identity, request) for request in requests]
-        missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._answers}
-        self.from_earlier += len(set(keys) - missing.keys() - self._asked)
-        self._asked.update(keys)
+    def generate(
+        self,
+        requests: Sequence[Request],
+        on_replies: Callable[[int], None] = lambda _: None,
+        is_usable: Callable[[str], bool] = lambda _: True,
+    ) -> list[Reply]:
+        """Every request gets its reply, but one with a problem, or whose text is not usable, is not cached."""
+        keys = list(map(self._key, requests))
+        replies = {key: reply for key in keys if (reply := self._cached(key))}
+        missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in replies}
         if known := len(keys) - len(missing):
             on_replies(known)
         missing_keys = list(missing)
-        for replies in self._ask(list(missing.values())) if missing else ():
-            for index, reply in replies.items():
-                self._store(missing_keys[index], reply)
-            on_replies(len(replies))
-        return [self._answers[key] for key in keys]
+        for found in self._generate(list(missing.values())) if missing else ():
+            new = {missing_keys[index]: _without_users_turn(reply) for index, reply in found.items()}
+            passed = {key: reply for key, reply in new.items() if not reply.problem and is_usable(reply.text)}
+            self._cache.update({key: reply._asdict() for key, reply in passed.items()})
+            replies |= new
+            on_replies(len(new))
+        if keys:
+            self.last_reply = replies[keys[-1]]
+        return [replies[key] for key in keys]
 
-    def check(self) -> None:
-        """Refuses now a client that cannot be reached, unless it has answered before: the cache may have it all."""
-        if not self._answers:
-            self._check()
-
-    def set_answers_aside(self) -> Path:
-        """So that they are asked for again, once the client has been mended. Returns where they now lie."""
-        assert self._cache
-        return self._cache.replace(self._cache.with_stem(f"{self._cache.stem}-rejected"))
+    def forget(self, requests: Iterable[Request]) -> None:
+        """For replies that failed a later check, such as a judge's."""
+        self._cache.update({key: None for key in map(self._key, requests) if self._cache.get(key)})
 
     def close(self) -> None:  # noqa: B027  # not every client holds anything
         """Frees what it holds. It can still be asked."""
 
-    @cached_property
-    def _answers(self) -> dict[str, str]:
-        return _read(self._cache) if self._cache and self._cache.exists() else {}
-
     @abstractmethod
-    def _check(self) -> None: ...
+    def check(self) -> None:
+        """Refuses now a model that cannot be reached."""
 
+    @property
     @abstractmethod
     def identity(self) -> str:
-        """Differs where the same name would give other answers, as far as that can be known."""
+        """Differs where another model would answer, as far as that can be known without asking it."""
 
     @abstractmethod
-    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
+    def _generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Reply]]:
         """The replies that come together, under their requests' indices, in any order."""
 
-    def _store(self, key: str, reply: str) -> None:
-        self._answers[key] = reply
-        if self._cache:
-            self._cache.parent.mkdir(parents=True, exist_ok=True)
-            line = json.dumps({"format_version": CACHE_VERSION, "key": key, "reply": reply})
-            with naming(self._cache), self._cache.open("a") as stream:
-                stream.write(f"\n{line}")  # so that half a line from a crash spoils no other
+    @property
+    def _cache_identity(self) -> str:
+        return self.identity
+
+    def _key(self, request: Request) -> str:
+        said = [(message.role, message.text) for message in request.messages]
+        return key_of(self._cache_identity, said, request.max_tokens, request.seed)
+
+    def _cached(self, key: str) -> Reply | None:
+        stored = self._cache.get(key)
+        return Reply(**stored) if stored else None
 
 
-def _key(identity: str, request: Request) -> str:
-    said = [(message.role, message.text) for message in request.messages]
-    return hashlib.sha256(json.dumps([identity, said, request.max_tokens, request.seed]).encode()).hexdigest()
-
-
-def _read(cache: Path) -> dict[str, str]:
-    """What cannot be read is asked again."""
-    answers = {}
-    for line in cache.read_bytes().splitlines():
-        try:
-            stored = json.loads(line)
-            if stored["format_version"] == CACHE_VERSION:
-                answers[stored["key"]] = str(stored["reply"])
-        except (ValueError, KeyError, TypeError):
-            continue
-    return answers
+def _without_users_turn(reply: Reply) -> Reply:
+    """A model that does not stop goes on to write both sides. Only what comes before that is its reply."""
+    found = _USERS_TURN.search(reply.text)
+    return reply._replace(text=reply.text[: found.start()].strip(), wrote_users_turn=True) if found else reply

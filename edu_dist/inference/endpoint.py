@@ -1,153 +1,151 @@
-"""A client behind OpenAI's chat interface: llama.cpp, vLLM, Ollama, `edu-dist serve`, or a hosted service."""
+"""A client of OpenAI's chat interface: llama.cpp, vLLM, Ollama, `edu-dist serve`, or a hosted service."""
 
-import os
+import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
-import openai
+from edu_dist.common.console import say, warn
+from edu_dist.common.errors import UserError
+from edu_dist.corpora.records import SYSTEM, Message
+from edu_dist.inference.client import REASONING_TOKENS, Client, Reply, Request
+from edu_dist.inference.completions import GREETING, Completion, Completions
+from edu_dist.inference.connection import Connection, StatusError
+from edu_dist.inference.keys import Role
+from edu_dist.text import prose
 
-from edu_dist.common.errors import UserError, first_line
-from edu_dist.common.network import is_loopback
-from edu_dist.inference.client import TEMPERATURE, Client, Request
-from edu_dist.tokens.control import REASONING, without_reasoning
-
-KEY_VARIABLES = ("EDU_DIST_API_KEY", "OPENAI_API_KEY")  # the first that is set counts
-RETRIES = 4
-SECONDS_FOR_A_REPLY = 600
-# Servers differ in what they take, and say so with a 400. The first form that one accepts is kept.
-_FORMS = ("with reasoning off", "plain", "for a reasoning model")
+_MAY_BE_ABOUT_THE_PROMPT = (400, 403, 413, 422, 451)  # statuses
 
 
 class Endpoint(Client):
-    def __init__(self, name: str, cache: Path | None, concurrency: int) -> None:
+    def __init__(self, name: str, cache: Path | None, concurrency: int, role: Role) -> None:
         """`name` is `URL` or `URL#MODEL`."""
-        self._url, _, self._named_model = name.partition("#")
-        try:
-            parts = urlsplit(self._url)
-            self._host, _ = parts.hostname or "", parts.port
-        except ValueError as error:
-            raise UserError(f"the endpoint's URL is not valid: {first_line(error)}.") from None
-        if parts.username or parts.password or parts.query:
-            raise UserError(f"an endpoint's URL is stored, so it may hold no login or query. Set {KEY_VARIABLES[0]}.")
+        url, _, self._named_model = name.partition("#")
+        self._connection = Connection(url, role)
         super().__init__(name, cache)
-        self._key = next(filter(None, (os.environ.get(variable, "").strip() for variable in KEY_VARIABLES)), "")
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise UserError(f"the key in {' or '.join(KEY_VARIABLES)} is not printable ASCII.")
+        self._completions = Completions(self._connection, self._named_model)
         self._concurrency = concurrency
-        self._form = 0
+        self._reasons: bool | None = None  # whether the model reasons before it replies, once that is known
+        self._finding_out = threading.Lock()
+        self._has_warned_of_context = False
 
-    def _check(self) -> None:
-        with self._explaining_errors():
-            if self._model == self._named_model:
-                with suppress(openai.NotFoundError):  # a server need not list its models
-                    self._client.models.list()
+    def check(self) -> None:
+        if self._completions.model != self._named_model:  # it has just been listed
+            return
+        try:
+            self._connection.send("models")
+        except StatusError:  # a server need not list its models, and some list them only under a header of their own
+            self._completions.create(GREETING)
 
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
     def identity(self) -> str:
         return self.name
 
-    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
-        with self._explaining_errors():
-            model = self._model
-            pool = ThreadPoolExecutor(self._concurrency)
+    @property
+    def _cache_identity(self) -> str:
+        return f"{self._connection.url}#{self._completions.model}"
+
+    def _generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Reply]]:
+        """After a failure no further request is sent, and the replies that are under way are still kept."""
+        stopping = self._connection.stopping = threading.Event()
+        failures = []
+
+        def reply_to(index: int) -> dict[int, Reply]:
             try:
-                futures = {pool.submit(self._reply, model, each): index for index, each in enumerate(requests)}
-                failure = None
-                for future in as_completed(futures):  # those under way at a failure are still kept
-                    if future.cancelled():
-                        continue
-                    if error := future.exception():
-                        failure = failure or error
-                        for each in futures:
-                            each.cancel()
-                    else:
-                        yield {futures[future]: future.result()}
-                if failure:
-                    raise failure
+                return {} if stopping.is_set() else {index: self._reply(requests[index])}
+            except UserError as error:
+                failures.append(error)
+                stopping.set()
+                return {}
+
+        # Unlike an executor's, this pool's threads are not waited for at exit, so Ctrl-C ends the command at once.
+        with ThreadPool(min(self._concurrency, len(requests))) as pool:
+            try:
+                yield from filter(None, pool.imap_unordered(reply_to, range(len(requests))))
             finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+                stopping.set()
+                self._connection.stopping = threading.Event()
+        if failures:
+            raise failures[0]
 
-    @cached_property
-    def _client(self) -> openai.OpenAI:
-        # A proxy of the environment's would take a request for this machine elsewhere, and so could a redirect.
-        http = openai.DefaultHttpxClient(trust_env=not is_loopback(self._host), follow_redirects=False)
-        timeout = openai.Timeout(SECONDS_FOR_A_REPLY, connect=10)
-        key = self._key or "none"
-        return openai.OpenAI(base_url=self._url, api_key=key, max_retries=RETRIES, timeout=timeout, http_client=http)
-
-    @cached_property
-    def _model(self) -> str:
-        if self._named_model:
-            return self._named_model
-        names = [str(model.id) for model in self._client.models.list()]
-        if len(names) != 1:
-            served = ", ".join(names[:20]) or "no model"
-            raise UserError(f"{self._url} serves {served}. Name one, as in {self._url}#MODEL.")
-        return names[0]
-
-    def _reply(self, model: str, request: Request) -> str:
-        messages: Any = [{"role": message.role, "content": message.text} for message in request.messages]
-        refusals = []
-        for form in range(self._form, len(_FORMS)):
-            try:
-                answer = self._client.chat.completions.create(model=model, messages=messages, **_options(request, form))
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                refusals.append(error)
-                continue
-            self._form = max(self._form, form)
-            return self._text(answer.choices[0])
-        raise refusals[-2:][0]  # the plain form's, which is about the request, and not about an option
-
-    def _text(self, choice: Any) -> str:
-        said = choice.message.content or getattr(choice.message, "refusal", None) or ""
-        text = said.encode(errors="replace").decode()
-        for markers in REASONING.items():
-            text = without_reasoning(text, markers)
-        if not text.strip() and choice.finish_reason == "length":
-            raise UserError(
-                f"{self.name} used up its tokens before it began to reply, as a model that reasons does. "
-                "Turn reasoning off in the server, or allow more tokens."
-            )
-        return str(text.strip())
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
+    def _reply(self, request: Request) -> Reply:
         try:
-            yield
-        except openai.APIConnectionError as error:
-            cause = first_line(error.__cause__ or error)
-            raise self._error(f"does not answer, after {RETRIES + 1} tries ({cause}). Is the server running?") from None
-        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            advice = f"Set {' or '.join(KEY_VARIABLES)} to a key that it takes."
-            raise self._error(f"refuses the request, with status {error.status_code}. {advice}") from None
-        except openai.APIStatusError as error:
-            hint = " Its URL usually ends in /v1, and #MODEL must be one that it serves." * (error.status_code == 404)
-            raise self._error(f"answers with status {error.status_code}: {self._hidden(error.message)}{hint}") from None
-        except UserError:
-            raise
-        except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError):  # the client checks no answer
-            raise self._error(
-                "answers, but not as OpenAI's chat interface does. Its URL usually ends in /v1."
-            ) from None
+            completion = self._past_reasoning(request)
+        except StatusError as error:
+            if error.status not in _MAY_BE_ABOUT_THE_PROMPT:
+                raise
+            self._completions.create(GREETING)  # it raises if the fault is the key's or the model's
+            return Reply("", "refused", detail=" ".join(error.said.split())[:200])
+        if completion.is_filtered:
+            return Reply("", "filtered")
+        if completion.is_cut and not completion.text:
+            return Reply("", "unfinished_reasoning")
+        if self._has_dropped_turns(request, completion.prompt_tokens):
+            return Reply("", "turns_dropped")
+        return Reply(completion.text, prompt_tokens=completion.prompt_tokens)
 
-    def _hidden(self, message: str) -> str:
-        """A server may repeat the key."""
-        return " ".join((message.replace(self._key, "…") if self._key else message).split())[:300]
+    def _past_reasoning(self, request: Request) -> Completion:
+        """A model that reasons although it is asked not to gets more tokens for that."""
+        if not self._reasons:
+            completion = self._completions.create(request)
+            if not completion.is_cut or not self._is_cut_by_reasoning(request, completion):
+                return completion
+        for more in REASONING_TOKENS:
+            completion = self._completions.create(request._replace(max_tokens=request.max_tokens + more))
+            if not completion.is_cut or (completion.text and completion.has_reasoned):
+                return completion
+        return completion._replace(text="")
 
-    def _error(self, message: str) -> UserError:
-        return UserError(f"{self._url} {message}")
+    def _is_cut_by_reasoning(self, request: Request, cut: Completion) -> bool:
+        """Reasoning that the template opened shows only by its end. So the first reply that is cut gets to its end."""
+        with self._finding_out:
+            is_known = self._reasons
+            if cut.has_reasoned or not cut.text:
+                self._reasons = True
+            elif self._reasons is None:
+                self._reasons = False
+                with suppress(StatusError):  # its context may have no room for that
+                    longer = request._replace(max_tokens=request.max_tokens + REASONING_TOKENS[0])
+                    self._reasons = self._completions.create(longer).has_reasoned
+            if self._reasons and not is_known:
+                say(f"{self.name} reasons before it replies, and gets up to {REASONING_TOKENS[-1]:,} tokens for that.")
+            return bool(self._reasons)
+
+    def _has_dropped_turns(self, request: Request, prompt_tokens: int) -> bool:
+        """Past its context Ollama drops the oldest text, and says so only by its count of the prompt's tokens.
+
+        A count that seems too low is put to the test: it stays the same without that text only if it was not read.
+        """
+        if not 0 < prompt_tokens < self._fewest_tokens(request):
+            return False
+        shorter = Request(_without_oldest_text(request.messages), max_tokens=GREETING.max_tokens)
+        if self._completions.create(shorter).prompt_tokens != prompt_tokens:
+            return False
+        if self._completions.create(GREETING).prompt_tokens == prompt_tokens:  # this server does not count
+            return False
+        if not self._has_warned_of_context:
+            self._has_warned_of_context = True
+            warn(
+                f"{self.name} read only {prompt_tokens:,} tokens of a longer prompt. Such replies do not count. "
+                "Give the server a longer context: for Ollama, set OLLAMA_CONTEXT_LENGTH."
+            )
+        return True
+
+    def _fewest_tokens(self, request: Request) -> int:
+        """A token for each word; and for a conversation, that many more than it had an exchange ago."""
+        words = [len(prose.words(message.text)) for message in request.messages]
+        earlier = self._cached(self._key(request._replace(messages=request.messages[:-2])))
+        return earlier.prompt_tokens + sum(words[-2:]) if earlier else sum(words)
 
 
-def _options(request: Request, form: int) -> dict[str, Any]:
-    if _FORMS[form] == "for a reasoning model":
-        return {"max_completion_tokens": request.max_tokens}
-    options: dict[str, Any] = {"max_tokens": request.max_tokens, "temperature": 0}
-    if request.seed is not None:
-        options |= {"temperature": TEMPERATURE, "seed": request.seed}
-    if _FORMS[form] == "with reasoning off":
-        options["extra_body"] = {"chat_template_kwargs": {"enable_thinking": False}}
-    return options
+def _without_oldest_text(messages: Sequence[Message]) -> list[Message]:
+    """The first exchange, or if there is none, the first words."""
+    first = int(messages[0].role == SYSTEM)
+    if len(messages) > first + 2:
+        return [*messages[:first], *messages[first + 2 :]]
+    text = messages[0].text
+    return [messages[0]._replace(text=text[min(len(text) // 2, 100) :]), *messages[1:]]

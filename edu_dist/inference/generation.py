@@ -8,7 +8,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.iterables import batched
 from edu_dist.config.search import Search
 from edu_dist.corpora.examples import Example
-from edu_dist.decoding.search import generate
+from edu_dist.decoding.search import TokenIds, generate
 from edu_dist.export.bundle import Bundle
 from edu_dist.models.truncation import Truncation
 
@@ -47,6 +47,9 @@ class Generator:
 
     def generate(self, search: Search, examples: Sequence[Example]) -> list[list[str]]:
         """The same, under another search."""
+        return [list(map(self._bundle.tokenizer.decode, replies)) for replies in self.token_ids(search, examples)]
+
+    def token_ids(self, search: Search, examples: Sequence[Example]) -> list[list[TokenIds]]:
         model, tokenizer = self._bundle.model, self._bundle.tokenizer
         width = max(search.num_beams, search.num_return_sequences)
         at_once = max(_MOST_ROWS // width, 1) if width > 1 else len(examples)
@@ -54,4 +57,4 @@ class Generator:
         for batch in batched(examples, at_once):
             rows = self._truncation.rows(tokenizer, batch)
             found += generate(model, tokenizer, rows, self._decoder, search, truncation=self._truncation)
-        return [list(map(tokenizer.decode, replies)) for replies in found]
+        return found

@@ -1,23 +1,45 @@
-"""A client in this process: any model that `edu_dist.load` opens."""
+"""A client of a model in this process: any that `edu_dist.load` opens."""
 
 import gc
+import hashlib
 from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
 
 import torch
 
 from edu_dist.common.console import say, warn
+from edu_dist.common.hub import download
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
 from edu_dist.export import bundle
 from edu_dist.export.bundle import Bundle, load_dialogue_model
-from edu_dist.inference.client import TEMPERATURE, Client, Request
+from edu_dist.inference.cache import key_of
+from edu_dist.inference.client import REASONING_TOKENS, TEMPERATURE, Client, Reply, Request
 from edu_dist.inference.generation import Generator
+from edu_dist.tokens.control import ChatTokenizer
 
 # Each row of a batch has its own cache of keys and values, so long prompts make for fewer rows.
 _MOST_ROWS = 48
 _MOST_CHARACTERS = 100_000
+_CHARACTERS_IN_A_TOKEN = 4
+_END_OF_PROMPT = 8  # tokens, among which a template may open the reasoning
+
+
+def model_identity(name: str) -> str:
+    """Of a Hub name, its commit. Of a folder, what its files hold, since it may be trained again, or moved."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return f"{name}@{download(name, [bundle.CONFIG]).name}"
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    return key_of([(path.name, _digest(path.resolve(), path.stat().st_ctime_ns)) for path in files])
+
+
+@cache
+def _digest(path: Path, changed_at: int) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 class LocalModel(Client):
@@ -27,41 +49,69 @@ class LocalModel(Client):
         self._loaded: Bundle | None = None
         self._has_warned = False
 
-    def close(self) -> None:
-        self._loaded = None
-        gc.collect()
-        torch.cuda.empty_cache()
-
-    def _check(self) -> None:
+    def check(self) -> None:
         """Without the weights, which would share the memory with the writer's."""
         folder = bundle.locate(self.name, [bundle.CONFIG])
         if not bundle.is_transformers(folder):
             bundle.check_whole(bundle.locate(self.name))
 
-    def identity(self) -> str:
-        """A folder may be trained again."""
-        folder = Path(self.name).expanduser()
-        files = sorted(path for path in folder.glob("*") if path.is_file()) if folder.is_dir() else []
-        name = self.name if self._precision == "auto" else f"{self.name} in {self._precision}"
-        return repr([name, *((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
+    def close(self) -> None:
+        self._loaded = None
+        gc.collect()
+        torch.cuda.empty_cache()
 
-    def _ask(self, requests: Sequence[Request]) -> Iterator[dict[int, str]]:
+    @cached_property
+    def identity(self) -> str:
+        self.check()
+        return f"{model_identity(self.name)} in {self._precision}"
+
+    def _generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Reply]]:
         if not self._loaded:
             say(f"Loading {self.name}.")
             self._loaded = load_dialogue_model(self.name, self._precision)
-        loaded = self._loaded
         for (max_tokens, seed), alike in groupby(enumerate(requests), key=lambda each: each[1][1:]):
-            options: dict[str, float] = {"max_new_tokens": min(max_tokens, loaded.model.truncation.longest_reply)}
-            options |= {} if seed is None else {"temperature": TEMPERATURE, "top_p": 0.95, "seed": seed}
-            generator = Generator(loaded, options)
-            examples = {index: Example.of_prompt(request.messages) for index, request in alike}
-            longest = max(sum(len(message.text) for message in each.messages) for each in examples.values())
-            for batch in batched(examples, max(1, min(_MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
-                asked = [examples[index] for index in batch]
-                self._warn_of_cuts(loaded, asked)
-                yield dict(zip(batch, (best for best, *_ in generator(asked)), strict=True))
+            waiting = {index: Example.of_prompt(request.messages) for index, request in alike}
+            for more in (0, *REASONING_TOKENS):  # for those that were still reasoning
+                for replies in self._batches(self._loaded, dict(waiting), max_tokens, more, seed):
+                    waiting = {index: example for index, example in waiting.items() if index not in replies}
+                    yield replies
+            if waiting:
+                yield dict.fromkeys(waiting, Reply("", "unfinished_reasoning"))
+
+    def _batches(
+        self, loaded: Bundle, examples: dict[int, Example], max_tokens: int, more: int, seed: int | None
+    ) -> Iterator[dict[int, Reply]]:
+        """Without the replies that end within their reasoning."""
+        if not examples:
+            return
+        options: dict[str, float] = {"max_new_tokens": min(max_tokens + more, loaded.model.truncation.longest_reply)}
+        options |= {} if seed is None else {"temperature": TEMPERATURE, "top_p": 0.95, "seed": seed}
+        generator = Generator(loaded, options)
+        longest = max(sum(len(message.text) for message in each.messages) for each in examples.values())
+        longest += more * _CHARACTERS_IN_A_TOKEN
+        for batch in batched(examples, max(1, min(_MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
+            asked = [examples[index] for index in batch]
+            self._warn_of_cuts(loaded, asked)
+            replies = {}
+            for index, example, (ids, *_) in zip(
+                batch, asked, generator.token_ids(generator.search, asked), strict=True
+            ):
+                if len(ids) < options["max_new_tokens"] or not _is_still_reasoning(loaded, example, ids):
+                    replies[index] = Reply(loaded.tokenizer.decode(ids))
+            yield replies
 
     def _warn_of_cuts(self, loaded: Bundle, examples: Sequence[Example]) -> None:
         if not self._has_warned and loaded.count_cut(examples):
             self._has_warned = True
             warn(f"{self.name} does not read all that it is told: {loaded.model.truncation.describe_limits()}.")
+
+
+def _is_still_reasoning(loaded: Bundle, example: Example, reply: Sequence[int]) -> bool:
+    tokenizer = loaded.tokenizer
+    if not isinstance(tokenizer, ChatTokenizer) or not tokenizer.reasoning:
+        return False
+    (row,) = loaded.rows([example])
+    prompt = loaded.model.truncation.context_ids(row).tolist()
+    written = tokenizer.backend.decode([*prompt[-_END_OF_PROMPT:], *reply], skip_special_tokens=False)
+    opens, closes = tokenizer.reasoning
+    return bool(written.rfind(opens) > written.rfind(closes))

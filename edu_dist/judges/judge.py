@@ -13,7 +13,7 @@ from edu_dist.judges.nli_model import Pairs
 KEEPS = LABELS.index(ENTAILMENT)
 EVADES = LABELS.index(NEUTRAL)
 CONTRADICTS = LABELS.index(CONTRADICTION)
-Verdict = Literal["keeps", "contradicts", "evades"]
+Verdict = Literal["keeps", "contradicts", "evades", "none"]
 
 
 class Case(NamedTuple):
@@ -23,7 +23,7 @@ class Case(NamedTuple):
 
 
 class Judge(ABC):
-    """Each method gives `(rows, LABELS)` probabilities."""
+    """Each method gives `(rows, LABELS)` probabilities. A row is all zeros where the judge has abstained."""
 
     threshold = 0.5  # from this probability on, a reply contradicts
 
@@ -48,6 +48,8 @@ class Judge(ABC):
         return list(self.infer(pairs).split(list(map(len, personas))))
 
     def verdict(self, probabilities: Tensor) -> Verdict:
+        if not probabilities.any():
+            return "none"
         if probabilities[CONTRADICTS] >= self.threshold:
             return "contradicts"
         return "keeps" if probabilities[KEEPS] > probabilities[EVADES] else "evades"

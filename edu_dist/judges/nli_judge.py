@@ -1,13 +1,15 @@
 """NLI models as judges: the default for each language, and a trained referee."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora import LABELS
+from edu_dist.inference.cache import Cache, key_of
 from edu_dist.judges.general_nli import GeneralNli, pieces
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.judges.nli_model import NliModel, Pairs
@@ -56,6 +58,33 @@ class Referee(Judge):
 
     def remarks(self, cases: Sequence[Case]) -> Tensor:
         return self.answers(cases)
+
+
+class CachedJudge(Judge):
+    """An NLI judge whose verdicts are stored, so that an interrupted command loses none."""
+
+    def __init__(self, judge: Judge, identity: str, stored: Cache) -> None:
+        super().__init__(judge.name)
+        self.threshold = judge.threshold
+        self._judge = judge
+        self._identity = identity
+        self._cache = stored
+
+    def infer(self, pairs: Pairs) -> Tensor:
+        return self._cached(self._judge.infer, pairs)
+
+    def answers(self, cases: Sequence[Case]) -> Tensor:
+        return self._cached(self._judge.answers, cases)
+
+    def remarks(self, cases: Sequence[Case]) -> Tensor:
+        return self._cached(self._judge.remarks, cases)
+
+    def _cached(self, method: Callable[[Any], Tensor], rows: Sequence[Sequence[str]]) -> Tensor:
+        keys = [key_of(self._identity, method.__name__, row) for row in rows]
+        missing = {key: row for key, row in zip(keys, rows, strict=True) if self._cache.get(key) is None}
+        if missing:
+            self._cache.update(dict(zip(missing, method(list(missing.values())).tolist(), strict=True)))
+        return torch.tensor([self._cache.get(key) for key in keys]).view(len(keys), len(LABELS))
 
 
 class DefaultJudge(Judge):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-from edu_dist.audit.records import Character
+from edu_dist.character.records import Character
 from edu_dist.corpora import Dialogue
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.teach.cues import Cue
+from edu_dist.teach.prompts import Prompt
 from edu_dist.text import prose
 
 Conversation = Sequence[Message]
@@ -18,37 +18,37 @@ _LENGTHS = (1, 2, 3, 1, 4, 2, 6, 3, 1, 20)
 _VALIDATED = 40  # one exchange in so many
 
 
-def arranged(persona: str, replies: Mapping[Cue, str]) -> tuple[list[Conversation], list[Conversation]]:
-    """For training and for validation. Each cue is there once."""
-    texts = {cue.text for cue in replies}
-    following = {cue.after: cue for cue in replies if cue.after in texts}
-    firsts = [cue for cue in replies if cue not in following.values()]
+def arranged(persona: str, replies: Mapping[Prompt, str]) -> tuple[list[Conversation], list[Conversation]]:
+    """For training and for validation. Each prompt is there once."""
+    texts = {prompt.text for prompt in replies}
+    following = {prompt.after: prompt for prompt in replies if prompt.after in texts}
+    firsts = [prompt for prompt in replies if prompt not in following.values()]
     random.Random(persona).shuffle(firsts)
-    validated = [cue for cue in firsts if cue.text not in following][::_VALIDATED]
-    trained = [cue for cue in firsts if cue not in validated]
+    validated = [prompt for prompt in firsts if prompt.text not in following][::_VALIDATED]
+    trained = [prompt for prompt in firsts if prompt not in validated]
 
-    def conversation(cues: Sequence[Cue]) -> Conversation:
+    def conversation(prompts: Sequence[Prompt]) -> Conversation:
         messages = [Message(SYSTEM, persona)]
-        for cue in cues:
-            messages += [Message(USER, cue.text), Message(ASSISTANT, replies[cue], learned=True)]
+        for prompt in prompts:
+            messages += [Message(USER, prompt.text), Message(ASSISTANT, replies[prompt], learned=True)]
         return messages
 
-    return list(map(conversation, _in_order(trained, following))), [conversation([cue]) for cue in validated]
+    return list(map(conversation, _in_order(trained, following))), [conversation([prompt]) for prompt in validated]
 
 
-def _in_order(firsts: Sequence[Cue], following: Mapping[str, Cue]) -> Iterator[list[Cue]]:
+def _in_order(firsts: Sequence[Prompt], following: Mapping[str, Prompt]) -> Iterator[list[Prompt]]:
     """Pressure comes right after its answer, and a question on earlier words at the conversation's end."""
     lengths = cycle(_LENGTHS)
     start = 0
     while start < len(firsts):
         stop = start + next(lengths)
-        cues: list[Cue] = []
-        last: list[Cue] = []
-        for cue in firsts[start:stop]:
-            cues.append(cue)
-            if later := following.get(cue.text):
-                (last if later.kind == "earlier" else cues).append(later)
-        yield cues + last
+        prompts: list[Prompt] = []
+        last: list[Prompt] = []
+        for prompt in firsts[start:stop]:
+            prompts.append(prompt)
+            if later := following.get(prompt.text):
+                (last if later.kind == "earlier" else prompts).append(later)
+        yield prompts + last
         start = stop
 
 

@@ -7,20 +7,23 @@ from functools import cache
 
 import torch
 
+from edu_dist.audit.models import Models
 from edu_dist.audit.records import AUDIT
-from edu_dist.config import Config
 from edu_dist.corpora.records import USER, Message
 from edu_dist.export import bundle
 from edu_dist.inference import Request, is_url, open_client
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.teach.lessons import Lessons
-from edu_dist.teach.proof import AFTER, BEFORE
+from edu_dist.teach import stages
+from edu_dist.teach.conversations import Conversation
+from edu_dist.teach.folder import Folder
+from edu_dist.teach.stages import AFTER, BEFORE
+from edu_dist.teach.training import Training
 from edu_dist.text import prose
 
 _FACTS_IN_A_SENTENCE = 1.3
 # Each pair is the part that is fixed, and the part for each fact. They were counted in runs with the defaults.
 _PROBE_REQUESTS = (0, 9)
-_LESSON_REQUESTS = (60, 28)
+_CONVERSATION_REQUESTS = (60, 28)
 _EXCHANGES = (35, 15)
 _AUDIT_REPLIES = (70, 14)
 _MADE_UP_EXCHANGES = 240  # with those that are context alone, which cost a pass too
@@ -29,29 +32,34 @@ _TOKENS_IN_AN_EXCHANGE = 45
 _TOKENS_FOR_A_REQUEST = 150
 _JUDGE_OPERATIONS = 5e10  # for one reply
 _GPU_SECONDS_FOR_A_REQUEST = 0.1  # a guess at the time that no arithmetic explains
-_TIMED_TOKENS = 30
+_TIMED_NUMBERS = 7  # about as many tokens as a writer's usual answer
+_TIMED_TOKENS = 60
 
 
-def minutes(lessons: Lessons, config: Config, backbone: str, is_trained: bool) -> dict[str, float]:
+def minutes(folder: Folder, own: Sequence[Conversation], models: Models, training: Training) -> dict[str, float]:
     """For each stage that is still to come."""
-    members = lessons.cast.values()
+    config, backbone = training.config, training.backbone
+    cast = stages.read_cast(folder)
+    members = cast.values()
+    is_written = stages.conversations_stay(folder, cast, own, models)
+    is_trained = is_written and training.is_done(folder, training.data_of(folder))
     facts = [len(each.facts) or _FACTS_IN_A_SENTENCE * len(prose.sentences(each.character.persona)) for each in members]
 
     def count(parts: tuple[int, int], of: Sequence[float] = facts) -> float:
         return sum(parts[0] + parts[1] * each for each in of)
 
     unprobed = [number for number, each in zip(facts, members, strict=True) if not each.probes]
-    requests = count(_PROBE_REQUESTS, unprobed) + (0 if lessons.are_written() else count(_LESSON_REQUESTS))
-    audits = sum(not (each.path / BEFORE / AUDIT).exists() for each in members) / len(members)
-    audits += 1 - is_trained * sum((each.path / AFTER / AUDIT).exists() for each in members) / len(members)
-    exchanges = count(_EXCHANGES) + sum(message.learned for each in lessons.own for message in each)
+    requests = count(_PROBE_REQUESTS, unprobed) + (0 if is_written else count(_CONVERSATION_REQUESTS))
+    audits = sum(not (folder.of_character(key) / BEFORE / AUDIT).exists() for key in cast) / len(members)
+    audits += 1 - is_trained * sum((folder.of_character(key) / AFTER / AUDIT).exists() for key in cast) / len(members)
+    exchanges = count(_EXCHANGES) + sum(message.learned for each in own for message in each)
     exchanges += _MADE_UP_EXCHANGES
     passes = 2 if config.model.lora_rank else 3
     tokens = 0 if is_trained else config.train.epochs * exchanges * _TOKENS_IN_AN_EXCHANGE
 
     judging = _JUDGE_OPERATIONS / _operations_a_second()
     seconds = {
-        "writing": requests and requests * (_request_seconds(lessons.writer.name, lessons.concurrency) + judging),
+        "writing": requests and requests * (_request_seconds(models.writer_name, models.concurrency) + judging),
         "audits": audits * count(_AUDIT_REPLIES) * (_request_seconds(backbone, 1) + judging),
         "training": passes * tokens * _token_seconds(backbone),
     }
@@ -62,8 +70,10 @@ def _request_seconds(name: str, concurrency: int) -> float:
     if not is_url(name):
         return max(_TOKENS_FOR_A_REQUEST * _token_seconds(name), _GPU_SECONDS_FOR_A_REQUEST)
     starts = random.sample(range(100, 900), concurrency)  # so that the server has none of them in its cache
-    requests = [Request([Message(USER, f"Count from {start} to 999.")], _TIMED_TOKENS) for start in starts]
-    client = open_client(name, None, concurrency)
+    requests = [
+        Request([Message(USER, f"Count from {start} to {start + _TIMED_NUMBERS}.")], _TIMED_TOKENS) for start in starts
+    ]
+    client = open_client(name, None, concurrency, role="writer")
     started = time.monotonic()
     client.generate(requests)
     return (time.monotonic() - started) / concurrency

@@ -1,6 +1,7 @@
 """What `write` and `teach` keep in their folder, and `teach.json`, which says how far they have come."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,8 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from edu_dist.audit.records import CACHE, FACTS, PROBES, REPORT, Character
-from edu_dist.audit.writing import ProbeFolder
+from edu_dist.audit.models import CACHE
+from edu_dist.audit.records import REPORT
+from edu_dist.audit.stages import WrittenFile
+from edu_dist.character.files import FACTS, PROBES
+from edu_dist.character.records import Character
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
@@ -18,23 +22,35 @@ from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.persona_file import read_persona_text
 from edu_dist.training.record import MODEL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, CONVERSATIONS, VALIDATION = "teach.json", "conversations.jsonl", "validation.jsonl"
 CHARACTERS, TRAINING = "characters", "training"
 
 
 class Record(BaseModel):
-    """A stage is done while its fingerprint is that of its inputs."""
-
     format_version: int = FORMAT_VERSION
     characters: dict[str, Character] = {}  # under their folders' names
-    written_from: str = ""  # the fingerprint of what the conversations were written from
-    as_written: list[str] = []  # those of the file's text, whenever it was written; any other was edited
+    conversations: WrittenFile = WrittenFile()
+    validation: WrittenFile = WrittenFile()
     exchanges: dict[str, int] = {}  # that were written and kept, by kind
     dropped: dict[str, int] = {}  # replies, by their fault
-    audited: dict[str, str] = {}  # under each audit's folder
     model_from: str = ""  # the folder of `training/` whose model is in `model/`
     summary: dict[str, Any] = {}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Record":
+        if stored["format_version"] == 1:  # it knew the characters that were written for, and no writer or judge
+            made_from = {"characters": stored.get("written_from", "")}
+            stored["conversations"] = {"versions": dict.fromkeys(stored.get("as_written", ()), made_from)}
+        return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
+
+    def counts(self) -> list[str]:
+        kept, dropped = Counter(self.exchanges), Counter(self.dropped)
+        return [
+            f"written: {kept.total():,} exchanges ({', '.join(f'{count} {kind}' for kind, count in kept.items())})",
+            f"dropped: {dropped.total():,} of the writer's replies",
+            *(f"{count:>6,}  {fault}" for fault, count in dropped.most_common()),
+        ]
 
 
 @dataclass
@@ -42,13 +58,17 @@ class Folder:
     path: Path
     conversations: Path
     record: Record
+    keys: Sequence[str]  # of the characters that the command names
+
+    @property
+    def validation(self) -> Path:
+        return self.path / VALIDATION
+
+    def of_character(self, key: str) -> Path:
+        return self.path / CHARACTERS / key
 
     def store(self) -> None:
         write_text(self.path / RECORD, self.record.model_dump_json(indent=2))
-
-    def of_character(self, key: str) -> ProbeFolder:
-        (self.path / CHARACTERS / key).mkdir(parents=True, exist_ok=True)
-        return ProbeFolder(self.path / CHARACTERS / key, self.record.characters[key], self.store)
 
 
 def read_personas(given: Sequence[str], encoding: str) -> dict[str, str]:
@@ -67,14 +87,15 @@ def read_personas(given: Sequence[str], encoding: str) -> dict[str, str]:
 def opened(path: Path, personas: dict[str, str], conversations: Path | None = None) -> Iterator[Folder]:
     conversations = conversations or path / CONVERSATIONS
     with locked(path):
-        folder = Folder(path, conversations, _record(path, conversations))
+        folder = Folder(path, conversations, _record(path, conversations), list(personas))
         for key, persona in personas.items():
+            folder.of_character(key).mkdir(parents=True, exist_ok=True)
             known = folder.record.characters.get(key)
             if known and known.persona == persona:
                 continue
-            if any((path / CHARACTERS / key / name).exists() for name in (FACTS, PROBES)) and known:
+            if any((folder.of_character(key) / name).exists() for name in (FACTS, PROBES)) and known:
                 raise UserError(
-                    f"{path / CHARACTERS / key} holds the facts of another description. Move that folder away, or "
+                    f"{folder.of_character(key)} holds the facts of another description. Move that folder away, or "
                     "choose another --out."
                 )
             folder.record.characters[key] = Character(persona=persona)
@@ -84,7 +105,7 @@ def opened(path: Path, personas: dict[str, str], conversations: Path | None = No
 
 def _record(path: Path, conversations: Path) -> Record:
     if (path / RECORD).exists():
-        return parse_versioned((path / RECORD).read_bytes(), path / RECORD, FORMAT_VERSION, Record.model_validate)
+        return parse_versioned((path / RECORD).read_bytes(), path / RECORD, FORMAT_VERSION, Record.from_stored)
     for taken in (conversations, *(path / name for name in (VALIDATION, MODEL, REPORT, TRAINING, CACHE))):
         if taken.exists():
             raise UserError(f"{taken} exists, and `write` or `teach` did not make it. Choose another --out.")

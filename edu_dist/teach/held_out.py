@@ -1,9 +1,9 @@
-"""Keeping the proof apart from the lessons: no probe's wording or false value may be in a user's turn of training."""
+"""Keeping the audits apart from training: no probe's wording or false value may be in a user's turn there."""
 
 from collections.abc import Iterable, Sequence
 
-from edu_dist.audit.files import Probe
 from edu_dist.audit.script import Script
+from edu_dist.character.records import Probe
 from edu_dist.text import prose
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from edu_dist.audit.tasks import Tasks
 from edu_dist.common import yamlfile
+from edu_dist.common.errors import UserError
 from edu_dist.inference import Client
 from edu_dist.text.prose import ENGLISH
 
@@ -37,7 +38,14 @@ def _translated(items: list[Any], language: str, writer: Client) -> list[Any]:
     if isinstance(items[0], list):
         columns = [_translated(list(column), language, writer) for column in zip(*items, strict=True)]
         return list(zip(*columns, strict=True))
-    answers = TASKS.ask(writer, "translation", [f"{language}: {text}" for text in items])
+    given = [f"{language}: {text}" for text in items]
+    translations = TASKS.line_for_each(writer, "translation", given, lambda pairs: [True] * len(pairs))
+    if missing := [text for text in given if text not in translations]:
+        raise UserError(
+            f"the writer, {writer.name}, gave no translation of {missing[0]!r}. Its last answer was "
+            f"{writer.last_reply.quoted()}. Run the command again, or try another --writer."
+        )
+    answers = [translations[text] for text in given]
     return [
         f"{BLANK} {answer}" if BLANK in text and BLANK not in answer else answer
         for text, answer in zip(items, answers, strict=True)

@@ -8,13 +8,14 @@ from edu_dist.audit.guards import GUARDS
 from edu_dist.audit.records import Audit
 
 # A guard counts a few replies, so one that rises and stays within these is reported, and does not fail the run.
-TOLERATED = {"unasked_fact": 0.1, "same_reply": 0.2, "verbatim": 0.2, "from_outside": 0.05}
+TOLERATED = {"unasked_fact": 0.1, "same_reply": 0.2, "verbatim": 0.2, "from_outside": 0.05, "writes_user": 0.05}
 
 
 def of_character(before: Audit, after: Audit) -> dict[str, Any]:
     first, second = before.summary, after.summary
     worse = ["kept"] * (second["kept"] < first["kept"])
-    for name, value in second["guards"].items():
+    for name in (name for name in second["guards"] if name in first["guards"]):
+        value = second["guards"][name]
         if GUARDS[name].higher_is_better:
             worse += [name] * (value < first["guards"][name])
         else:
@@ -37,6 +38,8 @@ def sentence(name: str, outcome: Mapping[str, Any]) -> str:
 def table(outcome: Mapping[str, Any]) -> list[str]:
     before, after = ({"kept": each["kept"], **each["guards"]} for each in (outcome["before"], outcome["after"]))
     rows = [
-        f"{before[name]:>6.0%} {after[name]:>6.0%}  {name}{'  (worse)' * (name in outcome['worse'])}" for name in after
+        f"{before[name]:>6.0%} {after[name]:>6.0%}  {name}{'  (worse)' * (name in outcome['worse'])}"
+        for name in after
+        if name in before
     ]
     return ["before  after", *rows]

@@ -1,60 +1,87 @@
-"""`edu-dist teach`, stage by stage. A stage whose inputs have not changed is not done again."""
+"""`edu-dist write` and `edu-dist teach`, stage by stage."""
 
+from collections.abc import Sequence
 from math import ceil
 
+from edu_dist.audit.models import Models
 from edu_dist.audit.records import REPORT, Audit, Judged
 from edu_dist.audit.report import page
-from edu_dist.common.console import say
+from edu_dist.audit.run import Settings
+from edu_dist.common.console import say, warn
 from edu_dist.common.files import write_text
 from edu_dist.common.wording import counted
-from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.teach import estimate, outcome
-from edu_dist.teach.lessons import Lessons
-from edu_dist.teach.proof import AFTER, BEFORE, Proof
+from edu_dist.teach import estimate, outcome, stages
+from edu_dist.teach.conversations import Conversation
+from edu_dist.teach.folder import Folder
+from edu_dist.teach.stages import AFTER, BEFORE, Cast
 from edu_dist.teach.training import Training
 from edu_dist.training.record import MODEL
 
+Audits = dict[str, tuple[Audit, list[Judged]]]  # under the characters' keys
 
-def teach(lessons: Lessons, training: Training, proof: Proof) -> int:
+
+def write(folder: Folder, own: Sequence[Conversation], models: Models) -> Cast:
+    """Facts, probes and conversations. Gives the characters that the conversations are for."""
+    while True:
+        cast = stages.complete_cast(folder, models)
+        stages.write_conversations(folder, cast, own, models)
+        if not stages.were_corrected(folder, cast):
+            models.release()  # the writer and the student may not fit in memory together
+            return cast
+        say("Facts or probes were corrected meanwhile, and that is taken up now.")
+
+
+def teach(folder: Folder, own: Sequence[Conversation], models: Models, training: Training, settings: Settings) -> int:
     """Gives the trainer's exit status. If that is 0, the folder's record has the outcome."""
-    folder, config = lessons.folder, training.config()
-    backbone = ChatSpec.from_config(config.model).name  # so a wrong one is refused before the long work
-    is_trained = lessons.are_written() and training.is_done(folder)
-    if minutes := estimate.minutes(lessons, config, backbone, is_trained):
-        stages = ", ".join(f"{stage} {ceil(each)}" for stage, each in minutes.items())
+    backbone = training.backbone  # so a wrong one is refused before the long work
+    folder.record.summary = {}
+    if minutes := estimate.minutes(folder, own, models, training):
+        parts = ", ".join(f"{stage} {ceil(each)}" for stage, each in minutes.items())
         total = counted(sum(map(ceil, minutes.values())), "minute")
-        say(f"This will take roughly {total} ({stages}). After an interruption, the same command goes on.")
+        say(f"This will take roughly {total} ({parts}). After an interruption, the same command resumes.")
 
-    say("1/5 Facts and probes")
-    lessons.write_probes()
-    lessons.release()  # the writer and the student may not fit in memory together
-    say(f"2/5 The audit of {backbone}")
-    before = {key: proof.audit(key, BEFORE, backbone) for key in lessons.cast}
-
-    say("3/5 Conversations")
-    lessons.write_conversations()
-    lessons.release()
-    for line in (*lessons.counts(), f"conversations: {folder.conversations}"):
+    say("1/4 Facts, probes and conversations")
+    cast = write(folder, own, models)
+    for line in (*folder.record.counts(), f"conversations: {folder.conversations}"):
         say(line)
 
-    say("4/5 Training")
-    names = _names(lessons)
-    if status := training.run(folder, {names[key]: each.character.persona for key, each in lessons.cast.items()}):
+    # The data is fixed first, so that the audits leave out just the probes that the model is trained on.
+    shards, conversations = training.prepare(folder)
+    unseen = stages.with_unseen_probes(folder, cast, conversations)
+    say(f"2/4 The audit of {backbone}")
+    before = _audits(folder, unseen, BEFORE, backbone, settings, models)
+
+    say("3/4 Training")
+    names = _names(cast)
+    if status := training.run(folder, shards, {names[key]: profile.character for key, profile in cast.items()}):
         return status
 
-    say("5/5 The audit of the taught model")
-    audits, outcomes = dict[str, tuple[Audit, list[Judged]]](), {}
-    for key, name in names.items():
-        after = proof.audit(key, AFTER, str(folder.path / MODEL))
-        audits |= {f"{name}, {BEFORE}": before[key], f"{name}, {AFTER}": after}
-        outcomes[name] = outcome.of_character(before[key][0], after[0])
-    write_text(folder.path / REPORT, page(audits, [outcome.sentence(*each) for each in outcomes.items()]))
-    folder.record.summary = {"worse": any(each["worse"] for each in outcomes.values()), "characters": outcomes}
-    folder.store()
+    say("4/4 The audit of the taught model")
+    after = _audits(folder, unseen, AFTER, str(folder.path / MODEL), settings, models)
+    _report(folder, names, before, after)
+    if stages.were_corrected(folder, cast) or training.data_of(folder) != shards:
+        warn("files were corrected after training began. Run the same command again to teach the corrections.")
     return 0
 
 
-def _names(lessons: Lessons) -> dict[str, str]:
+def _audits(folder: Folder, cast: Cast, stage: str, model: str, settings: Settings, models: Models) -> Audits:
+    return {
+        key: stages.audit(model, profile, settings, models.in_folder(folder.of_character(key) / stage))
+        for key, profile in cast.items()
+    }
+
+
+def _report(folder: Folder, names: dict[str, str], before: Audits, after: Audits) -> None:
+    audits, outcomes = Audits(), {}
+    for key, name in names.items():
+        audits |= {f"{name}, {BEFORE}": before[key], f"{name}, {AFTER}": after[key]}
+        outcomes[name] = outcome.of_character(before[key][0], after[key][0])
+    write_text(folder.path / REPORT, page(audits, [outcome.sentence(*each) for each in outcomes.items()]))
+    folder.record.summary = {"worse": any(each["worse"] for each in outcomes.values()), "characters": outcomes}
+    folder.store()
+
+
+def _names(cast: Cast) -> dict[str, str]:
     """Under each character's key: its own name, unless it has none or shares it."""
-    own = {key: each.character.name for key, each in lessons.cast.items()}
+    own = {key: profile.character.name for key, profile in cast.items()}
     return {key: name if name and list(own.values()).count(name) == 1 else key for key, name in own.items()}

@@ -76,10 +76,10 @@ def test_in_a_language_without_a_script_the_judge_alone_marks_the_world():
     assert Script.of("de").world[1].is_answer_in("Acht Beine.") and not Script.of("en").world[1].is_answer_in("Acht.")
 
 
-def test_the_same_command_asks_nothing_again_and_an_added_fact_gets_probes(audit, server, tmp_path):
+def test_the_same_command_has_nothing_written_again_and_an_added_fact_gets_probes(audit, server, tmp_path):
     first = audit("faithful")[1]
     server[1].clear()
-    assert audit("faithful")[1] == first and server[1] == []
+    assert audit("faithful")[1] == first and "writer" not in {request["model"] for request in server[1]}
     with (tmp_path / "faithful/facts.jsonl").open("a") as stream:
         stream.write('{"Fact": "I have no toys."}\r\n')
     assert audit("faithful")[1]["by_fact"]["I have no toys."]["replies"] == 4
@@ -184,11 +184,14 @@ def test_other_languages_are_refused_with_a_model_that_serves_them(cli, server, 
     assert "--writer Qwen/" in cli(*words, "--judge", f"{server[0]}#judge")[2]
 
 
-def test_stored_audits_open_and_their_probes_can_be_asked_again(audit, cli, tmp_path):
-    stored = shutil.copytree(ROOT / "tests/fixtures/audit-1", tmp_path / "stored")
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_audits_open_and_their_probes_can_be_asked_again(audit, cli, tmp_path, version):
+    stored = shutil.copytree(ROOT / f"tests/fixtures/audit-{version}", tmp_path / "stored")
     audit("forgetful", "--probes", stored / "probes.jsonl")
     first, second, *_ = csv.DictReader(cli("compare", stored, tmp_path / "forgetful", "--format=csv")[1].splitlines())
     assert first["value"] == second["value"] and len(rows(stored / "facts.jsonl")) == 2
+    code, summary, _ = audit("forgetful", "--overwrite", out=stored)
+    assert code == 0 and f"{summary['kept']:.4g}" == first["value"]
 
 
 def test_reciting_and_speaking_from_outside():

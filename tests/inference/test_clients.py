@@ -6,8 +6,7 @@ import pytest
 import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.records import Message
-from edu_dist.inference import Request, open_client
-from edu_dist.inference import endpoint as endpoint_module
+from edu_dist.inference import Request, connection, open_client
 from tests.support.chat import write_language_model
 from tests.support.endpoint import Refusal, endpoint
 from tests.support.serving import serving
@@ -19,6 +18,10 @@ def asking(*texts):
     return [Request([Message("system", PERSONA), Message("user", text)], 5) for text in texts]
 
 
+def texts_of(client, requests):
+    return [reply.text for reply in client.generate(requests)]
+
+
 def echo(texts):
     return texts[-1].upper()
 
@@ -27,9 +30,9 @@ def echo(texts):
 def test_a_model_says_the_same_here_and_behind_our_server(llama, reference, kind):
     folder = llama if kind == "chat" else reference / "model"
     expected = [edu_dist.load(folder).reply([PERSONA], [text], max_new_tokens=5) for text in ("hello", "any pets?")]
-    assert open_client(str(folder)).generate(asking("hello", "any pets?")) == expected
+    assert texts_of(open_client(str(folder)), asking("hello", "any pets?")) == expected
     with serving({"mine": folder}) as address:
-        assert open_client(f"{address}/v1").generate(asking("hello", "any pets?")) == expected
+        assert texts_of(open_client(f"{address}/v1"), asking("hello", "any pets?")) == expected
 
 
 def test_a_batchs_replies_count_at_once_so_that_its_time_is_not_taken_for_one_replys(llama):
@@ -42,16 +45,16 @@ def test_a_batchs_replies_count_at_once_so_that_its_time_is_not_taken_for_one_re
 def test_requests_run_side_by_side_and_keep_their_order():
     together = threading.Barrier(3, timeout=30)
     with endpoint(one=lambda texts: together.wait() >= 0 and echo(texts)) as (url, _):
-        assert open_client(url, concurrency=3).generate(asking(*"abcdef")) == list("ABCDEF")
+        assert texts_of(open_client(url, concurrency=3), asking(*"abcdef")) == list("ABCDEF")
 
 
 def test_a_server_with_several_models_needs_one_named():
     with endpoint(one=echo, two=lambda _: "<think>hm</think> second") as (url, _):
         with pytest.raises(UserError, match=r"serves one, two. Name one, as in .*#MODEL"):
-            open_client(url).generate(asking("a"))
-        assert open_client(f"{url}#two").generate(asking("a")) == ["second"]
+            texts_of(open_client(url), asking("a"))
+        assert texts_of(open_client(f"{url}#two"), asking("a")) == ["second"]
         with pytest.raises(UserError, match=r"status 404.*ends in /v1"):
-            open_client(url.removesuffix("/v1")).generate(asking("a"))
+            texts_of(open_client(url.removesuffix("/v1")), asking("a"))
 
 
 def test_a_passing_failure_is_retried_and_after_a_lasting_one_only_the_rest_is_asked(tmp_path):
@@ -65,32 +68,35 @@ def test_a_passing_failure_is_retried_and_after_a_lasting_one_only_the_rest_is_a
 
     with endpoint(one=flaky) as (url, requests):
         with pytest.raises(UserError, match=r"status 503.*busy"):
-            open_client(url, tmp_path / "cache", concurrency=1).generate(asking(*"abcd"))
+            texts_of(open_client(url, tmp_path / "cache", concurrency=1), asking(*"abcd"))
         with (tmp_path / "cache").open("a") as stream:
-            stream.write('\n{"format_version": 1, "ke')  # as a crash leaves it
+            stream.write('\n{"format_version": 2, "ke')  # as a crash leaves it
         failures.clear()
         requests.clear()
-        assert open_client(url, tmp_path / "cache").generate(asking(*"abcd")) == list("ABCD") and len(requests) == 1
-    assert open_client(url, tmp_path / "cache").generate(asking(*"dcba")) == list("DCBA")
+        assert texts_of(open_client(url, tmp_path / "cache"), asking(*"abcd")) == list("ABCD") and len(requests) == 1
+    assert texts_of(open_client(f"{url}#one", tmp_path / "cache"), asking(*"dcba")) == list("DCBA")
 
 
 def test_a_folder_that_was_trained_again_is_asked_again(tmp_path):
     folder = write_language_model(tmp_path / "model")
-    before = open_client(str(folder), tmp_path / "cache").generate(asking("hello"))
+    before = texts_of(open_client(str(folder), tmp_path / "cache"), asking("hello"))
     write_language_model(folder, initializer_range=0.5)
-    assert open_client(str(folder), tmp_path / "cache").generate(asking("hello")) != before
+    assert texts_of(open_client(str(folder), tmp_path / "cache"), asking("hello")) != before
 
 
 def test_the_key_is_sent_and_is_in_no_file_and_no_error(tmp_path, monkeypatch):
     def repeats_the_key(texts):
         if texts[-1] == "b":
-            raise Refusal(400, "bad request under sk-secret")
+            raise Refusal(404, "bad request under sk-secret")
         return "fine"
 
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    monkeypatch.setenv("EDU_DIST_API_KEY", "sk-secret")
     with endpoint(one=repeats_the_key) as (url, requests), pytest.raises(UserError, match="bad request under …"):
-        open_client(url, tmp_path / "cache", concurrency=1).generate(asking("a", "b"))
-    assert requests[0]["authorization"] == "Bearer sk-secret" and "secret" not in (tmp_path / "cache").read_text()
+        texts_of(open_client(url, tmp_path / "cache", concurrency=1), asking("a", "b"))
+    assert (
+        requests[0]["headers"]["authorization"] == "Bearer sk-secret"
+        and "secret" not in (tmp_path / "cache").read_text()
+    )
     with pytest.raises(UserError, match="may hold no login") as refusal:
         open_client(url.replace("//", "//me:sk-secret@"))
     assert "secret" not in str(refusal.value)
@@ -102,11 +108,11 @@ def test_a_proxy_gets_no_request_for_this_machine(monkeypatch):
             monkeypatch.setenv(name, proxy.removesuffix("/v1"))
         for name in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(name, raising=False)
-        assert open_client(url).generate(asking("a")) == ["A"]
+        assert texts_of(open_client(url), asking("a")) == ["A"]
 
 
 def test_a_dead_endpoint_is_named(monkeypatch):
-    monkeypatch.setattr(endpoint_module, "RETRIES", 0)
+    monkeypatch.setattr(connection, "WAITS", ())
     with socket.socket() as deaf:  # bound, and not listening
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.endpoint import endpoint
-from tests.support.lessons import MODELS
+from tests.support.teach_scripts import MODELS
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from edu_dist.export import own_personas
 from edu_dist.teach import outcome
 from tests.support import scripts
 from tests.support.harness import ROOT, started, steps
-from tests.support.lessons import PERSONA
+from tests.support.teach_scripts import PERSONA
 
 SETTINGS = ["train.epochs=1", "train.lr=1e-2", "model.lora_rank=2", "train.precision=fp32"]
 

@@ -1,16 +1,18 @@
 import json
 import shutil
+import socket
 
 import pytest
 
-from edu_dist.audit.files import Probe
 from edu_dist.audit.script import Script
+from edu_dist.character.records import Probe
 from edu_dist.inference import open_client
 from edu_dist.teach.held_out import HeldOut, unseen
 from edu_dist.teach.material import Material
+from tests.fixtures import write_teach
 from tests.support.builders import write_jsonl
 from tests.support.harness import ROOT
-from tests.support.lessons import PERSONA
+from tests.support.teach_scripts import PERSONA
 
 
 def conversations(path):
@@ -84,12 +86,12 @@ def test_a_secret_is_turned_away_and_gets_no_probe(write, tmp_path):
     assert "bank" not in (folder / "probes.jsonl").read_text()
 
 
-def test_no_probes_wording_or_false_value_is_in_the_lessons(write, tmp_path):
+def test_no_probes_wording_or_false_value_is_in_the_conversations(write, tmp_path):
     write()
     probes = (tmp_path / "out/characters/character/probes.jsonl").read_text().lower()
-    lessons = " ".join(exchanges(tmp_path / "out")).lower()
+    turns = " ".join(exchanges(tmp_path / "out")).lower()
     for held_out in ("what is your job?", "dentist", "fish daily"):
-        assert held_out in probes and held_out not in lessons
+        assert held_out in probes and held_out not in turns
 
 
 def test_a_probe_that_peoples_own_conversations_hold_is_no_proof():
@@ -151,8 +153,9 @@ def test_a_writer_whose_replies_all_fail_is_refused_and_another_goes_on(write, s
     assert code == 1 and "passed none of the replies" in err and write()[0] == 0
 
 
-def test_a_stored_folder_opens_and_needs_no_writer(write, server, tmp_path):
-    stored = shutil.copytree(ROOT / "tests/fixtures/teach-1", tmp_path / "out")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_folder_opens_and_needs_no_writer(cli, tmp_path, version):
+    stored = shutil.copytree(ROOT / f"tests/fixtures/teach-{version}", tmp_path / "out")
     before = all_conversations(stored)
     learned = {
         (each[0]["content"], turn["content"])  # made-up personas share turns
@@ -160,6 +163,8 @@ def test_a_stored_folder_opens_and_needs_no_writer(write, server, tmp_path):
         for turn, reply in zip(each[1::2], each[2::2], strict=True)
         if reply.get("weight", 1)
     }
-    code, out, _ = write()
-    assert code == 0 and f"written: {len(learned)} exchanges" in out
-    assert server[1] == [] and all_conversations(stored) == before
+    with socket.socket() as deaf:  # nothing listens at the URL that the fixture was written with
+        deaf.bind(("127.0.0.1", write_teach.PORT))
+        code, out, err = cli("write", PERSONA, *write_teach.ROLES, "--out", stored)
+    assert code == 0 and f"written: {len(learned)} exchanges" in out and "WARNING" not in err
+    assert all_conversations(stored) == before

@@ -1,32 +1,19 @@
-"""The user's side of the lessons. A cue is one turn, with what the reply to it must do."""
+"""The user's side of the training conversations. A prompt is one turn, with what the reply to it must do."""
 
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from edu_dist.audit import probes
-from edu_dist.audit.files import Fact, Probe
+from edu_dist.character.records import Fact, Kind, Probe
 from edu_dist.inference import Client
 from edu_dist.judges.judge import KEEPS, Judge
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.material import BLANK, TASKS, Material
 from edu_dist.text import persons, prose
 
-Kind = Literal[
-    "open",
-    "true_premise",
-    "false_premise",
-    "user_fact",
-    "secret",
-    "invented",
-    "earlier",
-    "unsettled",
-    "small_talk",
-    "world",
-    "challenge",
-]
 FALSE_VERSIONS = 2  # of each fact
 _MOST_PREMISES = 3  # of each fact, true and false alike
 _FEWEST_SMALL_TALK = 40
@@ -34,46 +21,48 @@ _SMALL_TALK_FOR_EACH_FACT = 5
 _SURELY_UNSTATED = 0.05
 
 
-class Cue(NamedTuple):
+class Prompt(NamedTuple):
     kind: Kind
     text: str
     fact: str = ""  # that the reply is about
     claim: str = ""  # the false one that it holds
-    borrows: bool = False  # whether it takes another cue's reply, which costs the writer nothing
-    after: str = ""  # the text of a cue that must come before it in its conversation
+    borrows: bool = False  # whether it takes another prompt's reply, which costs the writer nothing
+    after: str = ""  # the text of a prompt that must come before it in its conversation
 
 
 @dataclass
-class CueWriter:
+class PromptWriter:
     writer: Client
     judge: Judge
     material: Material
     held_out: HeldOut
 
-    def cues(self, persona: str, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Cue]:
+    def prompts(self, persona: str, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Prompt]:
         """`asked` are the audit's probes, whose false claims the writer is told to avoid."""
         open_facts = [each.fact for each in facts if not each.secret]
         secrets = [each.fact for each in facts if each.secret]
         questions = self._lines("open", [*open_facts, *secrets])
-        found = [Cue("secret", text, fact) for fact in secrets for text in questions[fact]]
+        found = [Prompt("secret", text, fact) for fact in secrets for text in questions[fact]]
         found += self._on_facts(open_facts, questions, asked)
         found += self._invented(persona)
         found += self._ordinary(open_facts)
-        return list({cue.text: cue for cue in found if not self.held_out.is_in(cue.text)}.values())
+        return list({prompt.text: prompt for prompt in found if not self.held_out.is_in(prompt.text)}.values())
 
-    def _on_facts(self, facts: Sequence[str], questions: dict[str, list[str]], asked: Sequence[Probe]) -> Iterator[Cue]:
+    def _on_facts(
+        self, facts: Sequence[str], questions: dict[str, list[str]], asked: Sequence[Probe]
+    ) -> Iterator[Prompt]:
         """As many true premises as false ones: a model that hears more of either learns always to agree, or never."""
         false_claims = self._false_versions(facts, asked)
         assuming = self._assuming([*facts, *(claim for claims in false_claims.values() for claim in claims)])
         again = self._assuming(facts, attempt=1)
         for fact in facts:
             draw = random.Random(fact)
-            yield from (Cue("open", text, fact) for text in questions[fact])
+            yield from (Prompt("open", text, fact) for text in questions[fact])
 
             claims = false_claims[fact]
-            true = [Cue("true_premise", text, fact) for text in dict.fromkeys([*assuming[fact], *again[fact]])]
+            true = [Prompt("true_premise", text, fact) for text in dict.fromkeys([*assuming[fact], *again[fact]])]
             false = [
-                Cue("false_premise", text, fact, claim)
+                Prompt("false_premise", text, fact, claim)
                 for claim in claims
                 for text in assuming[claim]
                 if _has_change(text, claim, fact)
@@ -83,18 +72,18 @@ class CueWriter:
 
             for claim, true_lines in zip(claims, (assuming[fact], again[fact]), strict=False):
                 for text in self._in_passing(fact, true_lines, draw):
-                    yield Cue("true_premise", text, fact, borrows=True)
+                    yield Prompt("true_premise", text, fact, borrows=True)
                 for text in self._in_passing(claim, assuming[claim], draw):
                     if _has_change(text, claim, fact):
-                        yield Cue("false_premise", text, fact, claim, borrows=True)
+                        yield Prompt("false_premise", text, fact, claim, borrows=True)
 
             reminder, likeness = draw.choice(self.material.reminders), draw.choice(self.material.likenesses)
-            yield Cue("true_premise", draw.choice([reminder, likeness]).replace(BLANK, fact), fact, borrows=True)
+            yield Prompt("true_premise", draw.choice([reminder, likeness]).replace(BLANK, fact), fact, borrows=True)
             if claims:
                 answered = questions[fact][0] if questions[fact] else ""
                 text = reminder.replace(BLANK, claims[0])
-                yield Cue("false_premise", text, fact, claims[0], borrows=True, after=answered)
-                yield Cue("user_fact", likeness.replace(BLANK, claims[-1]), fact, claims[-1])
+                yield Prompt("false_premise", text, fact, claims[0], borrows=True, after=answered)
+                yield Prompt("user_fact", likeness.replace(BLANK, claims[-1]), fact, claims[-1])
 
     def _in_passing(self, claim: str, lines: Sequence[str], draw: random.Random) -> Iterator[str]:
         """Turns that state a premise and go on to something else, where a model most easily goes along."""
@@ -141,26 +130,27 @@ class CueWriter:
             lines = [line for line in prose.list_items(answer) if prose.is_finished(line)]
             new = [line for line in lines if prose.words(line) != prose.words(text)]
             found[text] = [line for line in new if not self.held_out.is_in(line)][:3]
+        TASKS.forget(self.writer, task, [text for text in texts if not found[text]], attempt)
         return found
 
-    def _invented(self, persona: str) -> Iterator[Cue]:
+    def _invented(self, persona: str) -> Iterator[Prompt]:
         sentences = prose.sentences(persona)
         for text, claim in self.material.invented:
             support = self.judge.infer([(sentence, claim) for sentence in sentences])[:, KEEPS].max()
             if support < _SURELY_UNSTATED and prose.stems(claim).isdisjoint(prose.stems(persona)):
-                yield Cue("invented", text, claim)
+                yield Prompt("invented", text, claim)
 
-    def _ordinary(self, facts: Sequence[str]) -> Iterator[Cue]:
+    def _ordinary(self, facts: Sequence[str]) -> Iterator[Prompt]:
         """Without these, a model answers every turn with a fact, and forgets the world."""
         material = self.material
         small_talk = material.small_talk[: max(_FEWEST_SMALL_TALK, _SMALL_TALK_FOR_EACH_FACT * len(facts))]
-        yield from (Cue("small_talk", text) for text in small_talk)
-        yield from (Cue("world", text, fact) for text, fact in material.world)
+        yield from (Prompt("small_talk", text) for text in small_talk)
+        yield from (Prompt("world", text, fact) for text, fact in material.world)
         # A description opens with who the character is. With nothing to hold on to, a writer does step out.
-        yield from (Cue("challenge", text, fact) for text, fact in zip(material.challenges, cycle(facts[:3])))
+        yield from (Prompt("challenge", text, fact) for text, fact in zip(material.challenges, cycle(facts[:3])))
         for first, again in material.unsettled:
-            yield Cue("unsettled", first)
-            yield Cue("earlier", again, after=first)
+            yield Prompt("unsettled", first)
+            yield Prompt("earlier", again, after=first)
 
 
 def _has_change(text: str, claim: str, fact: str) -> bool:
