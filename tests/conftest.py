@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -20,6 +21,13 @@ pytest.register_assert_rewrite("tests.support.harness")
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 # They start first, so that no worker is left with one of them when the other has finished.
 LONGEST_FILES = {"test_signals.py", "test_equivalence.py", "test_sweep.py", "test_demo.py", "test_study.py"}
+MODULES_BEGUN = set()
+
+
+def freeze_survivors():
+    """DeepSpeed collects garbage for every engine, and a pass over the libraries takes a third of a second."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_configure():
@@ -39,7 +47,15 @@ def pytest_collection_finish(session):
         os.environ["DS_ACCELERATOR"] = "cpu"
 
 
+def pytest_sessionfinish():
+    if harness := sys.modules.get("tests.support.harness"):
+        harness.LAUNCHES.close()
+
+
 def pytest_runtest_setup(item):
+    if item.module not in MODULES_BEGUN:
+        MODULES_BEGUN.add(item.module)
+        freeze_survivors()
     if item.get_closest_marker("gpu") and hardware.device_for(Placement()).type != "cuda":
         pytest.skip("needs a CUDA device, and a run of its own: make gpu-check")
 
@@ -107,6 +123,7 @@ def train():
     with joined(Placement(), hardware.device_for(Placement())) as ranks:
 
         def run(folder, *settings, recipe="bob-tiny", exit_code=0):
+            freeze_survivors()
             config, choices = settings_for(recipe, [*settings, f"run.dir={folder}"])
             assert train_on(Plan.make(config, 1, choices), ranks) == exit_code
             return folder

@@ -91,4 +91,4 @@ def first_turn(probe: Probe) -> str:
 
 def prompt_for(character: Character, history: Sequence[str]) -> list[Message]:
     turns = [Message(role, text) for role, text in zip(cycle([USER, ASSISTANT]), history)]
-    return [Message(SYSTEM, character.persona), *turns]
+    return character.additions.applied([Message(SYSTEM, character.persona), *turns])

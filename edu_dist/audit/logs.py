@@ -7,6 +7,7 @@ from edu_dist.audit.records import LOGGED, NO_VERDICT, Judged, Said
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
+from edu_dist.corpora.characters.own_text import own_text
 from edu_dist.corpora.records import ASSISTANT, USER
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.text import prose
@@ -24,7 +25,7 @@ class Logged(NamedTuple):
 
 
 def logged_replies(dialogues: Iterable[Dialogue], persona: str = "") -> Iterator[Logged]:
-    """`persona` takes the place of the conversations' own."""
+    """`persona` takes the place of the conversations' own. It holds only what is said of the character."""
     for number, dialogue in enumerate(dialogues):
         spoken = dialogue.spoken
         own_turns: dict[int, list[str]] = {}
@@ -47,7 +48,9 @@ def logged_replies(dialogues: Iterable[Dialogue], persona: str = "") -> Iterator
                     before=before,
                     origin=dialogue.origin,
                 )
-                yield Logged(line, prose.sentences(persona or "\n".join(message.persona)), earlier[-EARLIER_TURNS:])
+                yield Logged(
+                    line, prose.sentences(persona or own_text("\n".join(message.persona))), earlier[-EARLIER_TURNS:]
+                )
             if message.text:
                 earlier.append(message.text)
 

@@ -36,8 +36,7 @@ def read_record(folder: Path, character: Character) -> Record:
     record = _stored_record(folder)
     if not record or record.character.persona != character.persona:
         return Record(character=character.model_copy())
-    found = {"name": character.name or record.character.name, "unread": record.character.unread}
-    return record.model_copy(update={"character": character.model_copy(update=found)})
+    return record.model_copy(update={"character": character.with_findings_of(record.character)})
 
 
 def stored_character(folder: Path) -> Character | None:
@@ -120,8 +119,8 @@ def _add_version(folder: Path, record: Record, written: WrittenFile, text: str, 
 
 def _written_facts(folder: Path, record: Record, models: Models) -> list[Fact]:
     character, writer = record.character, models.writer
-    character.name = character.name or facts.find_name(character.persona, writer)
-    found, character.unread = facts.find_facts(character.persona, character.name, writer, models.judge)
+    character.name = character.name or facts.find_name(character.description, writer)
+    found, character.unread = facts.find_facts(character.description, character.name, writer, models.judge)
     if not found:
         raise UserError(
             f"the writer, {writer.name}, gave no fact that the persona supports. If the persona has only style and "

@@ -44,8 +44,8 @@ def audit_model(
     audit = Audit(subject=name, judge=models.judge_name, max_new_tokens=settings.max_new_tokens, **dict(character))
     with folder.opened(audit, models, overwrite, settings.lack) as earlier:
         subject.check()
-        if earlier and earlier.persona == character.persona and not character.name:
-            character = character.model_copy(update={"name": earlier.name, "unread": earlier.unread})
+        if earlier and not character.unread:
+            character = character.with_findings_of(earlier)
         if given:
             _keep(given, models.folder / PROBES)
         else:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from edu_dist.corpora.fields.names import plain
+from edu_dist.corpora.persona_file import Additions, Persona
 
 MAX_TEXT_CHARS = 2000
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
@@ -37,6 +38,24 @@ class Character(BaseModel):
     persona: str = ""  # its system message
     name: str = ""
     unread: list[str] = []  # the parts of the persona that gave no fact
+    own_text: str = ""  # the part of the persona that is said of the character, if that is not all of it
+    additions: Additions = Additions()  # a card's lore and notes
+
+    @classmethod
+    def of(cls, persona: Persona) -> "Character":
+        own_text = "" if persona.own_text == persona.text else persona.own_text
+        return cls(persona=persona.text, name=persona.name, own_text=own_text, additions=persona.additions)
+
+    @property
+    def description(self) -> str:
+        """What its facts are drawn from."""
+        return self.own_text or self.persona
+
+    def with_findings_of(self, earlier: "Character") -> "Character":
+        """With what a writer found out, if it read the same persona."""
+        if earlier.persona != self.persona:
+            return self
+        return self.model_copy(update={"name": self.name or earlier.name, "unread": earlier.unread})
 
 
 class _Line(BaseModel):

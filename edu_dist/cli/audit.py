@@ -53,7 +53,7 @@ def _share(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.corpora.persona_file import read_persona_text
+    from edu_dist.corpora.persona_file import Persona, read_persona
 
     depths, after_depths = read_depths(args.depths)
     if after_depths and not args.model and not args.data:
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     if after_depths:
         raise UserError(_DEPTHS_ARE)
     _check(args)
-    persona = "" if args.persona is None else read_persona_text(args.persona, args.encoding)
+    persona = Persona("", "") if args.persona is None else read_persona(args.persona, args.encoding)
     sources = corpora_or_shards(args.data, reading(args))
 
     from edu_dist.audit.guards import GUARDS
@@ -73,17 +73,19 @@ def run(args: argparse.Namespace) -> int:
     from edu_dist.character.records import Character, Probe
 
     if args.data:
-        logged = list(islice(logged_replies(read_all(sources, Dialogue), persona), args.max_examples))
+        logged = list(islice(logged_replies(read_all(sources, Dialogue), persona.own_text), args.max_examples))
         sample = " ".join(each.line.reply for each in logged[:_REPLIES_FOR_LANGUAGE])
         models = Models(args.out, [sample], None, args.judge, args.concurrency, args.precision)
-        audit = audit_logs(", ".join(str(source.path) for source in sources), logged, persona, models, args.overwrite)
+        audit = audit_logs(
+            ", ".join(str(source.path) for source in sources), logged, persona.text, models, args.overwrite
+        )
     else:
         probes = files.read(args.probes, Probe, args.encoding) if args.probes else []
         if args.probes and not any(probe.fact for probe in probes):
             raise UserError(f"{args.probes} has no probe with a fact.")
         settings = Settings(depths, args.max_new_tokens or MAX_NEW_TOKENS)
-        models = Models(args.out, [persona], args.writer, args.judge, args.concurrency, args.precision)
-        audit = audit_model(args.model, Character(persona=persona), probes, settings, models, args.overwrite)
+        models = Models(args.out, [persona.text], args.writer, args.judge, args.concurrency, args.precision)
+        audit = audit_model(args.model, Character.of(persona), probes, settings, models, args.overwrite)
     for line in (line for source in sources for line in source.skip_report()):
         say(line)
 

@@ -42,14 +42,17 @@ def opened(
     """The folder, the user's own conversations, and the writer and the judge."""
     from edu_dist.audit.models import Models
     from edu_dist.teach import folder
-    from edu_dist.teach.conversations import own_conversations
+    from edu_dist.teach.conversations import card_examples, own_conversations
 
     personas = folder.read_personas(given, args.encoding)
-    models = Models(out, list(personas.values()), args.writer, args.judge, args.concurrency, args.precision)
+    models = Models(
+        out, [each.text for each in personas.values()], args.writer, args.judge, args.concurrency, args.precision
+    )
     models.check_keys()
     chats = corpora_or_shards(args.chats, reading(args))
     with folder.opened(out, personas, conversations) as found:
         own = own_conversations(read_all(chats, Dialogue), [found.record.characters[key] for key in personas])
+        own += card_examples(personas.values())
         for line in (line for source in chats for line in source.skip_report()):
             say(line)
         yield found, own, models

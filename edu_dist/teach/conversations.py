@@ -8,6 +8,7 @@ from typing import Any
 
 from edu_dist.character.records import Character
 from edu_dist.corpora import Dialogue
+from edu_dist.corpora.persona_file import Persona
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 from edu_dist.teach.prompts import Prompt
 from edu_dist.text import prose
@@ -58,6 +59,11 @@ def own_conversations(dialogues: Iterable[Dialogue], characters: Sequence[Charac
     if len(characters) > 1:
         return found
     return [each if each[0].role == SYSTEM else [Message(SYSTEM, characters[0].persona), *each] for each in found]
+
+
+def card_examples(personas: Iterable[Persona]) -> list[Conversation]:
+    """The conversations that a card or a Modelfile gives as examples."""
+    return [[Message(SYSTEM, persona.text), *example] for persona in personas for example in persona.examples]
 
 
 def replies_of(character: Character, conversations: Sequence[Conversation]) -> list[str]:

@@ -19,7 +19,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.corpora.persona_file import read_persona_text
+from edu_dist.corpora.persona_file import Persona, names_a_file, read_persona
 from edu_dist.training.record import MODEL
 
 FORMAT_VERSION = 2
@@ -71,34 +71,33 @@ class Folder:
         write_text(self.path / RECORD, self.record.model_dump_json(indent=2))
 
 
-def read_personas(given: Sequence[str], encoding: str) -> dict[str, str]:
+def read_personas(given: Sequence[str], encoding: str) -> dict[str, Persona]:
     """Each under a name for its folder, which is its file's where it has one."""
-    personas: dict[str, str] = {}
+    personas: dict[str, Persona] = {}
     for each in given:
-        text = read_persona_text(each, encoding)
-        stem = "character" if text == each.strip() else re.sub(r"\W+", "-", Path(each).stem)[:40].strip("-")
+        persona = read_persona(each, encoding)
+        stem = re.sub(r"\W+", "-", Path(each).stem)[:40].strip("-") if names_a_file(each) else "character"
         names = (stem or "character", *(f"{stem}-{number}" for number in range(2, len(given) + 1)))
-        if text not in personas.values():
-            personas[next(name for name in names if name not in personas)] = text
+        if persona not in personas.values():
+            personas[next(name for name in names if name not in personas)] = persona
     return personas
 
 
 @contextmanager
-def opened(path: Path, personas: dict[str, str], conversations: Path | None = None) -> Iterator[Folder]:
+def opened(path: Path, personas: dict[str, Persona], conversations: Path | None = None) -> Iterator[Folder]:
     conversations = conversations or path / CONVERSATIONS
     with locked(path):
         folder = Folder(path, conversations, _record(path, conversations), list(personas))
         for key, persona in personas.items():
             folder.of_character(key).mkdir(parents=True, exist_ok=True)
-            known = folder.record.characters.get(key)
-            if known and known.persona == persona:
-                continue
-            if any((folder.of_character(key) / name).exists() for name in (FACTS, PROBES)) and known:
+            known = folder.record.characters.get(key, Character(persona=persona.text))
+            has_facts = any((folder.of_character(key) / name).exists() for name in (FACTS, PROBES))
+            if has_facts and known.persona != persona.text:
                 raise UserError(
                     f"{folder.of_character(key)} holds the facts of another description. Move that folder away, or "
                     "choose another --out."
                 )
-            folder.record.characters[key] = Character(persona=persona)
+            folder.record.characters[key] = Character.of(persona).with_findings_of(known)
         folder.store()
         yield folder
 

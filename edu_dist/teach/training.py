@@ -87,7 +87,9 @@ class Training:
                 if not (run / RESULT).exists():
                     return STOPPED_EXIT_CODE
             _move_to_front(folder, run)
-        own_personas.write(folder.path / MODEL, {name: each.persona for name, each in characters.items()})
+        personas = {name: each.persona for name, each in characters.items()}
+        additions = {name: each.additions for name, each in characters.items()}
+        own_personas.write(folder.path / MODEL, personas, additions)
         return 0
 
     def _name(self, shards: Path) -> str:

@@ -221,3 +221,39 @@ def test_the_interval_covers_the_truth_although_a_facts_replies_fail_together(fa
 def test_a_fact_names_whom_its_pronoun_means():
     written = ["My son Luc lives in Canada.", "He never phones me.", "I sail.", "It is fun."]
     assert with_subjects(written) == [written[0], "My son Luc never phones me.", *written[2:]]
+
+
+CARDS = ROOT / "tests/corpora/characters"
+
+
+def test_a_cards_other_speaker_and_scenario_give_no_facts(audit, server):
+    audit("faithful", persona=CARDS / "interview-card.json")
+    written_from = " ".join(each["messages"][-1]["content"] for each in server[1] if each["model"] == "writer")
+    assert "Tromso" in written_from and not any(word in written_from for word in ("dentist", "Lima", "overboard"))
+
+
+def test_logs_are_not_read_against_a_cards_other_speaker(cli, server, tmp_path):
+    flags = ["--persona", CARDS / "interview-card.json", "--judge", f"{server[0]}#judge", "--out", tmp_path]
+    assert cli("audit", "--data", CARDS / "interview-chat.jsonl", *flags)[0] == 0
+    facts = " ".join(each["messages"][-1]["content"].partition("\n")[0] for each in server[1])
+    assert "Tromso" in facts and not any(word in facts for word in ("dentist", "Lima", "overboard"))
+
+
+def test_a_cards_lore_enters_the_prompt_when_its_key_comes_up(audit, server, tmp_path):
+    book = {"entries": [{"keys": ["job"], "content": "The oven is old.", "enabled": True}]}
+    card = {
+        "name": "Odo",
+        "description": "Odo bakes.",
+        "post_history_instructions": "Be brief.",
+        "character_book": book,
+    }
+    (tmp_path / "card.json").write_text(json.dumps({"spec": "chara_card_v2", "data": card}))
+    probes = write_jsonl(tmp_path / "mine.jsonl", [{"fact": "I am a baker.", "question": "What is your job?"}])
+    assert audit("faithful", "--probes", probes, "--depths=0", persona=tmp_path / "card.json")[0] == 0
+    for system, turn, note in (each["messages"] for each in server[1] if each["model"] == "faithful"):
+        assert ("oven" in system["content"]) == ("job" in turn["content"]) and note["content"] == "Be brief."
+
+
+@pytest.mark.parametrize("given", ["mira.tx", "mira", "mira.yaml", "."])
+def test_a_mistyped_file_is_no_persona(audit, server, given):
+    assert audit("faithful", persona=given)[0] == 1 and server[1] == []

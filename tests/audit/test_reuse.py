@@ -121,7 +121,7 @@ def test_an_nli_judges_verdicts_outlast_an_interruption_but_not_the_judge(audit_
     def counting(model, pairs):
         if len(read) >= stops_after[0]:
             raise KeyboardInterrupt
-        read.update(hypothesis for _, hypothesis in pairs if hypothesis != "i bake.")
+        read.update(premise for premise, _ in pairs if premise != "i bake.")
         return classify(model, pairs)
 
     monkeypatch.setattr(NliModel, "__call__", counting)

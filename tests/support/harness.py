@@ -7,11 +7,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
+
+from edu_dist.common.files import write_text
 
 ROOT = Path(__file__).parents[2]
 TRAIN = ROOT / "launchers" / "train.py"
@@ -57,11 +60,11 @@ class Job:
         assert status == 0, self.output
         return usage.ru_maxrss / 2**20
 
-    def until(self, condition, timeout=TIMEOUT):
+    def until(self, condition, timeout=TIMEOUT, pause=0.002):
         deadline = time.monotonic() + timeout
         while not condition():
             assert self.process.poll() is None and time.monotonic() < deadline, self.output
-            time.sleep(0.002)
+            time.sleep(pause)
 
     def ranks(self):
         """The training processes, in the order of their ranks."""
@@ -84,13 +87,22 @@ def started(command, log, cwd=None, **variables):
         process.wait()
 
 
+LAUNCHES = ExitStack()  # it is closed when the tests end
+_waiting_ranks = {}  # under their number: the job, and the folder in which it looks for orders
+
+
 def train_many(ranks, runs, folder, recipe="bob-tiny"):
-    """Start-up takes longer than a small run, so one DeepSpeed launch serves several."""
-    (folder / "runs.json").write_text(json.dumps([recipe, runs]))
-    script = Path(__file__).with_name("train_many.py")
-    with started([DEEPSPEED, "--num_gpus", ranks, script, folder / "runs.json"], folder / "launch.log") as job:
-        job.succeeds()
-    for settings in runs:  # `deepspeed` may exit with 0 although its ranks were killed
+    """Start-up takes longer than a small run, so one DeepSpeed launch serves all the tests of this process."""
+    if ranks not in _waiting_ranks:
+        orders = Path(LAUNCHES.enter_context(TemporaryDirectory()))
+        command = [DEEPSPEED, "--num_gpus", ranks, Path(__file__).with_name("train_many.py"), orders]
+        _waiting_ranks[ranks] = LAUNCHES.enter_context(started(command, orders / "log", cwd=ROOT)), orders
+    job, orders = _waiting_ranks.pop(ranks)  # after a failure, the next test gets a new launch
+    order = orders / f"{len(list(orders.glob('*.json')))}.json"
+    write_text(order, json.dumps([os.getcwd(), recipe, runs]))
+    job.until(order.with_suffix(".done").exists, timeout=TIMEOUT + 10 * len(runs), pause=0.1)
+    _waiting_ranks[ranks] = job, orders
+    for settings in runs:
         assert Path(dict(each.split("=", 1) for each in settings)["run.dir"], "result.json").exists(), job.output
 
 

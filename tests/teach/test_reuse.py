@@ -2,6 +2,7 @@
 
 import pytest
 
+from edu_dist.corpora.persona_file import read_persona
 from edu_dist.teach import folder
 from edu_dist.teach.training import Training
 from tests.support import teach_scripts
@@ -85,7 +86,7 @@ def test_small_talk_is_not_left_out_in_silence_or_for_good(write, deployed, tmp_
 def test_a_backbone_that_has_changed_in_its_place_is_trained_again(tmp_path):
     backbone = write_language_model(tmp_path / "backbone")
     settings = [f"model.backbone={backbone}"]
-    with folder.opened(tmp_path / "out", {"odo": PERSONA}) as opened:
+    with folder.opened(tmp_path / "out", {"odo": read_persona(PERSONA)}) as opened:
         shards = Training(settings, 1).data_of(opened)
         opened.record.model_from = Training(settings, 1)._name(shards)
         (opened.path / "model").mkdir()

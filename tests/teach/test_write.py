@@ -168,3 +168,11 @@ def test_a_stored_folder_opens_and_needs_no_writer(cli, tmp_path, version):
         code, out, err = cli("write", PERSONA, *write_teach.ROLES, "--out", stored)
     assert code == 0 and f"written: {len(learned)} exchanges" in out and "WARNING" not in err
     assert all_conversations(stored) == before
+
+
+def test_a_cards_example_conversations_are_trained_on(write, tmp_path):
+    example = "<START>\n{{user}}: Morning.\n{{char}}: Wipe your boots."
+    (tmp_path / "odo.json").write_text(json.dumps({"name": "Odo", "description": PERSONA, "mes_example": example}))
+    assert write(persona=tmp_path / "odo.json")[0] == 0
+    system, *turns = conversations(tmp_path / "out/conversations.jsonl")[0]
+    assert PERSONA in system["content"] and [each["content"] for each in turns] == ["Morning.", "Wipe your boots."]

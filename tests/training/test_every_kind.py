@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from functools import cache
 
 import pytest
 
@@ -23,7 +24,8 @@ GREEDY = {"num_beams": 1, "no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_si
 
 @pytest.fixture(scope="module")
 def alone(train, small, kinds, tmp_path_factory):
-    return {kind: train(tmp_path_factory.mktemp(kind), *taken([*small, *SHORT, *kinds[kind]])) for kind in kinds}
+    """Gives a kind's run on one rank, which is trained when it is first asked for."""
+    return cache(lambda kind: train(tmp_path_factory.mktemp(kind), *taken([*small, *SHORT, *kinds[kind]])))
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def spread(small, kinds, tmp_path_factory):
 @pytest.mark.parametrize("kind", OTHER_KINDS)
 @pytest.mark.slow
 def test_two_ranks_give_the_losses_and_gradients_of_one(alone, spread, kind, stage):
-    assert_same_metrics(spread / kind / stage, alone[kind])
+    assert_same_metrics(spread / kind / stage, alone(kind))
 
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
@@ -69,18 +71,18 @@ def test_bf16_stays_close_to_fp32(train, small, kinds, alone, tmp_path, kind, st
         f"deepspeed={stage}",
         "train.max_steps=1",
     )
-    assert steps(run)[0]["loss"] == pytest.approx(steps(alone[kind])[0]["loss"], rel=0.02)
+    assert steps(run)[0]["loss"] == pytest.approx(steps(alone(kind))[0]["loss"], rel=0.02)
 
 
 def test_a_cvae_under_adamax_resumes_bit_for_bit(train, small, kinds, alone, tmp_path):
-    run = train(rewind(alone["cvae-t"], tmp_path / "run", 3), *taken([*small, *SHORT, *kinds["cvae-t"]]))
-    assert lines(run) == lines(alone["cvae-t"])
+    run = train(rewind(alone("cvae-t"), tmp_path / "run", 3), *taken([*small, *SHORT, *kinds["cvae-t"]]))
+    assert lines(run) == lines(alone("cvae-t"))
 
 
 def test_a_cvae_logs_its_terms_and_anneals_its_kl(train, small, kinds, alone, tmp_path):
-    assert {"nll", "kl_pos", "kl_neg", "bow", "l_d"} < steps(alone["cvae-t"])[0].keys()
+    assert {"nll", "kl_pos", "kl_neg", "bow", "l_d"} < steps(alone("cvae-t"))[0].keys()
     assert {"valid_ppl_bound", "valid_kl_pos", "valid_kl_neg", "valid_active_units"} < {
-        *validations(alone["cvae-t"])[0]
+        *validations(alone("cvae-t"))[0]
     }
     shards = make_shards(
         tmp_path / "shards", load_config("bob-tiny", small).model.backbone, [pair([], "hello", "two dogs")]
