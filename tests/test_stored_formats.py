@@ -17,6 +17,7 @@ from edu_dist.shards.stream import Stream
 from edu_dist.sweep.folder import SweepFolder
 from edu_dist.sweep.grid import Base
 from edu_dist.tokens.encoding import encode
+from tests.fixtures import write_preferences
 from tests.fixtures.write import CHAT, EDU, RUN
 from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
 
@@ -64,6 +65,14 @@ def test_a_chat_run_goes_on_under_its_recipes_name_with_or_without_its_export(st
             shutil.rmtree("chat-run")
             shutil.copytree(run, "chat-run", ignore=shutil.ignore_patterns(lost))
             assert_same_metrics(train("chat-run", *CHAT, recipe="chat-small"), run)
+
+
+@pytest.mark.parametrize("fixture", sorted(ROOT.glob("tests/fixtures/preferences-*")), ids=lambda path: path.name)
+def test_a_run_on_preferences_resumes_from_its_stored_reference(fixture, train, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(fixture, tmp_path / "copy"))
+    assert cli("show", "shards:train")[1] == cli("show", "pairs.jsonl")[1] != ""
+    Path("backbone/model.safetensors").unlink()  # so that it cannot be computed again
+    assert_same_metrics(train("run", *write_preferences.RUN, recipe="chat-small"), fixture / "run")
 
 
 def test_show_and_evaluate_read_the_shards(stored, cli):

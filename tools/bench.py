@@ -1,6 +1,6 @@
 """Time whole optimizer steps of the trainer beside a baseline that computes the same loss.
 
-For EDU the baseline is the same model, padded. For a chat recipe it is trl's SFTTrainer.
+For EDU the baseline is the same model, padded. For a chat recipe it is trl's SFTTrainer, or its DPOTrainer.
 
 Without --data it needs no files and no network: the weights are random, and row lengths follow ConvAI2's and MNLI's.
 
@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from benchmark import chat, comparisons, decoding, host, serving, workload
+from benchmark import chat, comparisons, decoding, host, preferences, serving, workload
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.common.errors import UserError
@@ -27,7 +27,11 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("settings", nargs="*", metavar="key=value", help="settings for the trainer, such as deepspeed=zero3")
-    add("--recipe", choices=[*workload.SHAPES, *chat.SHAPES], help="default: bob-base; with --host, bob-large")
+    add(
+        "--recipe",
+        choices=[*workload.SHAPES, *chat.SHAPES],
+        help="default: bob-base, or as the mode needs",
+    )
     add("--batch", type=positive_int, metavar="N", help="rows in a step (default: 16; --host: 64; chat: 8)")
     add("--steps", type=positive_int, metavar="N", help="timed steps (default: 3; on CUDA or with --host, 40)")
     add("--precision", default="fp32", choices=["auto", "fp32", "bf16", "fp16"], help="the trainer's (default: fp32)")
@@ -43,11 +47,14 @@ def parse() -> argparse.Namespace:
     mode("--lora", action="store_true", help="a chat recipe with LoRA against full fine-tuning")
     mode("--serving", action="store_true", help="`edu-dist serve` on a chat recipe: eight clients against one")
     mode("--shared-persona", action="store_true", help="a chat recipe on one long persona against different ones")
+    mode("--preferences", action="store_true", help="DPO with LoRA against trl's, with different personas and with one")
+    add("--shrink", type=positive_int, default=1, metavar="N", help="with --preferences: 1/N of the layers and words")
     add("--role-play", action="store_true", help="for a chat recipe, rows of one long persona in place of ConvAI2's")
     add("--trl-accumulation", type=positive_int, default=1, metavar="N", help="micro-batches, where trl needs them")
     add("--profile", action="store_true", help="add where the time of one step goes")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
+    args.recipe = args.recipe or ("bob-large" if args.host else "chat-small" if args.preferences else "bob-base")
     is_chat = args.recipe in chat.SHAPES
     if is_chat and (args.nli or args.host or args.sequential):
         parser.error("--nli, --host and --sequential are for EDU")
@@ -57,11 +64,14 @@ def parse() -> argparse.Namespace:
         parser.error("--lora, --serving, --shared-persona and --role-play need a chat recipe")
     if args.data and (args.shared_persona or args.role_play):
         parser.error("--shared-persona and --role-play make their own rows")
+    if args.preferences and (not is_chat or args.data or args.role_play or args.profile):
+        parser.error("--preferences needs a chat recipe, makes its own rows, and has no --profile")
+    if args.shrink > 1 and (not args.preferences or chat.SHAPES[args.recipe][0] % args.shrink):
+        parser.error("--shrink is for --preferences, and must divide the recipe's layers")
     if not is_chat and bool(args.data) != bool(args.nli):
         parser.error("--data and --nli go together")
     if args.data and args.host:
         parser.error("--host makes its own rows")
-    args.recipe = args.recipe or ("bob-large" if args.host else "bob-base")
     args.batch = args.batch or (64 if args.host else 8 if is_chat else 16)
     if args.batch % args.trl_accumulation:
         parser.error("--trl-accumulation must divide --batch")
@@ -146,11 +156,28 @@ def measure_chat(args: argparse.Namespace, folder: Path) -> comparisons.Report:
     return report | chat.against_trl(config, args.steps, args.trl_accumulation, args.profile)
 
 
+def measure_preferences(args: argparse.Namespace, folder: Path) -> comparisons.Report:
+    chat.write_backbone(args.recipe, folder / "backbone", args.shrink)
+    steps = comparisons.WARM_UP_STEPS[hardware.device_for(Placement()).type] + args.steps
+    settings = [f"model.backbone={folder / 'backbone'}", "model.pretrained=false", *preferences.SETTINGS]
+    settings += [f"train.batch_size={args.batch}", f"train.max_steps={steps}", *args.settings]
+    settings += [f"train.precision={args.precision}"]
+
+    report = {"recipe": args.recipe, "batch": args.batch, "shrink": args.shrink}
+    for name, one_persona in (("different_personas", False), ("one_persona", True)):
+        preferences.write_pairs(folder / name, steps * args.batch, chat.VOCABULARY // args.shrink, one_persona)
+        config = load_config(args.recipe, [*settings, f"data.shards={folder / name}", f"run.dir={folder / name}-run"])
+        report[name] = preferences.against_trl(config, args.steps, args.trl_accumulation)
+        report[f"speedup_vs_trl_{name}"] = report[name]["trl"]["speedup"]["median"]
+    return report
+
+
 def main() -> int:
     args = parse()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            report = (measure_chat if args.recipe in chat.SHAPES else measure_edu)(args, Path(folder))
+            measure = measure_chat if args.recipe in chat.SHAPES else measure_edu
+            report = (measure_preferences if args.preferences else measure)(args, Path(folder))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edu_dist import corpora
 from edu_dist.cli.arguments import add_reading, corpora_or_shards, reading
@@ -17,7 +18,10 @@ from edu_dist.common.errors import UserError
 from edu_dist.corpora import Dialogue, Source
 from edu_dist.corpora.records import NEUTRAL
 
-_SETTING = re.compile(r"(model|data)\.\w+=", re.IGNORECASE)
+if TYPE_CHECKING:
+    from edu_dist.tokens.template import Transcript
+
+_SETTING = re.compile(r"(model|data|loss)\.\w+=", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,17 +62,26 @@ def _show_sequences(sources: Sequence[Source], name: str, settings: Sequence[str
     truncation = Spec.fitted_chat(ChatSpec.from_config(config.model), config.data, to_fit).truncation
     assert isinstance(truncation, ChatTruncation)
     for source in sources:
-        survey = Survey()
+        survey = Survey(preferences=config.loss.preference is not None)
         for dialogue, label in _dialogues(source):
             for _, conversation in survey.add(dialogue, truncation):
-                for transcript in truncation.row(conversation).transcripts:
-                    if sys.stdout.isatty():
-                        print_highlighted(transcript.text, transcript.learned_spans())
-                    else:
-                        print_json({"text": transcript.text, "learned": transcript.learned_spans(), **label})
+                row = survey.row(conversation, truncation)
+                for transcript in row.transcripts:
+                    _print_sequence(transcript, {"label": "chosen"} if row.rejected else label)
+                if row.rejected:
+                    _print_sequence(row.rejected, {"label": "rejected"})
         _report_skipped(source)
         for loss in survey.losses(truncation):
             say(f"{source.path}: {loss}")
+
+
+def _print_sequence(transcript: "Transcript", label: dict[str, str]) -> None:
+    if not sys.stdout.isatty():
+        print_json({"text": transcript.text, "learned": transcript.learned_spans(), **label})
+        return
+    if label:
+        print(f"{label['label']}:")
+    print_highlighted(transcript.text, transcript.learned_spans())
 
 
 def _dialogues(source: Source) -> Iterator[tuple[Dialogue, dict[str, str]]]:

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         folder.tidy()
         best = publish(folder)
     if any(trial.status == "unfinished" for trial in folder.trials):
-        say("The sweep was stopped. The same command goes on from there.")
+        say("The sweep was stopped. The same command resumes it.")
         return STOPPED_EXIT_CODE
     if not best:
         raise UserError("no trial finished. Each trial's folder has its logs.")

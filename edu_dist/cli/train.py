@@ -1,4 +1,4 @@
-"""Train a model, or go on with an interrupted run.
+"""Train a model, or resume an interrupted run.
 
 example: edu-dist train --ranks 2 --recipe bob-tiny data.shards=data/convai2 train.lr=5e-4
 """

@@ -24,6 +24,7 @@ _TAKERS_OF_GROUPS: dict[str, Collection[str]] = {
     "model.decoder_backbone model.stacks model.u_mask model.u_residual loss.beta train.warmup_epochs": ("edu",),
     "model.lora_rank model.quantize model.chat_template model.template_args export.dtype": ("chat",),
     "loss.nli_until loss.entailed_weight loss.answer_weight": ("chat",),
+    "loss.preference loss.preference_weight loss.chosen_weight loss.dpo_beta": ("chat",),
     "loss.alpha": ("edu", "chat"),
     "loss.nli train.nli_batch_size": ("edu", "chat", "gdr"),
     "model.attention_dropout": _all_but("t5", *LSTMS),

@@ -1,4 +1,4 @@
-"""The settings with which a run or a sweep goes on: those that it began with, unless the user says otherwise.
+"""The settings with which a run or a sweep resumes: those that it began with, unless the user says otherwise.
 
 So a shipped recipe or a default may change between releases, and no run is disturbed.
 """

@@ -42,7 +42,7 @@ Kind = Literal[
     "cmaml",
     "referee",
 ]
-MetricName = Literal["valid_ppl", "consistency_auc"]
+MetricName = Literal["valid_ppl", "consistency_auc", "preference_accuracy"]
 TRACKERS = ("wandb", "mlflow")
 
 
@@ -151,6 +151,14 @@ class Loss(Section):
     """Weight of a chat model's loss on the first token of each reply among the questions."""
     beta: NonNegativeFloat = 0.8
     """Weight of U's loss on dialogues."""
+    preference: Annotated[Literal["dpo", "unlikelihood"], Lower] | None = None
+    """Learn from rejected replies too, by `dpo` or `unlikelihood`. Unset: the chosen ones alone are learned."""
+    preference_weight: NonNegativeFloat = 1.0
+    """Weight of that loss."""
+    chosen_weight: NonNegativeFloat = 1.0
+    """Weight, beside it, of the likelihood of the chosen replies. 0 gives plain DPO."""
+    dpo_beta: PositiveFloat = 0.1
+    """DPO's β. A higher one keeps the model closer to how it was at step 0."""
     l_d: bool = True
     """CVAE-T's regulariser max(ε, KL⁺ − KL⁻). It needs shards with negatives. False is the paper's ablation."""
     epsilon: Annotated[float, Field(lt=0)] = -1.0
@@ -161,7 +169,7 @@ class Loss(Section):
 
 class Train(Section):
     batch_size: PositiveInt = 32
-    """Dialogue pairs, or a chat model's sequences, in one optimizer step over all ranks."""
+    """Rows in one optimizer step, over all ranks. A row is a response; for a chat model, a conversation."""
     micro_batch_size: PositiveInt | None = None
     """The most of them in one forward pass of one rank; gradients accumulate. Unset: a rank's whole share."""
     micro_batch_tokens: PositiveInt | None = None

@@ -22,6 +22,8 @@ class Message(NamedTuple):
     tool_fields: Mapping[str, Any] | None = None  # `tool_calls`, or a result's `tool_call_id`, as templates take them
     candidates: tuple[str, ...] = ()  # for Hits@1
     negatives: tuple[str, ...] = ()  # for CVAE-T
+    # A reply over which this one was chosen. If an earlier row has this one too, only that row's is `learned`.
+    rejected: str = ""
 
     @property
     def is_turn(self) -> bool:
@@ -77,7 +79,17 @@ class Dialogue:
 
     @property
     def has_replies(self) -> bool:
-        return any(message.learned for message in self.messages)
+        return any(message.learned or message.rejected for message in self.messages)
+
+    @property
+    def has_rejected(self) -> bool:
+        return any(message.rejected for message in self.messages)
+
+    def as_preference(self) -> "Dialogue":
+        """As `loss.preference` reads it: the turns before a chosen reply are only its prompt."""
+        if not self.has_rejected:
+            return self
+        return Dialogue([message._replace(learned=bool(message.rejected)) for message in self.messages], self.origin)
 
     @property
     def spoken(self) -> list[Message]:
@@ -129,8 +141,10 @@ class Dialogue:
 
     def examples(self) -> Iterator[dict[str, Any]]:
         turns = self.turns
-        for turn, _, message in self.pairs:
-            yield {"persona": list(message.persona), "history": turns[:turn], "response": message.text}
+        with_repeats = [message._replace(learned=True) if message.rejected else message for message in self.messages]
+        for turn, _, message in Dialogue(with_repeats).pairs:
+            example = {"persona": list(message.persona), "history": turns[:turn], "response": message.text}
+            yield example | {"rejected": message.rejected} if message.rejected else example
 
 
 def without_tools_replies(messages: Sequence[Message]) -> Iterator[Message]:

@@ -24,7 +24,7 @@ def mismatch(metric: str, first: Report, second: Report) -> Mismatch | None:
     if metric in _PER_HYPOTHESIS_TOKEN:
         return _tokenizers("hypothesis_tokens", first, second)
     if metric == "ppl_response_mean" or (first.metrics[metric].kind == "perplexity" and metric != "ppl_per_word"):
-        return _tokenizers("response_tokens", first, second) or _caps(first, second)
+        return _tokenizers("response_tokens", first, second) or _max_lengths(first, second)
     return None
 
 
@@ -46,7 +46,7 @@ def _tokenizers(instrument: str, first: Report, second: Report) -> Mismatch | No
     return None
 
 
-def _caps(first: Report, second: Report) -> Mismatch | None:
+def _max_lengths(first: Report, second: Report) -> Mismatch | None:
     if _same_token_counts(first, second):
         return None
     return Mismatch("cuts long responses at another length", certain=False)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from edu_dist.config import Config
+from edu_dist.config.schema import Loss
 from edu_dist.models.spec import Spec
 from edu_dist.nn.attention import Attention
 from edu_dist.nn.pretrained import INITIAL_STD, Backbone, Origin, random_weight
@@ -21,6 +22,9 @@ from edu_dist.tokens.batch import AnyRow, to_device
 from edu_dist.tokens.tokenizer import Tokenizer
 
 DIALOGUES = "train"
+# What `forward` gives for rows that have a rejected reply. Each such row has one entry in the last two.
+PREFERENCE_LOSS, PREFERENCE_ACCURACY = "preference_loss", "preference_accuracy"
+MARGIN = "margin"  # log p(chosen) − log p(rejected), less the same under the reference
 _ROWS_TO_COUNT_CUTS = 10_000
 # Rows under the name of the split that they come from.
 RowsBySplit = Mapping[str, Sequence[AnyRow]]
@@ -137,6 +141,7 @@ class Model(nn.Module, ABC):
     library = "edu-dist"  # that loads its export
     reads_text = False  # whether it tokenizes the shards' text itself, and so needs none of their ids
     fits_personas = False  # whether it is fitted to an example's `support` before it reads the example
+    reads_rejected = False  # whether it can learn from rejected replies, and score them
     highest_zero_stage = 3
     # Without gradients a batch needs little memory, so a tiny micro-batch need not slow validation down.
     smallest_validation_batch = 16
@@ -144,6 +149,7 @@ class Model(nn.Module, ABC):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec, self.truncation = spec, spec.truncation
+        self.loss_settings = Loss()  # a run puts its own here
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         """In order. The first starts at step 1."""
@@ -152,6 +158,10 @@ class Model(nn.Module, ABC):
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:
         """A split's rows, as this model takes them."""
         return Stream(shards, split, seed, max_dialogues)
+
+    def preference_rows(self, shards: ShardSet, split: str) -> Iterable[AnyRow]:
+        """A split's rows that have a `rejected` reply. Each has a `pair_key`, and a field `reference_margin`."""
+        return ()
 
     def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
         """What truncation takes from a split. It may have millions of pairs, so the first of them stand for all."""
@@ -257,6 +267,9 @@ class Model(nn.Module, ABC):
     def choose_kernels(self, agree: Callable[[Tensor], Tensor]) -> str | None:
         """Called once the weights are in. Ranks share a figure through `agree`. Returns anything worth telling."""
         return None
+
+    def enable_adapters(self, enabled: bool) -> None:
+        """LoRA's, if it has any. At step 0 they add nothing, and only take time."""
 
     def checkpoint_activations(self) -> None:
         for module in self.modules():

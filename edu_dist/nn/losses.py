@@ -8,7 +8,7 @@ Nothing is subtracted from 1, so the losses and their gradients are finite howev
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Part(NamedTuple):
 class Targets:
     ids: Tensor  # (tokens,)
     parts: Sequence[Part]
+    # A further loss that is no weighted sum of the tokens' losses, but any function of them, as DPO's is.
+    joint_loss: Callable[[Tensor], Tensor] | None = None
 
 
 class Boosts(NamedTuple):
@@ -59,8 +61,20 @@ def vocabulary_loss(
 ) -> tuple[Tensor, Tensor]:
     """The weighted sum of the tokens' losses, which has gradients, and each token's loss, which has none."""
     ids, values = boosts or (None, None)
-    total, losses = _VocabularyLoss.apply(states, table, bias, values, ids, targets, torch.is_grad_enabled())
-    return total, losses.detach()
+    inputs = states, table, bias, values, ids, targets
+    if targets.joint_loss is None:
+        total, losses = _VocabularyLoss.apply(*inputs, None, torch.is_grad_enabled())
+        return total, losses.detach()
+
+    # Gradients are made while a chunk's logits exist, when later tokens' losses are not known yet. So a first pass
+    # finds the joint loss's slope at each token, and the second takes that as a further weight.
+    with torch.no_grad():
+        _, losses = _VocabularyLoss.apply(*inputs, None, False)
+    with torch.enable_grad():
+        joint = targets.joint_loss(losses.requires_grad_())
+        (slopes,) = torch.autograd.grad(joint, losses)
+    total, losses = _VocabularyLoss.apply(*inputs, slopes, torch.is_grad_enabled())
+    return total + (joint - (slopes * losses).sum()).detach(), losses.detach()
 
 
 def losses_from_logits(logits: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
@@ -71,6 +85,8 @@ def losses_from_logits(logits: Tensor, targets: Targets) -> tuple[Tensor, Tensor
     runs = zip(targets.parts, margins.split([part.tokens for part in targets.parts]), strict=True)
     losses = [F.softplus(own if part.unlikely else -own) for part, own in runs]
     total = torch.stack([part.weight * own.sum() for part, own in zip(targets.parts, losses, strict=True)]).sum()
+    if targets.joint_loss:
+        total = total + targets.joint_loss(torch.cat(losses))
     return total, torch.cat(losses).detach()
 
 
@@ -86,6 +102,7 @@ class _VocabularyLoss(torch.autograd.Function):
         boost_values: Tensor | None,
         boost_ids: Tensor | None,
         targets: Targets,
+        further_weights: Tensor | None,
         training: bool,
     ) -> tuple[Tensor, Tensor]:
         boosts = None if boost_ids is None or boost_values is None else Boosts(boost_ids, boost_values)
@@ -102,6 +119,10 @@ class _VocabularyLoss(torch.autograd.Function):
             return torch.cat([torch.full((part.tokens,), value, device=states.device) for part, value in runs])
 
         weights = each_token([float(part.weight) for part in targets.parts])
+        if further_weights is not None:
+            weights += further_weights
+            largest = weights.abs().max()
+            ctx.unit = torch.where(largest > 0, _HEADROOM * largest, 1.0)
         signs = each_token([1.0 if part.unlikely else -1.0 for part in targets.parts])
         losses = torch.empty_like(weights)
         gradients = _Gradients(states, table, bias, boosts, is_frozen) if training else None
@@ -127,7 +148,7 @@ class _VocabularyLoss(torch.autograd.Function):
         scale = d_total * ctx.unit
         pairs = zip((gradients.states, gradients.table, gradients.bias, gradients.boosts), ctx.dtypes, strict=True)
         scaled = [None if gradient is None else gradient.to(dtype).mul_(scale) for gradient, dtype in pairs]
-        return *scaled, None, None, None
+        return *scaled, None, None, None, None
 
 
 class _Gradients:

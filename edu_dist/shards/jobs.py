@@ -1,6 +1,6 @@
 """The portions that `prepare` hands to a worker, and what the worker does with each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,6 +26,7 @@ class Drafts:
 
     pairs: dict[str, Draft] = field(default_factory=lambda: defaultdict(Draft))
     lines: dict[str, list[bytes]] = field(default_factory=lambda: defaultdict(list))
+    with_rejected: Counter[str] = field(default_factory=Counter)
     examples: int = 0
 
     def add(self, split: str, dialogue: Dialogue) -> None:
@@ -34,6 +35,7 @@ class Drafts:
         draft.add(dialogue, draft.dialogues)
         # Only `evaluate` reads candidates, and they are twenty times the rest of ConvAI2.
         self.lines[split].append(conversations.to_line(dialogue, with_candidates=split == "valid"))
+        self.with_rejected[split] += dialogue.has_rejected
         self.examples += max(len(draft.examples) - before, 1)
 
 
@@ -52,6 +54,7 @@ class Portion(NamedTuple):
     piece: Piece
     responses: list[str]  # of each dialogue. They show the corpus's language and punctuation
     with_negatives: int
+    with_rejected: int
 
 
 def drafted(dialogues: Iterable[tuple[str, Dialogue]]) -> Iterator[Drafts]:
@@ -77,7 +80,7 @@ def tokenize(drafts: Drafts, tokenizer: Tokenizer | None) -> list[Portion]:
     for split, draft in drafts.pairs.items():
         piece = Piece(drafts.lines[split], np.array(draft.starts), draft.tokenize(tokenizer) if tokenizer else None)
         with_negatives = sum(example[-1] > example[-2] for example in draft.examples)
-        portions.append(Portion(split, piece, draft.responses(), with_negatives))
+        portions.append(Portion(split, piece, draft.responses(), with_negatives, drafts.with_rejected[split]))
     return portions
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-FORMAT_VERSION = 2  # version 1 has token ids, and no text
+FORMAT_VERSION = 3  # version 1 has token ids, and no text; version 2 has no rejected replies
 MANIFEST = "manifest.json"
 UNKNOWN_SHARE_LIMIT = 0.05
 
@@ -36,6 +36,7 @@ class Split(BaseModel):
     unknown_tokens: NonNegativeInt
     mostly_chinese: bool
     with_negatives: NonNegativeInt = 0  # examples
+    with_rejected: NonNegativeInt = 0  # dialogues
 
     @property
     def examples(self) -> int:

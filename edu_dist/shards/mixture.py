@@ -42,6 +42,10 @@ class Mixture:
                 examples[name] = examples.get(name, 0) + split.examples
         return examples
 
+    def with_rejected(self, split: str) -> int:
+        """How many dialogues of `train` or `valid` have a rejected reply."""
+        return sum(each.manifest.splits[split].with_rejected for each in self.sets)
+
     def stored_tokenizer(self) -> Tokenizer | None:
         """That of the sets that hold ids."""
         stored = [(each.storage.location, each.tokenizer) for each in self.sets if each.tokenizer]

@@ -25,7 +25,8 @@ def summary(shards: ShardSet) -> Iterator[str]:
         yield from _token_table(shards)
     for name in ("train", "valid"):
         negatives = f"; {splits[name].with_negatives:,} have negatives" if splits[name].with_negatives else ""
-        yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{negatives}"
+        rejected = f"; {splits[name].with_rejected:,} have a rejected reply" if splits[name].with_rejected else ""
+        yield f"{name}: {splits[name].examples:,} pairs in {splits[name].dialogues:,} dialogues{rejected}{negatives}"
     if labels := {label: splits[label].examples for label in LABELS if label in splits}:
         yield "NLI labels: " + ", ".join(f"{name} {rows / sum(labels.values()):.1%}" for name, rows in labels.items())
     shared = overlap(shards)

@@ -87,6 +87,7 @@ class SplitWriter:
 
     def add(self, portion: Portion) -> None:
         self._split.with_negatives += portion.with_negatives
+        self._split.with_rejected += portion.with_rejected
         self._sampled += portion.responses[: _SAMPLED_DIALOGUES - len(self._sampled)]
         waiting = self._waiting.followed_by(portion.piece) if self._waiting else portion.piece
         while max(waiting.examples, waiting.dialogues) >= BLOCK_EXAMPLES:

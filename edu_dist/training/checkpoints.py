@@ -44,6 +44,7 @@ class State(BaseModel):
     checksums: dict[str, int] = {}  # CRC-32 of each tensor file
     precision: str | None = None  # as `train.precision` was resolved; earlier checkpoints do not say
     fixed_checksum: int = 0  # CRC-32 of the weights that are not trained, and so not stored
+    reference_checksum: int = 0  # of the model at step 0, where that is the reference for preferences
 
 
 class Checkpoints:

@@ -175,6 +175,11 @@ class Engine:
             else:
                 fragments.safe_set_full_optimizer_state(parameter, tensor, kind)
 
+    def replace_weights(self, tensors: Iterable[Tensor]) -> None:
+        """`fill` for a model that has been run: ZeRO-3 would go on using the small parameters that it has gathered."""
+        self._engine.empty_partition_cache()
+        self.fill(WEIGHTS, tensors)
+
     @torch.no_grad()
     def fill_fixed(self, tensors: Iterable[tuple[str, Tensor]]) -> None:
         """Set the frozen parameters and the buffers, which the optimizer knows nothing of."""

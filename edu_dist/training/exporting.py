@@ -66,6 +66,8 @@ class Exporter:
         shutil.rmtree(self._best_adapter)
 
     def amend_scores(self, step: int, metrics: Mapping[str, float]) -> None:
+        """Those that were not measured again stay as training logged them."""
+        metrics = {**dict(self._validations()).get(step, {}), **metrics}
         bundle.amend_provenance(self.folder, self._provenance(step, metrics))
         write_text(self.folder / bundle.CARD, model_card(self._plan, step, metrics))
 

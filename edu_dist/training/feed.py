@@ -12,6 +12,7 @@ from edu_dist.corpora.records import QUESTIONS
 from edu_dist.models import DIALOGUES, Phase, RowsBySplit
 from edu_dist.tokens.batch import AnyRow, map_tensors
 from edu_dist.training.plan import Plan
+from edu_dist.training.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,9 @@ class LocalBatch:
 class Feed:
     """Prefetches the next step's batch on a thread while this one trains."""
 
-    def __init__(self, plan: Plan, rank: int, pin_memory: bool) -> None:
+    def __init__(self, plan: Plan, rank: int, pin_memory: bool, reference: Reference | None = None) -> None:
         self._plan = plan
+        self._reference = reference
         self._rank = rank
         self._pin_memory = pin_memory
         extra_splits = {split for phase in plan.phases for split in phase.extra_rows}
@@ -52,6 +54,8 @@ class Feed:
     def global_batch(self, step: int) -> RowsBySplit:
         train = self._plan.config.train
         drawn = self._streams[DIALOGUES].epoch_batch(step, train.batch_size)
+        if self._reference:
+            drawn = list(map(self._reference.attach, drawn))
         if count := self._plan.question_rows:  # to a model, they are dialogues like any other
             drawn += [row._replace(is_question=True) for row in self._streams[QUESTIONS].cycling_batch(step, count)]
         dialogues = []

@@ -11,6 +11,7 @@ from edu_dist.training.checkpoints import State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
 from edu_dist.training.exporting import Exporter, Validated
 from edu_dist.training.plan import Plan
+from edu_dist.training.reference import Reference
 from edu_dist.training.reporting.monitor import Monitor
 from edu_dist.training.reporting.profiling import traced
 from edu_dist.training.save_clock import SaveClock
@@ -29,6 +30,7 @@ class Loop:
         monitor: Monitor,
         exporter: Exporter,
         stop_requested: Callable[[], bool],
+        reference: Reference | None,
     ) -> None:
         self._plan = plan
         self._ranks = ranks
@@ -37,8 +39,8 @@ class Loop:
         self._save_checkpoint = save
         self._monitor = monitor
         self._exporter = exporter
-        self._take_step = Stepper(plan, ranks, engine, stop_requested)
-        self._score = Validator(plan, ranks, engine, stop_requested)
+        self._take_step = Stepper(plan, ranks, engine, stop_requested, reference)
+        self._score = Validator(plan, ranks, engine, stop_requested, reference)
         self._saved = state.step, state.validated_step  # how far the last checkpoint had come
         self._clock = SaveClock(plan.config.checkpoint.every_minutes)
 
@@ -50,7 +52,7 @@ class Loop:
             self._save()
             if self._state.step == 0:
                 raise
-            raise UserError(f"{error} The run is saved at step {self._state.step:,}, and goes on from there.") from None
+            raise UserError(f"{error} The run is saved at step {self._state.step:,}, and resumes from there.") from None
 
     def _train(self) -> bool:
         plan, state = self._plan, self._state
@@ -102,6 +104,8 @@ class Loop:
             raise UserError(
                 f"before any training, valid_ppl is {metrics['valid_ppl']}: the weights are damaged, or overflow."
             )
+        if (metric := self._plan.config.valid.metric) not in metrics:
+            raise UserError(f"no validation row that this model reads gives {metric}. Set another valid.metric.")
         self._monitor.validation(0, metrics, best=False, samples=[])
 
     def _validate(self) -> None:

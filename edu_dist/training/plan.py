@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ import torch
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import cached_revision
+from edu_dist.common.wording import counted
 from edu_dist.config import Config, zero_settings
 from edu_dist.config.kinds import FROM_SCRATCH
 from edu_dist.config.loading import Choices
+from edu_dist.config.metric import PERPLEXITY
 from edu_dist.corpora.records import QUESTIONS
 from edu_dist.export import bundle
 from edu_dist.models import DIALOGUES, Model, Phase, build
@@ -59,12 +62,15 @@ class Plan:
         zero = zero_settings(config.deepspeed, ranks)
         _check_quantizing(config, zero["stage"])
         shards = open_shards(config)
+        _check_preferences(config, shards)
+        _check_metric(config, shards)
         earlier = begun(Path(str(config.run.dir)))
         began = (earlier and earlier.began) or date.today()
         spec, tokenizer = start.model_for(config, shards, earlier, began, reads_weights)
         shards.lend(tokenizer)
         with torch.device("meta"):
             meta_model = build(spec)
+        meta_model.loss_settings = config.loss
         if zero["stage"] > (highest := meta_model.highest_zero_stage):
             raise UserError(f"model.kind={spec.kind} needs its weights whole. Set deepspeed=zero{highest}, or lower.")
         if config.model.quantize and not meta_model.quantizable():
@@ -77,7 +83,6 @@ class Plan:
                     f"{config.data.shards}: every response of the {split} split rests on a tool's result, which this "
                     "model does not read. Only a chat model whose template takes tools can learn those."
                 )
-        _check_metric(config, shards)
         dialogues = _stream(config, meta_model, shards, DIALOGUES)
         steps_per_epoch = dialogues.steps_per_epoch(config.train.batch_size)
         steps = config.train.max_steps or config.train.epochs * steps_per_epoch
@@ -114,6 +119,16 @@ class Plan:
 
     def stream(self, split: str) -> Batches:
         return _stream(self.config, self.meta_model, self.shards, split)
+
+    @property
+    def needs_reference(self) -> bool:
+        """Whether it learns from rejected replies, or validates on some."""
+        has_valid_pairs = self.meta_model.reads_rejected and self.shards.with_rejected("valid") > 0
+        return self.config.loss.preference is not None or has_valid_pairs
+
+    def validation_pairs(self, shards: ShardSet) -> Iterator[AnyRow]:
+        if shards.manifest.splits["valid"].with_rejected:
+            yield from islice(self.meta_model.preference_rows(shards, "valid"), self.config.valid.max_examples)
 
     @property
     def question_rows(self) -> int:
@@ -193,6 +208,7 @@ class Plan:
 
     def build_model(self) -> Model:
         model = build(self.meta_model.spec, self.dropouts)
+        model.loss_settings = self.config.loss
         for layer in model.quantizable():
             QuantizedLinear.convert(layer)
         if self.fit.recomputes:
@@ -241,7 +257,24 @@ class Plan:
                 f"the run ends at step {self.steps:,}, before the {last.name} phase starts at step "
                 f"{last.first_step:,}. Lower train.warmup_epochs, or train for longer."
             )
+        found.append(self._preference_warning())
         return [warning for warning in found if warning]
+
+    def _preference_warning(self) -> str | None:
+        config, rejected = self.config, self.shards.with_rejected(DIALOGUES)
+        if rejected and not config.loss.preference:
+            way = "Set" if self.meta_model.reads_rejected else "Train a chat model with"
+            return (
+                f"this run learns the chosen replies alone, and leaves out {counted(rejected, 'rejected one')}. "
+                f"{way} loss.preference=dpo or loss.preference=unlikelihood to learn from those too."
+            )
+        has_a_choice = self.steps > (config.valid.every_steps or self.steps_per_epoch)
+        if config.loss.preference and config.valid.metric == PERPLEXITY and has_a_choice:
+            return (
+                "valid_ppl picks this run's model and may stop it early, but often rises while preferences are "
+                "learned. Set valid.metric=preference_accuracy to go by those."
+            )
+        return None
 
 
 def _check_quantizing(config: Config, stage: int) -> None:
@@ -251,7 +284,25 @@ def _check_quantizing(config: Config, stage: int) -> None:
         raise UserError("ZeRO stage 3 cannot partition weights in four bits. Set deepspeed=zero2, or a lower stage.")
 
 
+def _check_preferences(config: Config, shards: Mixture) -> None:
+    if config.loss.preference and not shards.with_rejected(DIALOGUES):
+        is_old = any(each.manifest.format_version < 3 for each in shards.sets)
+        way_out = "An earlier release dropped them: prepare it again" if is_old else "Prepare a file with `rejected`"
+        raise UserError(
+            f"loss.preference needs rejected replies, and {config.data.shards} has none. {way_out}, or leave "
+            "loss.preference out."
+        )
+
+
 def _check_metric(config: Config, shards: Mixture) -> None:
+    if config.valid.metric == "preference_accuracy":
+        if config.model.kind != "chat":
+            raise UserError("valid.metric=preference_accuracy is for chat models. Set another.")
+        if not shards.with_rejected("valid"):
+            raise UserError(
+                f"valid.metric=preference_accuracy needs rejected replies for validation, and {config.data.shards} "
+                "has none. Prepare the shards with --valid FILE, where FILE has `chosen` and `rejected`."
+            )
     if config.valid.metric == "consistency_auc" and "valid_contradiction" not in shards.splits:
         raise UserError(
             f"valid.metric=consistency_auc needs NLI rows for validation, and {config.data.shards} has none. "

@@ -19,6 +19,7 @@ FORMAT_VERSION = 3
 RECORD, CONFIG, RESULT, METRICS = "run.json", "config.yaml", "result.json", "metrics.jsonl"
 CHECKPOINTS, MODEL, TENSORBOARD = "checkpoints", "model", "tensorboard"
 BEST_ADAPTER = "adapter"  # of a LoRA run, until it ends and merges that into its model
+REFERENCE = "reference.json"  # of a run whose shards have rejected replies
 START = "start"  # the model as the run found it, without weights
 
 # These change how a run is computed or watched, but not what is computed. Its length is checked apart.

@@ -26,8 +26,10 @@ from edu_dist.training.loop import Loop
 from edu_dist.training.optimizer import MOMENTS
 from edu_dist.training.plan import Plan
 from edu_dist.training.record import BEST_ADAPTER, CHECKPOINTS, score_at
+from edu_dist.training.reference_pass import ReferencePass
 from edu_dist.training.reporting.monitor import monitoring
 from edu_dist.training.run_folder import Result, RunFolder
+from edu_dist.training.validation import Interrupted
 
 
 def train(plan: Plan, placement: Placement) -> int:
@@ -55,23 +57,35 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
         fill(engine, plan, ranks, state, checkpoints)
         stop_requested = stack.enter_context(stop_requests(ranks.placement))
 
+        reference = None
+        if plan.needs_reference:
+            try:
+                reference = ReferencePass(plan, ranks, engine, stop_requested).complete(state, checkpoints)
+            except Interrupted:
+                return _stopped(path, ranks, state)
+
         def save() -> None:
             checkpoints.save(state, engine, ranks)
             ranks.on_first_rank(lambda: folder().note_checkpoint())
 
         with monitoring(folder() if ranks.rank == 0 else None, plan, ranks, state) as monitor:
-            finished = Loop(plan, ranks, engine, state, save, monitor, Exporter(path, plan), stop_requested).run()
+            loop = Loop(plan, ranks, engine, state, save, monitor, Exporter(path, plan), stop_requested, reference)
+            finished = loop.run()
             if not finished:
                 monitor.stopped()
         if not finished:
-            stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
-            ranks.generate(f"{stopped}. The same command goes on from there.")
-            if (path / BEST_ADAPTER).exists():
-                ranks.generate(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
-            return STOPPED_EXIT_CODE
+            return _stopped(path, ranks, state)
         engine.release()
         ranks.on_first_rank(lambda: _finish(folder(), plan, ranks, checkpoints, state))
         return 0
+
+
+def _stopped(path: Path, ranks: Ranks, state: State) -> int:
+    stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
+    ranks.generate(f"{stopped}. The same command resumes from there.")
+    if (path / BEST_ADAPTER).exists():
+        ranks.generate(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
+    return STOPPED_EXIT_CODE
 
 
 def _fitted(plan: Plan, ranks: Ranks) -> Plan:
@@ -90,7 +104,7 @@ def _note_precision(plan: Plan, ranks: Ranks, state: State) -> None:
     if state.precision not in (None, precision) and ranks.rank == 0:
         warn(
             f"this run has trained in {state.precision}, and on this machine train.precision=auto is {precision}. "
-            "It goes on in that, so its figures will differ a little from those of an unbroken run."
+            "It resumes in that, so its figures will differ a little from those of an unbroken run."
         )
     state.precision = precision
 
@@ -134,7 +148,7 @@ def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Ch
 
 
 def _open(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints) -> State | None:
-    """The state to go on from, or None if the run is finished."""
+    """The state to resume from, or None if the run is finished."""
     folder.check()
     exporter = Exporter(folder.path, plan)
     if result := folder.result():
@@ -157,7 +171,7 @@ def _open(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoints)
         if folder.earlier and folder.earlier.steps != plan.steps:
             say(
                 f"Training is now longer: {plan.steps:,} steps in place of {folder.earlier.steps:,}. "
-                f"It goes on at the new schedule's learning rate, {plan.learning_rate(state.step + 1):.3g}."
+                f"It resumes at the new schedule's learning rate, {plan.learning_rate(state.step + 1):.3g}."
             )
     return state or State()
 

@@ -1,4 +1,4 @@
-"""The run folder's own records, and the decision whether a command may go on with the run that it finds there."""
+"""The run folder's own records, and the decision whether a command may resume the run that it finds there."""
 
 import shutil
 from pathlib import Path
@@ -20,6 +20,7 @@ from edu_dist.training.record import (
     METRICS,
     MODEL,
     RECORD,
+    REFERENCE,
     RESULT,
     START,
     TENSORBOARD,
@@ -54,7 +55,7 @@ class RunFolder:
             steps=plan.steps,
             began=plan.began,
         )
-        ours = CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, BEST_ADAPTER, START, TENSORBOARD
+        ours = CONFIG, RESULT, METRICS, CHECKPOINTS, MODEL, BEST_ADAPTER, START, TENSORBOARD, REFERENCE
         found = [name for name in ours if (path / name).exists()]
         if found and not (path / RECORD).exists():
             raise UserError(f"{path} holds {found[0]}, but is not a run folder. Set another run.dir.")
@@ -62,7 +63,7 @@ class RunFolder:
         self._writing = Lock()  # trackers report their ids from their own threads
 
     def check(self) -> None:
-        """Refuse to go on with a run that these settings would not have produced."""
+        """Refuse to resume a run that these settings would not have produced."""
         if not self.earlier:
             return
         differences = self.earlier.differences(self._plan.config, ignored=MAY_CHANGE)
@@ -88,7 +89,7 @@ class RunFolder:
     def begin(self, resuming: bool) -> None:
         if not resuming and self._has_saved():
             raise UserError(
-                f"{self.path} has no checkpoint left to go on from, and starting again would overwrite its model and "
+                f"{self.path} has no checkpoint left to resume from, and starting again would overwrite its model and "
                 f"its log. Put {CHECKPOINTS}/ back, or set another run.dir; model.init={self.path / MODEL} would start "
                 "that run from this one's best model."
             )

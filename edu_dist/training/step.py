@@ -14,6 +14,7 @@ from edu_dist.processes.ranks import Ranks
 from edu_dist.training.engine import Engine
 from edu_dist.training.feed import Feed, LocalBatch, MicroBatch
 from edu_dist.training.plan import Plan
+from edu_dist.training.reference import Reference
 
 # fp16 lowers its loss scale and tries again, but a gradient that overflows this far down is not finite at any scale.
 _LOWEST_LOSS_SCALE = 2.0
@@ -30,12 +31,19 @@ class StepReport:
 
 
 class Stepper:
-    def __init__(self, plan: Plan, ranks: Ranks, engine: Engine, stop_requested: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        ranks: Ranks,
+        engine: Engine,
+        stop_requested: Callable[[], bool],
+        reference: Reference | None = None,
+    ) -> None:
         self._plan = plan
         self._ranks = ranks
         self._engine = engine
         self._stop_requested = stop_requested
-        self._feed = Feed(plan, ranks.rank, pin_memory=ranks.device.type == "cuda")
+        self._feed = Feed(plan, ranks.rank, pin_memory=ranks.device.type == "cuda", reference=reference)
 
     def __call__(self, step: int) -> StepReport:
         plan = self._plan

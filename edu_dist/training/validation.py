@@ -15,11 +15,12 @@ from edu_dist.config.search import Search
 from edu_dist.decoding.search import generate
 from edu_dist.evaluation.measurement import TIE_DECIMALS, auc
 from edu_dist.models import DIALOGUES, Model, Phase
-from edu_dist.models.base import Output, Sums
+from edu_dist.models.base import PREFERENCE_ACCURACY, PREFERENCE_LOSS, Output, Sums
 from edu_dist.processes.ranks import Ranks
 from edu_dist.shards.store import ShardSet
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.training.plan import Plan
+from edu_dist.training.reference import Reference
 
 T = TypeVar("T")
 Losses = dict[str, torch.Tensor]  # each term's entries, as float64 on the host
@@ -45,6 +46,7 @@ class _Scores:
     # Each NLI row's mean loss. It is scored as a dialogue: the hypothesis answers an empty query.
     entailed: list[float]
     contradicted: list[float]
+    pairs: Sums  # over the rows that have a rejected reply
 
     @classmethod
     def together(cls, parts: Sequence["_Scores"]) -> "_Scores":
@@ -52,11 +54,21 @@ class _Scores:
             _added([part.dialogues for part in parts]),
             [loss for part in parts for loss in part.entailed],
             [loss for part in parts for loss in part.contradicted],
+            _added([part.pairs for part in parts]),
         )
 
 
 class Validator:
-    def __init__(self, plan: Plan, ranks: Ranks, engine: Evaluator, stop_requested: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        ranks: Ranks,
+        engine: Evaluator,
+        stop_requested: Callable[[], bool],
+        reference: Reference | None = None,
+    ) -> None:
+        """Without a `reference`, preferences are not scored."""
+        self._reference = reference
         self._plan = plan
         self._ranks = ranks
         self._engine = engine
@@ -77,6 +89,9 @@ class Validator:
         metrics = {f"valid_{name}": score for name, score in of_model.items()}
         if scores.entailed and scores.contradicted:
             metrics |= _consistency_metrics(scores.entailed, scores.contradicted)
+        for term in self._preference_terms():
+            if term in scores.pairs:
+                metrics[term] = float(scores.pairs[term] / scores.pairs[f"{term} entries"])
         return metrics
 
     def samples(self, phase: Phase) -> list[dict[str, str]]:
@@ -96,7 +111,7 @@ class Validator:
         found = generate(model, self._plan.tokenizer, rows, decoder, Search(), agree=self._ranks.broadcast)
         return [best for best, *_ in found]
 
-    def _batch_size(self, split: str) -> int:
+    def batch_size(self, split: str) -> int:
         plan = self._plan
         size = plan.micro_batch_size
         if plan.fit.tokens and (longest := plan.longest_row(split)):
@@ -109,7 +124,20 @@ class Validator:
         sums = [model.validation_sums(rows, losses, phase) for rows, losses in self._batches(shards, "valid", phase)]
         entailed = self._mean_losses(shards, "valid_entailment", phase)
         contradicted = self._mean_losses(shards, "valid_contradiction", phase)
-        return _Scores(_added(sums), entailed, contradicted)
+        return _Scores(_added(sums), entailed, contradicted, self._pair_sums(shards, phase))
+
+    def _preference_terms(self) -> list[str]:
+        return [PREFERENCE_LOSS, PREFERENCE_ACCURACY] if self._plan.config.loss.preference else [PREFERENCE_ACCURACY]
+
+    def _pair_sums(self, shards: ShardSet, phase: Phase) -> Sums:
+        if self._reference is None:
+            return {}
+        pairs = map(self._reference.attach, self._plan.validation_pairs(shards))
+        sums = []
+        for _, losses in self.losses(pairs, self.batch_size("valid"), phase):
+            for term in self._preference_terms():
+                sums.append({term: losses[term].sum(), f"{term} entries": torch.tensor(len(losses[term]))})
+        return _added(sums)
 
     def _mean_losses(self, shards: ShardSet, split: str, phase: Phase) -> list[float]:
         model = self._plan.meta_model
@@ -123,7 +151,7 @@ class Validator:
     def _batches(self, shards: ShardSet, split: str, phase: Phase) -> Iterator[tuple[list[AnyRow], Losses]]:
         if split in shards.manifest.splits:
             stream = self._ranks.read_together(lambda: self._plan.meta_model.stream(shards, split))
-            yield from self.losses(islice(stream, self._plan.config.valid.max_examples), self._batch_size(split), phase)
+            yield from self.losses(islice(stream, self._plan.config.valid.max_examples), self.batch_size(split), phase)
 
     def losses(self, rows: Iterable[AnyRow], batch_size: int, phase: Phase) -> Iterator[tuple[list[AnyRow], Losses]]:
         """This rank's rows of each batch, with their losses. All ranks must go through to the end."""

@@ -88,7 +88,7 @@ def test_lora_stores_its_adapters_alone_and_peft_opens_them(runs, llama):
 def test_a_dry_run_knows_what_lora_freezes(cli, settings):
     out = cli("train", "--dry-run", *arguments([*settings, *TUNINGS["lora"]], "chat-small"))[1]
     adapters = 2 * 4 * (2 * (32 + 32) + 2 * (32 + 16) + 3 * (32 + 48))
-    assert f"trained parameters: {adapters:,}\ntraining sequences: 9\n" in out
+    assert f"trained parameters: {adapters:,}\ntraining conversations: 9\n" in out
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)

@@ -102,7 +102,7 @@ def test_a_field_of_a_turn_that_is_not_used_is_named_whatever_its_type(show):
     assert "what is in 'messages.good', 'messages.score', 'messages.weight' is not used" in err
 
 
-def test_a_chosen_response_is_learned_once_and_a_rejected_one_never(show):
+def test_a_chosen_response_is_learned_once_and_shown_with_each_rejected_one(show):
     rows = [{"prompt": "Trade?", "chosen": "Kites.", "rejected": other} for other in ("Fish.", "Bread.")]
     rows.append(
         {"chosen": "\n\nHuman: Trade?\n\nAssistant: Kites.\n\nHuman: Why?\n\nAssistant: Wind.", "rejected": "x"}
@@ -111,10 +111,11 @@ def test_a_chosen_response_is_learned_once_and_a_rejected_one_never(show):
     rows.append({"prompt": "Hi.", "chosen": whole, "messages": whole, "rejected": exchange("Go.")["messages"]})
     rows.append({"prompt": [{"role": "user", "content": "Sure?"}], "chosen": whole[1:], "rejected": whole[1:]})
     _, found, err = show(lines(*rows))
-    assert [(row["history"][-1], row["response"]) for row in found] == [
-        *(("Trade?", "Kites."), ("Why?", "Wind."), ("Hi.", "Yo."), ("Sure?", "Yo."))
+    assert [(row["history"][-1], row["response"], row.get("rejected")) for row in found] == [
+        *(("Trade?", "Kites.", "Fish."), ("Trade?", "Kites.", "Bread."), ("Why?", "Wind.", "x")),
+        *(("Hi.", "Yo.", "Go."), ("Sure?", "Yo.", None)),
     ]
-    assert "5 responses that the file rejects" in err and "2 responses that an earlier row has" in err
+    assert "1 response that an earlier row has" in err and "1 rejected response with no text, or with the same" in err
 
 
 def test_placeholders_are_filled_from_the_file_or_the_flags(show):

@@ -217,7 +217,7 @@ def test_workers_change_no_byte_and_no_count(cli, command, in_parallel, tmp_path
     pairs = sum(len(dialogue.pairs) for dialogue in synthetic.dialogues(30, 1))
     assert code == 0 and f"chats.jsonl: {pairs} pairs in 30 dialogues; 30 skipped" in out and "nli.jsonl: " in out
     assert "skipped 30 rows without a response" in err and err.count("'mood'") == 1
-    assert "defaults of the papers' models" in out
+    assert "The papers' models read at most" in out
     in_parallel()
     assert cli(*words) == alone
     assert contents(tmp_path / "out") == written

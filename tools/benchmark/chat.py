@@ -13,8 +13,8 @@ import torch
 from benchmark import comparisons, decoding, workload
 from benchmark.comparisons import Report
 from benchmark.processes import running
-from benchmark.sft import SFT
 from benchmark.sides import Trainer
+from benchmark.trl_trainers import SFT
 from edu_dist.config import Config
 from edu_dist.config.search import Search
 from edu_dist.corpora.records import Dialogue
@@ -36,17 +36,21 @@ _SPLITS = ["train"] * 2048 + ["valid"]
 _EXCHANGES = (6, 8)  # in one of ConvAI2's conversations
 
 
-def write_backbone(recipe: str, folder: Path) -> None:
-    """A Llama config without weights, and a tokenizer of numbers."""
+def write_backbone(recipe: str, folder: Path, shrink: int = 1) -> None:
+    """A Llama config without weights, and a tokenizer of numbers.
+
+    `shrink` divides the layers and the vocabulary alike, so that the head keeps its share of the work.
+    """
     from transformers import PreTrainedTokenizerFast
 
-    words = ["</s>", "?", *map(str, range(2, VOCABULARY))]
+    words = ["</s>", "?", *map(str, range(2, VOCABULARY // shrink))]
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: i for i, word in enumerate(words)}, "?"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>").save_pretrained(folder)
     keys = "num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads", "intermediate_size"
-    config = {"model_type": "llama", "vocab_size": VOCABULARY, "tie_word_embeddings": True, "eos_token_id": 0}
+    config = {"model_type": "llama", "vocab_size": len(words), "tie_word_embeddings": True, "eos_token_id": 0}
     config |= {"max_position_embeddings": 8192, **dict(zip(keys, SHAPES[recipe], strict=True))}
+    config["num_hidden_layers"] = SHAPES[recipe][0] // shrink
     (folder / "config.json").write_text(json.dumps(config))
 
 

@@ -43,6 +43,7 @@ class Timing(NamedTuple):
     tokens: float = 0
     flops: float = 0
     waiting_seconds: float = 0
+    loss: float = 0
 
 
 class Losses(NamedTuple):
@@ -138,7 +139,21 @@ class Trainer(Side):
 
     def step(self, step: int) -> Timing:
         report = self._stepper(step)
-        return Timing(report.seconds, report.tokens, report.flops, report.waiting_seconds)
+        return Timing(report.seconds, report.tokens, report.flops, report.waiting_seconds, report.metrics["loss"])
+
+    def score_reference(self) -> float:
+        """As a run with preferences does before its first step. Returns the seconds that it took."""
+        from edu_dist.training.checkpoints import Checkpoints, State
+        from edu_dist.training.reference_pass import ReferencePass
+        from edu_dist.training.step import Stepper
+
+        run = Path(str(self.plan.config.run.dir))
+        run.mkdir()
+        started = time.perf_counter()
+        scoring = ReferencePass(self.plan, self._ranks, self._engine, lambda: False)
+        reference = scoring.complete(State(), Checkpoints(run, self.plan.shapes, (), keep=1))
+        self._stepper = Stepper(self.plan, self._ranks, self._engine, lambda: False, reference)
+        return time.perf_counter() - started
 
     def checkpoint_bytes(self) -> int:
         from edu_dist.training.checkpoints import Checkpoints, State

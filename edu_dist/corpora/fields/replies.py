@@ -1,7 +1,7 @@
 """From turns to a `Dialogue`: each response with its persona."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 
 from edu_dist.corpora.containers.source import Source
@@ -21,8 +21,13 @@ from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, USER, Dialogue, Me
 _REASONING = re.compile(r"<think>.*?</think>\s*", re.DOTALL)
 
 
-def build_dialogue(source: Source, turns: list[Turn], personas: Personas, rejection: str = "") -> Dialogue:
-    """With `rejection`, the last response is context only. What is not learned is counted, so there may be no reply."""
+def build_dialogue(
+    source: Source, turns: list[Turn], personas: Personas, rejection: str = "", alternatives: Sequence[Turn] = ()
+) -> Dialogue:
+    """With `rejection`, the last response is context only. What is not learned is counted, so there may be no reply.
+
+    `alternatives` are other texts for the last response. They are cleaned in place as it is, and are not in the result.
+    """
     chosen = speaker_named(source.options.responder)
     give_speakers(source, turns)
     spoken = [turn for turn in turns if not turn.is_of_tool and (turn.speaker != SYSTEM or chosen == SYSTEM)]
@@ -39,8 +44,10 @@ def build_dialogue(source: Source, turns: list[Turn], personas: Personas, reject
     responses[-1].rejected = responses[-1].rejected or rejection
     if not lone_persona and not personas.owned:
         remark_on_everybody(source, spoken, responders)
-    _drop_reasoning(source, spoken, responders)
-    _fill_placeholders(source, turns, personas, responders)
+    for turn in alternatives:
+        turn.speaker = responses[-1].speaker
+    _drop_reasoning(source, [*spoken, *alternatives], responders)
+    _fill_placeholders(source, [*turns, *alternatives], personas, responders)
     if len(speakers) > 2:
         _name_group(spoken)
 

@@ -40,7 +40,7 @@ class Held:
 def outline(dialogue: Dialogue) -> Outline:
     said = [dialogue.messages[place] for place in _said(dialogue)]
     hashes = array("I", [zlib.crc32(each.text.lower().encode().translate(None, _IGNORED)) or 1 for each in said])
-    return Outline(hashes.tobytes(), bytes([message.learned for message in said]))
+    return Outline(hashes.tobytes(), bytes([message.learned or bool(message.rejected) for message in said]))
 
 
 def held_out(dialogue: Dialogue, held: Held) -> Dialogue | None:
@@ -50,7 +50,7 @@ def held_out(dialogue: Dialogue, held: Held) -> Dialogue | None:
     messages = list(dialogue.messages)
     for turn, place in enumerate(_said(dialogue)):
         if turn in held.shared.get(key, ()):
-            messages[place] = messages[place]._replace(learned=False)
+            messages[place] = messages[place]._replace(learned=False, rejected="")
     return Dialogue(messages, dialogue.origin)
 
 

@@ -28,7 +28,7 @@ class Conversation:
     def characters(self) -> int:
         """Of the persona, and of the turns from its first reply's query to its last reply."""
         turns = self.turns[max(self.replies[0] - 1, 0) : self.replies[-1] + 1]
-        return sum(len(message.text) for message in (*self.persona, *turns))
+        return sum(len(message.text) + len(message.rejected) for message in (*self.persona, *turns))
 
     def with_replies(self, start: int, stop: int) -> "Conversation":
         return replace(self, replies=self.replies[start:stop])

@@ -12,7 +12,7 @@ from edu_dist.nn.pretrained import seeded
 
 # peft puts a frozen layer under `base_layer`, and names each adapter.
 _FROZEN_LAYER, _DOWN, _UP = ".base_layer", ".lora_A.default.weight", ".lora_B.default.weight"
-_SCALE = 2  # LoRA's alpha over its rank
+SCALE = 2  # LoRA's alpha over its rank
 
 
 def add_adapters(model: Any, rank: int, dropout: float, prefix: str, with_experts: bool) -> None:
@@ -30,7 +30,7 @@ def add_adapters(model: Any, rank: int, dropout: float, prefix: str, with_expert
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=rank,
-        lora_alpha=_SCALE * rank,
+        lora_alpha=SCALE * rank,
         lora_dropout=dropout,
         target_modules=rf"{re.escape(prefix)}(.*\.)?({'|'.join(kinds)})" if prefix else kinds,
         target_parameters=experts or None,
@@ -53,6 +53,11 @@ def _experts(model: Any) -> Iterator[str]:
 
 def _adapted_layers(model: Any) -> Iterator[tuple[str, Any]]:
     return ((name, module) for name, module in model.named_modules() if hasattr(module, "lora_A"))
+
+
+def enable_adapters(model: Any, enabled: bool) -> None:
+    for _, layer in _adapted_layers(model):
+        layer.enable_adapters(enabled)
 
 
 def plain_name(name: str) -> str:
@@ -83,7 +88,7 @@ def merged(
     for name, weight in weights:
         if name in layers:
             path, layer = layers[name]
-            weight = _change(layer, adapters[path + _DOWN], adapters[path + _UP]).mul_(_SCALE).add_(weight)
+            weight = _change(layer, adapters[path + _DOWN], adapters[path + _UP]).mul_(SCALE).add_(weight)
         yield name, weight
 
 

@@ -1,10 +1,10 @@
 """A chat model's maximum lengths: the user's, or else what the data needs and the backbone has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from edu_dist.config.schema import Data
-from edu_dist.corpora.records import Dialogue
+from edu_dist.corpora.records import Dialogue, View
 from edu_dist.models.chat.conversation import Conversation
 from edu_dist.tokens.template import Template
 
@@ -32,14 +32,21 @@ class Needs(NamedTuple):
         """Most texts are too short to change a maximum length, and are not tokenized."""
         persona = 0
         response = min(LEAST_RESPONSE, positions // 8)
-        for conversation in (Conversation.of(view.messages) for dialogue in dialogues for view in dialogue.views()):
+        for conversation in (Conversation.of(view.messages) for view in _views(dialogues)):
             if template.most_tokens(conversation.persona) > max(persona, min(_ROOM_FOR_TURNS, positions // 2)):
                 persona = max(persona, template.prompt_length(conversation.persona))
-            for reply in conversation.replies:
-                text = conversation.turns[reply].text
+            replies = [conversation.turns[reply] for reply in conversation.replies]
+            for text in (text for reply in replies for text in (reply.text, reply.rejected) if text):
                 if template.most_reply_tokens(text) > response:
                     response = max(response, template.reply_length(text))
         return cls(persona, response)
+
+
+def _views(dialogues: Iterable[Dialogue]) -> Iterator[View]:
+    for dialogue in dialogues:
+        yield from dialogue.views()
+        if dialogue.has_rejected:  # a chosen reply that an earlier row has is in no other view
+            yield from dialogue.as_preference().views()
 
 
 def fitted(data: Data, positions: int, needs: Needs) -> MaxLengths:

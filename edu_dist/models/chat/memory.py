@@ -19,7 +19,7 @@ _SHARED_TOKEN = 1 / 12
 
 def tokens(rows: Sequence[ChatRow], packs: bool) -> int:
     """Those that are computed: with padding, or with what is shared counted once."""
-    sequences = [transcript.ids for row in rows for transcript in row.transcripts]
+    sequences = [transcript.ids for row in rows for transcript in row.sequences]
     if not packs:
         return len(sequences) * max(map(len, sequences), default=0)
     own = len(pack(sequences).branches) if len(sequences) > 1 else sum(map(len, sequences))

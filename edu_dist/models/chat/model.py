@@ -12,19 +12,19 @@ from torch import Tensor, nn
 
 from edu_dist.common.mapped import page_out
 from edu_dist.config import Config
-from edu_dist.models.base import Decoding, Model, Output, Phase, RowsBySplit, Session, TokenCost, Work
+from edu_dist.models.base import DIALOGUES, Decoding, Model, Output, Phase, RowsBySplit, Session, TokenCost, Work
 from edu_dist.models.chat import backbone, balance, decoding, lora, memory, objective, parity, quantization
 from edu_dist.models.chat.objective import BALANCE, Batch
 from edu_dist.models.chat.packed import PackedHead, run_packed
 from edu_dist.models.chat.row import ChatRow
 from edu_dist.models.chat.session import PackedSession
-from edu_dist.models.chat.stream import ConversationStream, survey
+from edu_dist.models.chat.stream import ConversationStream, Survey, survey
 from edu_dist.models.chat.token_rows import TokenRows
 from edu_dist.models.chat.truncation import ChatTruncation
 from edu_dist.models.spec import Spec
 from edu_dist.nn import packed_lm
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.losses import Targets, losses_from_logits
+from edu_dist.nn.losses import losses_from_logits
 from edu_dist.nn.packed_lm import Packing
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Stream
@@ -38,6 +38,7 @@ class Chat(Model):
     truncation: ChatTruncation
     library = "transformers"
     reads_text = True
+    reads_rejected = True
     smallest_validation_batch = 1  # a sequence may have thousands of tokens
 
     def __init__(self, spec: Spec, dropouts: Dropouts, loaded: Any = None) -> None:
@@ -95,10 +96,21 @@ class Chat(Model):
         return {width for width in widths if isinstance(width, int)} or {architecture.width // architecture.heads}
 
     def stream(self, shards: ShardSet, split: str, seed: int = 0, max_dialogues: int | None = None) -> Stream:
-        return ConversationStream(shards, split, seed, max_dialogues, self.truncation)
+        return ConversationStream(shards, split, seed, max_dialogues, self.truncation, self._has_pairs(split))
+
+    def preference_rows(self, shards: ShardSet, split: str) -> Iterable[ChatRow]:
+        rows = ConversationStream(shards, split, 0, None, self.truncation, preferences=True)
+        return (row for row in rows if row.rejected)
+
+    def _has_pairs(self, split: str) -> bool:
+        """The validation split stays as it is, so that `valid_ppl` means the same under any loss."""
+        return split == DIALOGUES and self.loss_settings.preference is not None
+
+    def _survey(self, shards: ShardSet, split: str, max_dialogues: int | None) -> Survey:
+        return survey(shards, split, max_dialogues, self.truncation, self._has_pairs(split))
 
     def describe_cuts(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[str]:
-        return list(survey(shards, split, max_dialogues, self.truncation).losses(self.truncation))
+        return list(self._survey(shards, split, max_dialogues).losses(self.truncation))
 
     def phases(self, config: Config, steps_per_epoch: int) -> list[Phase]:
         return [objective.phase(config, self._balance)]
@@ -108,7 +120,7 @@ class Chat(Model):
 
     def forward(self, batch: Batch, weights: Mapping[str, float]) -> Output:
         text = batch.text
-        targets = Targets(batch.targets, objective.parts(batch, weights))
+        targets = objective.targets(batch, weights, self.loss_settings)
         options = {"output_router_logits": True} if BALANCE in weights else {}
         if self.packs:
             output = run_packed(self.lm, text.ids, text.positions, Packing(text), **options)
@@ -117,7 +129,7 @@ class Chat(Model):
             # Padding follows a row's tokens, so no causal model lets them see it.
             output = self.lm(input_ids=to_grid(text.gathered(text.ids), text.whole), use_cache=False, **options)
             total, losses = losses_from_logits(output.logits.flatten(0, 1)[text.own_places()[batch.scored]], targets)
-        terms = dict(zip(objective.TERMS, losses.split(batch.tokens), strict=True))
+        terms = objective.entries(batch, losses, self.loss_settings)
 
         if BALANCE in weights:
             places = batch.sequences if self.packs else text.own_places()[batch.sequences]
@@ -162,7 +174,8 @@ class Chat(Model):
         return ways
 
     def longest_rows(self, shards: ShardSet, split: str, max_dialogues: int | None) -> list[ChatRow]:
-        return list(map(self.truncation.row, survey(shards, split, max_dialogues, self.truncation).longest_first()))
+        found = self._survey(shards, split, max_dialogues)
+        return [found.row(conversation, self.truncation) for conversation in found.longest_first()]
 
     def narrow_dtypes(self, compute: torch.dtype) -> dict[str, torch.dtype]:
         dtypes = quantization.narrow_dtypes(self.lm, self.export_dtype, compute)
@@ -170,6 +183,9 @@ class Chat(Model):
 
     def quantizable(self) -> list[nn.Linear]:
         return quantization.quantizable(self.lm) if self.chat.tuning.quantize else []
+
+    def enable_adapters(self, enabled: bool) -> None:
+        lora.enable_adapters(self.lm, enabled)
 
     def checkpoint_activations(self) -> None:
         backbone.checkpoint_activations(self.lm)

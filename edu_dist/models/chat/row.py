@@ -1,6 +1,7 @@
 """What a chat model trains on, or replies to."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,20 @@ class ChatRow(NamedTuple):
     is_cut: bool = False
     seed: int = 0
     is_question: bool = False  # whether `prepare --questions` made it
+    # Where preferences are learned or scored, a row may be a pair: its only reply is the chosen one.
+    rejected: Transcript | None = None  # the same prompt, with the other reply
+    reference_margin: float = 0.0  # log p(chosen) − log p(rejected), under the model at step 0
+
+    @property
+    def sequences(self) -> list[Transcript]:
+        """All that are computed."""
+        return [*self.transcripts, self.rejected] if self.rejected else list(self.transcripts)
+
+    @property
+    def pair_key(self) -> str:
+        """The same for pairs of the same tokens."""
+        parts = [np.append([len(each.ids), each.prompt_length], each.ids) for each in self.sequences]
+        return blake2b(np.concatenate(parts).astype("<u4").tobytes(), digest_size=8).hexdigest()
 
     @property
     def prompt(self) -> Ids:

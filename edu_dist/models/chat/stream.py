@@ -25,6 +25,7 @@ _LONGEST_KEPT = 16
 class Survey:
     """A split's rows depend on truncation and the template, so no manifest can list them. It is read through once."""
 
+    preferences: bool = False  # whether a dialogue with a rejected reply is read as a pair
     # For each block, (rows, 4): the dialogue, which of its conversations, and the start and stop of their replies.
     blocks: list[NDArray[np.int32]] = field(default_factory=list)
     conversations: int = 0
@@ -37,6 +38,7 @@ class Survey:
     def add(self, dialogue: Dialogue, truncation: ChatTruncation) -> list[tuple[tuple[int, int, int], Conversation]]:
         """Counts it, and returns what each of its rows holds, with where that lies in the dialogue."""
         template, max_length = truncation.template, truncation.max_response_tokens
+        dialogue = self.as_read(dialogue)
         rows = []
         self.after_tools += sum(message.learned for message in dialogue.messages)
         for number, conversation in enumerate(Conversation.all_of(dialogue, template)):
@@ -48,12 +50,24 @@ class Survey:
             self.too_long += len(runs) > 1 or (len(runs) == 1 and not truncation.is_whole(conversation))
             self.responses += len(texts)
             self.after_tools -= len(texts)
+            if self.preferences:
+                rejected = list(filter(None, (conversation.turns[reply].rejected for reply in conversation.replies)))
+                self.responses += len(rejected)
+                texts += rejected
             long_texts = [text for text in texts if template.most_reply_tokens(text) > max_length]
             self.cut_responses += sum(template.reply_length(text) > max_length for text in long_texts)
         self.longest += [conversation for _, conversation in rows]
         if len(self.longest) > 2 * _LONGEST_KEPT:
             self.longest = self.longest_first()
         return rows
+
+    def as_read(self, dialogue: Dialogue) -> Dialogue:
+        return dialogue.as_preference() if self.preferences else dialogue
+
+    def row(self, conversation: Conversation, truncation: ChatTruncation) -> ChatRow:
+        """Of what `add` returned."""
+        row = truncation.row(conversation)
+        return truncation.with_rejected(row) if self.preferences else row
 
     def longest_first(self) -> list[Conversation]:
         return heapq.nlargest(_LONGEST_KEPT, self.longest, key=lambda each: each.characters)
@@ -74,8 +88,10 @@ class Survey:
 
 
 @lru_cache(maxsize=16)
-def survey(shards: ShardSet, split: str, max_dialogues: int | None, truncation: ChatTruncation) -> Survey:
-    found = Survey()
+def survey(
+    shards: ShardSet, split: str, max_dialogues: int | None, truncation: ChatTruncation, preferences: bool
+) -> Survey:
+    found = Survey(preferences)
     with Progress(f"reading {split}:") as progress:
         for address in shards.addresses(split, max_dialogues):
             lines = shards.lines(address)[: max_dialogues and max_dialogues - address.first_dialogue]
@@ -88,13 +104,19 @@ def survey(shards: ShardSet, split: str, max_dialogues: int | None, truncation: 
 
 
 class ConversationStream(Stream):
-    unit = "sequences"
+    unit = "conversations"  # as each responder sees them; one that is too long counts for each of its parts
 
     def __init__(
-        self, shards: ShardSet, split: str, seed: int, max_dialogues: int | None, truncation: ChatTruncation
+        self,
+        shards: ShardSet,
+        split: str,
+        seed: int,
+        max_dialogues: int | None,
+        truncation: ChatTruncation,
+        preferences: bool = False,
     ) -> None:
         self._truncation = truncation
-        self._survey = survey(shards, split, max_dialogues, truncation)
+        self._survey = survey(shards, split, max_dialogues, truncation, preferences)
         super().__init__(shards, split, seed, max_dialogues)
 
     def _block_size(self, index: int) -> int:
@@ -105,10 +127,10 @@ class ConversationStream(Stream):
 
         @lru_cache(maxsize=1)  # a long dialogue gives many rows
         def conversations(dialogue: int) -> list[Conversation]:
-            return Conversation.all_of(from_line(lines[dialogue]), self._truncation.template)
+            return Conversation.all_of(self._survey.as_read(from_line(lines[dialogue])), self._truncation.template)
 
         def row(place: int) -> ChatRow:
             dialogue, number, start, stop = self._survey.blocks[index][place].tolist()
-            return self._truncation.row(conversations(dialogue)[number].with_replies(start, stop))
+            return self._survey.row(conversations(dialogue)[number].with_replies(start, stop), self._truncation)
 
         return row

@@ -109,6 +109,15 @@ class ChatTruncation(Truncation):
         transcripts = self.template.transcripts(messages, self.max_response_tokens)
         return ChatRow(messages, transcripts, is_cut=not is_whole or any(each.is_cut for each in transcripts))
 
+    def with_rejected(self, row: ChatRow) -> ChatRow:
+        """For a row of `Dialogue.as_preference`. The rejected reply gets the chosen one's truncated prompt."""
+        *prompt, chosen = row.messages
+        if not chosen.rejected:
+            return row
+        messages = [*prompt, chosen._replace(text=chosen.rejected)]
+        (rejected,) = self.template.transcripts(messages, self.max_response_tokens)
+        return row._replace(rejected=rejected)
+
     def _latest_turns(self, conversation: Conversation) -> list[Message]:
         turns, last = conversation.turns, conversation.replies[-1]
         query = conversation.query_start(conversation.replies[0])
@@ -199,7 +208,7 @@ class ChatTruncation(Truncation):
 
     def length(self, row: ChatRow) -> int:
         """About: sequences before the last add little but their replies."""
-        *others, last = row.transcripts
+        *others, last = row.sequences
         return len(last.ids) + sum(int(transcript.scored.sum()) for transcript in others)
 
     def is_cut(self, row: ChatRow) -> bool:

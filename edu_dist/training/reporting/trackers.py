@@ -17,7 +17,7 @@ from edu_dist.common.errors import UserError, first_line
 PROJECT = "edu-dist"
 _SECONDS_TO_FINISH = 60
 _NO_TELEMETRY = {"WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
-Ending = Literal["FINISHED", "KILLED", "FAILED"]  # as MLflow names them; a run that is killed can go on
+Ending = Literal["FINISHED", "KILLED", "FAILED"]  # as MLflow names them; a run that is killed can resume
 
 
 class TrackedRun(NamedTuple):
