@@ -119,8 +119,9 @@ def _add_version(folder: Path, record: Record, written: WrittenFile, text: str, 
 
 def _written_facts(folder: Path, record: Record, models: Models) -> list[Fact]:
     character, writer = record.character, models.writer
+    judge = models.judge  # so that a wrong one is refused before the writer loads
     character.name = character.name or facts.find_name(character.description, writer)
-    found, character.unread = facts.find_facts(character.description, character.name, writer, models.judge)
+    found, character.unread = facts.find_facts(character.description, character.name, writer, judge)
     if not found:
         raise UserError(
             f"the writer, {writer.name}, gave no fact that the persona supports. If the persona has only style and "

@@ -19,12 +19,12 @@ from edu_dist.inference.cache import key_of
 from edu_dist.inference.client import REASONING_TOKENS, TEMPERATURE, Client, Reply, Request
 from edu_dist.inference.generation import Generator
 from edu_dist.tokens.control import ChatTokenizer
+from edu_dist.tokens.tokenizer import Tokenizer
 
 # Each row of a batch has its own cache of keys and values, so long prompts make for fewer rows.
 _MOST_ROWS = 48
 _MOST_CHARACTERS = 100_000
 _CHARACTERS_IN_A_TOKEN = 4
-_END_OF_PROMPT = 8  # tokens, among which a template may open the reasoning
 
 
 def model_identity(name: str) -> str:
@@ -93,10 +93,8 @@ class LocalModel(Client):
             asked = [examples[index] for index in batch]
             self._warn_of_cuts(loaded, asked)
             replies = {}
-            for index, example, (ids, *_) in zip(
-                batch, asked, generator.token_ids(generator.search, asked), strict=True
-            ):
-                if len(ids) < options["max_new_tokens"] or not _is_still_reasoning(loaded, example, ids):
+            for index, (ids, *_) in zip(batch, generator.token_ids(generator.search, asked), strict=True):
+                if len(ids) < options["max_new_tokens"] or not _is_still_reasoning(loaded.tokenizer, ids):
                     replies[index] = Reply(loaded.tokenizer.decode(ids))
             yield replies
 
@@ -106,12 +104,10 @@ class LocalModel(Client):
             warn(f"{self.name} does not read all that it is told: {loaded.model.truncation.describe_limits()}.")
 
 
-def _is_still_reasoning(loaded: Bundle, example: Example, reply: Sequence[int]) -> bool:
-    tokenizer = loaded.tokenizer
+def _is_still_reasoning(tokenizer: Tokenizer, reply: Sequence[int]) -> bool:
+    """No prompt leaves reasoning open, so it is the reply that has opened it."""
     if not isinstance(tokenizer, ChatTokenizer) or not tokenizer.reasoning:
         return False
-    (row,) = loaded.rows([example])
-    prompt = loaded.model.truncation.context_ids(row).tolist()
-    written = tokenizer.backend.decode([*prompt[-_END_OF_PROMPT:], *reply], skip_special_tokens=False)
+    written = tokenizer.backend.decode(list(reply), skip_special_tokens=False)
     opens, closes = tokenizer.reasoning
     return bool(written.rfind(opens) > written.rfind(closes))

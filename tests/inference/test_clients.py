@@ -7,7 +7,8 @@ import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.records import Message
 from edu_dist.inference import Request, connection, open_client
-from tests.support.chat import write_language_model
+from edu_dist.inference.generation import Generator
+from tests.support.chat import CHATML, write_language_model
 from tests.support.endpoint import Refusal, endpoint
 from tests.support.serving import serving
 
@@ -40,6 +41,19 @@ def test_a_batchs_replies_count_at_once_so_that_its_time_is_not_taken_for_one_re
     client.generate(asking("a", "b"), counts.append)
     client.generate(asking(*"abcde"), counts.append)
     assert counts == [2, 2, 3]
+
+
+def test_a_local_models_reasoning_gets_more_tokens_and_is_never_its_reply(tmp_path, monkeypatch):
+    client = open_client(str(write_language_model(tmp_path, template="{# </think> #}" + CHATML)))
+    written = {"short": "<think>hm</think>two dogs.", "endless": "<think>" + "hm " * 500}
+
+    def token_ids(generator, search, examples):
+        ids = client._loaded.tokenizer.encode([written[example.history[-1]] for example in examples])
+        return [[each[: search.max_new_tokens]] for each in ids]
+
+    monkeypatch.setattr(Generator, "token_ids", token_ids)
+    short, endless = client.generate([each._replace(max_tokens=10) for each in asking("short", "endless")])
+    assert (short.text, endless.text, endless.problem) == ("two dogs.", "", "unfinished_reasoning")
 
 
 def test_requests_run_side_by_side_and_keep_their_order():
