@@ -30,7 +30,7 @@ _TAKERS_OF_GROUPS: dict[str, Collection[str]] = {
     "model.attention_dropout": _all_but("t5", *LSTMS),
     "data.max_context_tokens": _all_but("edu", "gdr", "referee"),
     "data.max_query_tokens": _all_but("chat"),
-    "data.question_share valid.samples valid.metric": _all_but("referee"),
+    "data.question_share valid.samples valid.metric valid.probes": _all_but("referee"),
     "train.compile": _all_but("chat", "gdr", *WRAPPED, *LSTMS),
 }
 _TAKERS = {key: kinds for keys, kinds in _TAKERS_OF_GROUPS.items() for key in keys.split()}

@@ -42,7 +42,7 @@ Kind = Literal[
     "cmaml",
     "referee",
 ]
-MetricName = Literal["valid_ppl", "consistency_auc", "preference_accuracy"]
+MetricName = Literal["valid_ppl", "consistency_auc", "preference_accuracy", "kept"]
 TRACKERS = ("wandb", "mlflow")
 
 
@@ -220,6 +220,8 @@ class Checkpoint(Section):
 class Valid(Section):
     metric: Annotated[MetricName, Lower] = "valid_ppl"
     """The score that picks the best checkpoint, stops a run early, and ranks a sweep's trials."""
+    probes: Text | None = None
+    """An audit's folder, or its `probes.jsonl`. Each validation then asks those probes, and gives the share `kept`."""
     every_steps: PositiveInt | None = None
     """Steps between validations. Unset: one epoch. A run also validates before its first step, and when it ends."""
     max_examples: PositiveInt | None = None

@@ -54,8 +54,9 @@ def points(base: Base, options: Sequence[str]) -> list[dict[str, Any]]:
         axes[key] = values
     if "run.dir" in {*fixed, *axes}:
         raise UserError("a sweep chooses each trial's run.dir. Use --out.")
-    if "valid.metric" in axes:
-        raise UserError("valid.metric ranks the trials, so all must have the same. Give it once, outside --grid.")
+    for key in ("valid.metric", "valid.probes"):
+        if key in axes:
+            raise UserError(f"trials are compared by {key}, so all must have the same. Give it once, outside --grid.")
     axes = axes or {key: values for key, values in _around(base.unchecked({}).train).items() if key not in fixed}
     if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise UserError(f"the grid has {count:,} points, and the limit is {MAX_POINTS:,}.")

@@ -7,6 +7,7 @@ from functools import partial
 from edu_dist.common.errors import DataError, DivergedError, UserError
 from edu_dist.config.metric import Metric
 from edu_dist.processes.ranks import Ranks
+from edu_dist.training.auditing import Auditor
 from edu_dist.training.checkpoints import State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
 from edu_dist.training.exporting import Exporter, Validated
@@ -41,6 +42,7 @@ class Loop:
         self._exporter = exporter
         self._take_step = Stepper(plan, ranks, engine, stop_requested, reference)
         self._score = Validator(plan, ranks, engine, stop_requested, reference)
+        self._audit = Auditor(plan, ranks, engine, stop_requested)
         self._saved = state.step, state.validated_step  # how far the last checkpoint had come
         self._clock = SaveClock(plan.config.checkpoint.every_minutes)
 
@@ -99,11 +101,13 @@ class Loop:
 
     def _validate_before_training(self) -> None:
         """As the run's last validation will, so that the two can be compared."""
-        metrics = self._score(self._plan.phase(self._plan.steps))
+        phase = self._plan.phase(self._plan.steps)
+        metrics = self._score(phase)
         if not math.isfinite(metrics["valid_ppl"]):
             raise UserError(
                 f"before any training, valid_ppl is {metrics['valid_ppl']}: the weights are damaged, or overflow."
             )
+        metrics |= self._audit(phase)
         if (metric := self._plan.config.valid.metric) not in metrics:
             raise UserError(f"no validation row that this model reads gives {metric}. Set another valid.metric.")
         self._monitor.validation(0, metrics, best=False, samples=[])
@@ -115,6 +119,7 @@ class Loop:
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise DivergedError(state.step, f"{name} is {value}")
+        metrics |= self._audit(phase)
         samples = self._score.samples(phase)
         metric = Metric.of(self._plan.config)
         score = metrics[metric.name]

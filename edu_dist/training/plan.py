@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
@@ -29,6 +29,9 @@ from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 from edu_dist.training import start
 from edu_dist.training.record import begun
+
+if TYPE_CHECKING:
+    from edu_dist.audit.during_training import StoredAudit
 
 _SAMPLE_ROWS = 10_000
 
@@ -56,6 +59,7 @@ class Plan:
     began: date
     choices: Choices | None  # what `config` came from, for the run's record
     fit: Fit  # the user's settings, until `fitting` has seen the device
+    audit: "StoredAudit | None"  # of `valid.probes`
 
     @classmethod
     def make(cls, config: Config, ranks: int, choices: Choices | None = None, reads_weights: bool = True) -> "Plan":
@@ -64,6 +68,7 @@ class Plan:
         shards = open_shards(config)
         _check_preferences(config, shards)
         _check_metric(config, shards)
+        audit = _stored_audit(config)
         earlier = begun(Path(str(config.run.dir)))
         began = (earlier and earlier.began) or date.today()
         spec, tokenizer = start.model_for(config, shards, earlier, began, reads_weights)
@@ -115,6 +120,7 @@ class Plan:
             began,
             choices,
             Fit(config.train.micro_batch_tokens, bool(config.train.activation_checkpointing)),
+            audit,
         )
 
     def stream(self, split: str) -> Batches:
@@ -294,7 +300,17 @@ def _check_preferences(config: Config, shards: Mixture) -> None:
         )
 
 
+def _stored_audit(config: Config) -> "StoredAudit | None":
+    if not config.valid.probes:
+        return None
+    from edu_dist.audit.during_training import StoredAudit  # most runs need none of what it imports
+
+    return StoredAudit(Path(config.valid.probes).expanduser())
+
+
 def _check_metric(config: Config, shards: Mixture) -> None:
+    if config.valid.metric == "kept" and not config.valid.probes:
+        raise UserError("valid.metric=kept needs probes. Add valid.probes=DIR, a folder that `edu-dist audit` wrote.")
     if config.valid.metric == "preference_accuracy":
         if config.model.kind != "chat":
             raise UserError("valid.metric=preference_accuracy is for chat models. Set another.")
