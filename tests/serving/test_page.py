@@ -263,10 +263,10 @@ def test_a_card_brings_its_greeting_and_lore_and_the_typed_persona_is_kept(page,
 
 def test_downloads_learn_one_models_good_replies_and_set_them_against_the_others(page, cli, tmp_path):
     def learned(button):
-        rows = downloaded(page, tmp_path, button)
+        downloaded(page, tmp_path, button)
         code, out, err = cli("show", tmp_path / "saved.jsonl")
-        assert code == 0 and ("WARNING" not in err or button == "#download-pairs"), err
-        return rows, [tuple(json.loads(line).values()) for line in out.splitlines()]
+        assert code == 0 and "WARNING" not in err, err
+        return [tuple(json.loads(line).values()) for line in out.splitlines()]
 
     persona_field(page).fill("i sail.")
     page.get_by_label("Longest reply").fill("2")
@@ -279,14 +279,13 @@ def test_downloads_learn_one_models_good_replies_and_set_them_against_the_others
     edit_last(page, "Heave.")
     page.get_by_label("Training data").select_option("<b>chat</b>")
     expected = [(["i sail."], ["one"], "Ahoy."), (["i row."], ["one", "Ahoy.", "two", cut, "three"], "Heave.")]
-    assert learned("#download")[1] == expected
-    rows, chosen = learned("#download-pairs")
-    assert chosen == expected and [texts(row["rejected"]) for row in rows] == [[first], [last]]
+    assert learned("#download") == expected
+    assert learned("#download-pairs") == [(*expected[0], first.strip()), (*expected[1], last.strip())]
 
     click(page, "New conversation")
     expect(page.locator("#download")).to_be_disabled()
     page.get_by_label("Of every conversation").check()
-    assert learned("#download")[1] == expected
+    assert learned("#download") == expected
 
 
 @pytest.mark.parametrize("version", [2, 3])
