@@ -162,10 +162,10 @@ def test_smollm2_which_ends_its_replies(cli, assert_same_in_engines, tmp_path):
     assert_same_in_engines(SMOLLM2, tmp_path / "out/model.gguf", out.strip(), conversations, persona, max_tokens=30)
 
 
-def test_smollm3_as_it_is_exported_by_default(cli, assert_same_in_engines, tmp_path):
-    """It needs 10 GiB of memory, and 13 of disk."""
+def test_smollm3_with_its_published_weights(cli, assert_same_in_engines, tmp_path):
+    """Unquantized, since Q8_0 weights are other weights. It needs 10 GiB of memory, and 13 of disk."""
     persona = "You are Mira. You keep a goat called Pip."
-    code, out, err = cli("export", SMOLLM3, "--ollama", tmp_path / "out", "--persona", persona)
+    code, out, err = cli("export", SMOLLM3, "--ollama", tmp_path / "out", "--persona", persona, "--quantize", "F16")
     assert code == 0, err
     conversations = [([], ["What is your goat called?"])]
     assert_same_in_engines(SMOLLM3, tmp_path / "out/model.gguf", out.strip(), conversations, persona, max_tokens=8)
