@@ -1,6 +1,7 @@
 """Arguments that several verbs take."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from edu_dist.common.wording import precision_name
 from edu_dist.corpora import LABELS, Options, Source, locate
 from edu_dist.corpora.fields.names import FIELDS, PURPOSES
 from edu_dist.corpora.layouts.nli import MEANINGS
-from edu_dist.corpora.persona_file import names_a_file, read_persona_text
+from edu_dist.corpora.persona_file import Additions, names_a_file, read_persona
 
 if TYPE_CHECKING:
     from edu_dist.export.bundle import Bundle
@@ -138,23 +139,28 @@ def add_dataset_choices(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=positive_int, default=32, metavar="N", help="it changes no result (default: 32)")
     add(
         "--persona",
-        type=_persona_choice,
+        action=_PersonaChoice,
         default="own",
         metavar="own|none|wrong|FILE",
         help="what the model is given; a file is a description or a card (default: own)",
     )
+    parser.set_defaults(persona_additions=Additions())
 
 
-def _persona_choice(text: str) -> str:
-    """Of a file, its persona."""
-    if text.lower() in ("own", "none", "wrong"):
-        return text.lower()
-    if not names_a_file(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not own, none, wrong, or a file")
-    try:
-        return read_persona_text(text)
-    except UserError as error:
-        raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
+class _PersonaChoice(argparse.Action):
+    """Of a file, it stores the persona's text, and a card's lore and notes as `persona_additions`."""
+
+    def __call__(self, parser: object, args: argparse.Namespace, text: Any, option_string: object = None) -> None:
+        if text.lower() in ("own", "none", "wrong"):
+            args.persona, args.persona_additions = text.lower(), Additions()
+            return
+        if not names_a_file(text) or (text.isalpha() and not os.path.exists(text)):
+            raise argparse.ArgumentError(self, f"{text!r} is not own, none, wrong, or a file")
+        try:
+            persona = read_persona(text)
+        except UserError as error:
+            raise argparse.ArgumentError(self, str(error).rstrip(".")) from None
+        args.persona, args.persona_additions = persona.text, persona.additions
 
 
 def add_decoding(parser: argparse.ArgumentParser, both: bool = True) -> None:

@@ -92,12 +92,11 @@ def _given_persona(parts: Sequence[str]) -> tuple[list[str], list[Additions]]:
 
 
 def _own_persona(personas: Mapping[str, str], name: str | None) -> list[str]:
-    known = ", ".join(personas)
-    chosen = [each for each in personas if not name or name.casefold() in (each.casefold(), *each.casefold().split())]
-    if name and len(chosen) != 1:
-        raise UserError(f"--character {name}: this model was taught {known or 'no character'}.")
+    from edu_dist.export.own_personas import whole_name
+
+    chosen = [whole_name(name, personas)] if name else list(personas)
     if len(chosen) > 1:
-        say(f"This model was taught {known}. It plays {chosen[0]}; --character chooses another.")
+        say(f"This model was taught {', '.join(chosen)}. It plays {chosen[0]}; --character chooses another.")
     return [personas[each] for each in chosen[:1]]
 
 

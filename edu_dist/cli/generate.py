@@ -23,6 +23,7 @@ from edu_dist.cli.arguments import (
 from edu_dist.common.console import Progress, print_json, say, warn
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example, stream_examples
+from edu_dist.corpora.persona_file import with_additions
 from edu_dist.corpora.support import with_support
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         with Progress("replies:") as progress:
             for given in chain([first_batch], batches):
-                batch = list(map(loaded.in_character, given))
+                batch = [with_additions(loaded.in_character(each), args.persona_additions) for each in given]
                 found = {name: generator(batch) for name, generator in generators.items()}
                 cut += loaded.count_cut([each._replace(response="") for each in batch])
                 done += len(batch)

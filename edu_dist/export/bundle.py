@@ -20,6 +20,7 @@ from edu_dist.common.hub import download, stored_config
 from edu_dist.common.iterables import batched
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
+from edu_dist.corpora.persona_file import Additions
 from edu_dist.export import chat_folder, checksums, own_personas
 from edu_dist.export.checksums import TOKENIZER, WEIGHTS
 from edu_dist.models import Model, Spec, build
@@ -54,12 +55,11 @@ class Bundle:
     tokenizer: Tokenizer
     provenance: Provenance
     personas: Mapping[str, str] = field(default_factory=dict)  # those that it was taught, under their names
+    additions: Mapping[str, Additions] = field(default_factory=dict)  # their cards' lore and notes
 
     def in_character(self, example: Example) -> Example:
-        """With the model's own persona, if it has just one and the example has none."""
-        if example.persona or len(self.personas) != 1:
-            return example
-        return example.with_persona(list(self.personas.values()))
+        """With the model's own persona if the example has none, and with the lore of the character that it plays."""
+        return own_personas.in_character(example, self.personas, self.additions)
 
     def rows(self, examples: Sequence[Example]) -> list[AnyRow]:
         return self.model.truncation.rows(self.tokenizer, examples)
@@ -137,7 +137,8 @@ def _load(name: str, precision: str) -> Bundle:
     folder = locate(name, DESCRIPTIONS)
     if is_transformers(folder):
         model = chat_folder.read(read_chat_spec(name, folder), device, precision)
-        return Bundle(model, model.truncation.template.tokenizer, _ONE_DECODER, own_personas.read(folder))
+        taught = own_personas.read(folder), own_personas.read_additions(folder)
+        return Bundle(model, model.truncation.template.tokenizer, _ONE_DECODER, *taught)
     loaded = read(locate(name))
     loaded.model.to(device)
     for parameter in loaded.model.parameters():

@@ -1,10 +1,11 @@
 """The personas that a model was taught, in its folder. It is told its own where a prompt has none."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.corpora.examples import Example
@@ -32,6 +33,16 @@ def read(folder: Path) -> dict[str, str]:
 
 def read_additions(folder: Path) -> dict[str, Additions]:
     return _stored(folder).additions
+
+
+def whole_name(given: str, names: Collection[str]) -> str:
+    """`given` is a name, or else one word of it."""
+    wanted = given.strip().casefold()
+    found = [name for name in names if name.casefold() == wanted]
+    found = found or [name for name in names if wanted in name.casefold().split()]
+    if len(found) != 1:
+        raise UserError(f"--character {given}: this model was taught {', '.join(names) or 'no character'}.")
+    return found[0]
 
 
 def in_character(example: Example, personas: Mapping[str, str], additions: Mapping[str, Additions]) -> Example:

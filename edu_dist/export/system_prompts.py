@@ -1,10 +1,9 @@
 """The personas that go into an export for other engines, which hold one system prompt and nothing else of a card."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edu_dist.common.console import warn
-from edu_dist.common.errors import UserError
 from edu_dist.corpora.persona_file import Additions, Persona
 from edu_dist.export import own_personas
 
@@ -19,20 +18,10 @@ def of_persona(persona: Persona) -> dict[str, str]:
 def of_model(folder: Path, character: str | None) -> dict[str, str]:
     """Those that it was taught, under their names: all, or the named one."""
     taught, additions = own_personas.read(folder), own_personas.read_additions(folder)
-    names = list(taught) if character is None else [_whole_name(character, taught)]
+    names = list(taught) if character is None else [own_personas.whole_name(character, taught)]
     for name in names:
         _warn_of(name, additions.get(name, Additions()))
     return {name: taught[name] for name in names}
-
-
-def _whole_name(given: str, names: Collection[str]) -> str:
-    """`given` is a name, or else one word of it."""
-    wanted = given.strip().casefold()
-    found = [name for name in names if name.casefold() == wanted]
-    found = found or [name for name in names if wanted in name.casefold().split()]
-    if len(found) != 1:
-        raise UserError(f"--character {given}: this model was taught {', '.join(names) or 'no character'}.")
-    return found[0]
 
 
 def _warn_of(name: str, additions: Additions, other_parts: Sequence[str] = ()) -> None:

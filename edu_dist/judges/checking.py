@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from edu_dist.config.search import Search
+from edu_dist.corpora.characters.own_text import own_text
 from edu_dist.corpora.examples import Example
 from edu_dist.export.bundle import Bundle
 from edu_dist.inference.generation import Generator
@@ -147,4 +148,4 @@ def _candidates(
 
 def _cases(example: Example, reply: str) -> list[Case]:
     query = example.history[-1] if example.history else ""
-    return [Case(sentence, query, reply) for sentence in prose.sentences("\n".join(example.persona))]
+    return [Case(sentence, query, reply) for sentence in prose.sentences(own_text("\n".join(example.persona)))]

@@ -18,7 +18,7 @@ from edu_dist.corpora.fields.responders import (
 from edu_dist.corpora.fields.turns import Turn
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, TOOL, USER, Dialogue, Message
 
-_REASONING = re.compile(r"<think>.*?</think>\s*", re.DOTALL)
+_REASONING = re.compile(r'(?:<think>.*?</think>|<details type="reasoning".*?</details>)\s*', re.DOTALL)
 
 
 def build_dialogue(
