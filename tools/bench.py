@@ -15,6 +15,7 @@ from pathlib import Path
 
 import yaml
 from benchmark import chat, comparisons, decoding, host, preferences, serving, workload
+from benchmark.trl_trainers import MemorySaving
 
 from edu_dist.cli.arguments import positive_int
 from edu_dist.common.errors import UserError
@@ -51,6 +52,7 @@ def parse() -> argparse.Namespace:
     add("--shrink", type=positive_int, default=1, metavar="N", help="with --preferences: 1/N of the layers and words")
     add("--role-play", action="store_true", help="for a chat recipe, rows of one long persona in place of ConvAI2's")
     add("--trl-accumulation", type=positive_int, default=1, metavar="N", help="micro-batches, where trl needs them")
+    add("--trl-checkpointing", action="store_true", help="trl recomputes activations, as it does by default")
     add("--profile", action="store_true", help="add where the time of one step goes")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
@@ -75,6 +77,7 @@ def parse() -> argparse.Namespace:
     args.batch = args.batch or (64 if args.host else 8 if is_chat else 16)
     if args.batch % args.trl_accumulation:
         parser.error("--trl-accumulation must divide --batch")
+    args.trl_memory = MemorySaving(args.trl_accumulation, args.trl_checkpointing)
     short_steps = args.host or (not args.scaling and hardware.device_for(Placement()).type == "cuda")
     args.steps = args.steps or (40 if short_steps else 3)
     return args
@@ -153,7 +156,7 @@ def measure_chat(args: argparse.Namespace, folder: Path) -> comparisons.Report:
         return report | comparisons.scaling(config, args.steps, args.profile)
     if args.alone:
         return report | comparisons.against_padding(config, {}, args.steps, False, args.profile)
-    return report | chat.against_trl(config, args.steps, args.trl_accumulation, args.profile)
+    return report | chat.against_trl(config, args.steps, args.trl_memory, args.profile)
 
 
 def measure_preferences(args: argparse.Namespace, folder: Path) -> comparisons.Report:
@@ -167,7 +170,7 @@ def measure_preferences(args: argparse.Namespace, folder: Path) -> comparisons.R
     for name, one_persona in (("different_personas", False), ("one_persona", True)):
         preferences.write_pairs(folder / name, steps * args.batch, chat.VOCABULARY // args.shrink, one_persona)
         config = load_config(args.recipe, [*settings, f"data.shards={folder / name}", f"run.dir={folder / name}-run"])
-        report[name] = preferences.against_trl(config, args.steps, args.trl_accumulation)
+        report[name] = preferences.against_trl(config, args.steps, args.trl_memory)
         report[f"speedup_vs_trl_{name}"] = report[name]["trl"]["speedup"]["median"]
     return report
 

@@ -9,7 +9,7 @@ import torch
 from edu_dist.common.console import say, warn
 from edu_dist.common.locks import locked
 from edu_dist.common.wording import counted
-from edu_dist.config.metric import PERPLEXITY
+from edu_dist.config.metric import PERPLEXITY, Metric
 from edu_dist.models import Model
 from edu_dist.nn import flash
 from edu_dist.nn.precision import DTYPES, avoid_cudnn_attention
@@ -185,8 +185,10 @@ def _finish(folder: RunFolder, plan: Plan, ranks: Ranks, checkpoints: Checkpoint
 
 
 def _print_result(folder: RunFolder, plan: Plan, result: Result) -> None:
-    if (metric := plan.config.valid.metric) != PERPLEXITY:
-        before, after = (score_at(folder.path, step, metric) for step in (0, result.best_step))
-        if before is not None and after is not None:
-            print(f"{metric}: {before:.5g} before training, {after:.5g} after")
+    metric = Metric.of(plan.config)
+    before, after = (score_at(folder.path, step, metric.name) for step in (0, result.best_step))
+    if metric.name != PERPLEXITY and before is not None and after is not None:
+        print(f"{metric.name}: {before:.5g} before training, {after:.5g} after")
+        if metric.is_better(before, after):
+            warn(f"by {metric.name}, training made the model worse: no validation was as good as the first.")
     ending.print_result(folder, plan, result)

@@ -9,6 +9,7 @@ from benchmark import comparisons, preferences
 from benchmark.comparisons import check_same_loss
 from benchmark.processes import Remote
 from benchmark.sides import Losses, Timing
+from benchmark.trl_trainers import MemorySaving
 
 from edu_dist.common.errors import UserError
 from edu_dist.config import Config, load_config
@@ -50,7 +51,7 @@ def test_dpos_steps_bear_the_reference_pass_and_must_have_trls_losses(monkeypatc
     def measure(their_losses):
         sides = iter([side([9, 2, 2, 2], score_reference=4), side([9, 12, 12, 12], their_losses)])
         monkeypatch.setattr(preferences, "running", lambda start: next(sides))
-        return preferences.against_trl(load_config("chat-small", ["train.max_steps=4"]), 3, accumulation=1)
+        return preferences.against_trl(load_config("chat-small", ["train.max_steps=4"]), 3, MemorySaving())
 
     assert measure([0, 0, 0, 0])["trl"]["speedup"]["median"] == 4
     with pytest.raises(UserError, match="different losses"):

@@ -14,7 +14,7 @@ from benchmark import comparisons, decoding, workload
 from benchmark.comparisons import Report
 from benchmark.processes import running
 from benchmark.sides import Trainer
-from benchmark.trl_trainers import SFT
+from benchmark.trl_trainers import SFT, MemorySaving
 from edu_dist.config import Config
 from edu_dist.config.search import Search
 from edu_dist.corpora.records import Dialogue
@@ -93,12 +93,11 @@ def one_persona_against_many(one: Config, many: Config, steps: int) -> Report:
     return report | {"speedup_vs_different_personas": comparisons.speedup(pairs)["speedup"]}
 
 
-def against_trl(config: Config, steps: int, accumulation: int, profile: bool) -> Report:
-    """trl takes each step in `accumulation` micro-batches."""
+def against_trl(config: Config, steps: int, memory: MemorySaving, profile: bool) -> Report:
     with running(partial(Trainer.start, config)) as ours:
         report: Report = {"edu_dist": ours("describe")}
         warm_up = comparisons.WARM_UP_STEPS[report["edu_dist"]["device"]]
-        with running(partial(SFT.start, config, warm_up + steps, accumulation)) as theirs:
+        with running(partial(SFT.start, config, warm_up + steps, memory)) as theirs:
             report["trl"] = theirs("describe")
             tolerance = comparisons.TOLERANCE[report["trl"]["precision"]]
             difference = comparisons.check_same_loss(ours("losses")._replace(tokens=[]), theirs("losses"), tolerance)

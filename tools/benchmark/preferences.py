@@ -10,7 +10,7 @@ from benchmark import chat, comparisons
 from benchmark.comparisons import Report
 from benchmark.processes import running
 from benchmark.sides import Losses, Trainer
-from benchmark.trl_trainers import DPO
+from benchmark.trl_trainers import DPO, MemorySaving
 from edu_dist.config import Config
 from edu_dist.corpora.records import Dialogue
 from edu_dist.shards.prepare import write_shards
@@ -40,13 +40,13 @@ def write_pairs(shards: Path, count: int, vocabulary: int, one_persona: bool) ->
     write_shards(((split, dialogue(split)) for split in ["train"] * count + ["valid"]), None, shards)
 
 
-def against_trl(config: Config, steps: int, accumulation: int) -> Report:
+def against_trl(config: Config, steps: int, memory: MemorySaving) -> Report:
     """Over one epoch, of which `steps` are timed. Each of ours bears its share of the reference pass."""
     assert config.train.max_steps
     warm_up = config.train.max_steps - steps
     with (
         running(partial(Trainer.start, config)) as ours,
-        running(partial(DPO.start, config, warm_up + steps, accumulation)) as theirs,
+        running(partial(DPO.start, config, warm_up + steps, memory)) as theirs,
     ):
         report = {"edu_dist": ours("describe"), "trl": theirs("describe")}
         reference_seconds = ours("score_reference") / (warm_up + steps)

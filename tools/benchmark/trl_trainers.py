@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import Queue
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,19 +26,32 @@ _NOT_SCORED = -100
 Example = dict[str, Any]
 
 
+class MemorySaving(NamedTuple):
+    """trl's. With neither it is at its fastest."""
+
+    accumulation: int = 1  # micro-batches in a step
+    checkpointing: bool = False  # of activations, which is its default
+
+
 class _Trl(Side):
     @classmethod
     @contextmanager
-    def start(cls, config: Config, steps: int, accumulation: int, placement: Placement) -> Iterator["_Trl"]:
+    def start(cls, config: Config, steps: int, memory: MemorySaving, placement: Placement) -> Iterator["_Trl"]:
         with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
-            side = cls(Plan.make(config, 1), hardware.device_for(placement), steps, accumulation, folder, thread)
+            side = cls(Plan.make(config, 1), hardware.device_for(placement), steps, memory, folder, thread)
             try:
                 yield side
             finally:
                 side._go_on.put(False)
 
     def __init__(
-        self, plan: Plan, device: torch.device, steps: int, accumulation: int, folder: str, thread: ThreadPoolExecutor
+        self,
+        plan: Plan,
+        device: torch.device,
+        steps: int,
+        memory: MemorySaving,
+        folder: str,
+        thread: ThreadPoolExecutor,
     ) -> None:
         from datasets import Dataset
         from transformers import PrinterCallback
@@ -56,8 +69,8 @@ class _Trl(Side):
         ]
         settings = {
             "output_dir": folder,
-            "per_device_train_batch_size": train.batch_size // accumulation,
-            "gradient_accumulation_steps": accumulation,
+            "per_device_train_batch_size": train.batch_size // memory.accumulation,
+            "gradient_accumulation_steps": memory.accumulation,
             "train_sampling_strategy": "sequential",
             "num_train_epochs": 1,
             "max_length": None,
@@ -65,7 +78,7 @@ class _Trl(Side):
             "lr_scheduler_type": train.schedule,
             "weight_decay": train.weight_decay,
             "max_grad_norm": train.clip_norm,
-            "gradient_checkpointing": False,
+            "gradient_checkpointing": memory.checkpointing,
             "bf16": self.precision == "bf16",
             "use_cpu": device.type == "cpu",
             "save_strategy": "no",

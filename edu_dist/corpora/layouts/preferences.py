@@ -32,7 +32,9 @@ def read(source: Source, rows: FieldRows) -> Iterator[Dialogue]:
         is_repeat = bool(rejected and turns) and turns[-1].rejected == _REPEAT
         if is_repeat:  # it is still compared with this row's rejected response, so it needs its persona
             turns[-1].rejected = ""
-        dialogue = build_dialogue(source, turns, personas, alternatives=rejected)
+        # Beside `chosen`, a label only says which of two responses that was.
+        rejection = "" if fields.names["chosen"] else pairs.rejection(fields)
+        dialogue = build_dialogue(source, turns, personas, rejection, alternatives=rejected)
         fields.warn_of_unused()
         if turns and not turns[-1].text:  # an empty response is in no message, so the last one is an earlier turn
             source.skip(_UNCHOSEN, len(rejected), _REJECTED)
