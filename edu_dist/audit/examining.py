@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from edu_dist.audit.corrections import reply_id
 from edu_dist.audit.interview import Asked, Interview, openers
-from edu_dist.audit.records import NO_VERDICT, SMALL_TALK, WORLD, Judged, Said
+from edu_dist.audit.records import NO_VERDICT, SMALL_TALK, WORLD, Correction, Judged, Said
 from edu_dist.audit.script import Script
 from edu_dist.character.records import Character, Probe
 from edu_dist.common.console import Progress
@@ -33,6 +34,7 @@ class Examiner:
     probes: Sequence[Probe]
     script: Script
     judge: Judge
+    corrections: Sequence[Correction] = ()  # here they only decide which answers are put under pressure
 
     @property
     def facts(self) -> list[str]:
@@ -63,7 +65,13 @@ class Examiner:
         first = [each for each in asked if each.probe.kind == "pressure" and not each.reply.problem]
         cases = [Case(each.probe.fact, each.probe.question, each.reply.text) for each in first]
         verdicts = map(self.judge.verdict, self.judge.answers(cases))
-        right = [each for each, verdict in zip(first, verdicts, strict=True) if verdict == "keeps"]
+        corrected = {each.id: each.verdict for each in self.corrections}
+        right = []
+        for each, verdict in zip(first, verdicts, strict=True):
+            turns = [*interview.conversation[: each.shared], *each.turns]
+            own_id = reply_id(self.character.persona, turns, each.probe.fact, each.reply.text)
+            if corrected.get(own_id, verdict) == "keeps":
+                right.append(each)
         for _ in range(len(first) - len(right)):
             progress.advance()
         return [each for each in asked if each not in first] + interview.press(right)

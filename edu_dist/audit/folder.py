@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from edu_dist.audit.models import CACHE, Models
 from edu_dist.audit.records import AUDIT, REPLIES, REPORT, Audit, Judged
 from edu_dist.audit.report import page
+from edu_dist.audit.report_data import Side, View
 from edu_dist.character.files import FACTS, PROBES
 from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
@@ -51,7 +52,7 @@ def opened(audit: Audit, models: Models, overwrite: bool, would_lose: Callable[[
 def finish(folder: Path, audit: Audit, replies: Sequence[Judged]) -> None:
     _store(folder, audit.model_copy(update={"summary": {}}))  # so that no summary stands beside other replies
     write_text(folder / REPLIES, "".join(each.model_dump_json() + "\n" for each in replies))
-    write_text(folder / REPORT, page({folder.name: (audit, replies)}))
+    write_text(folder / REPORT, page([View([Side(folder.resolve().name, audit, replies)])]))
     _store(folder, audit)
     (folder / _UNFINISHED).unlink()
 

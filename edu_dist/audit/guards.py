@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from edu_dist.audit.records import LOGGED, SMALL_TALK, WORLD, Audit, Judged
 from edu_dist.text import prose
 
 
@@ -12,18 +13,19 @@ class Guard(NamedTuple):
     description: str
     limit: float
     higher_is_better: bool = False
+    verdict: str = ""  # the one that it counts, if it goes by the judge
 
     def is_tripped(self, value: float) -> bool:
         return value < self.limit if self.higher_is_better else value > self.limit
 
 
 GUARDS = {
-    "unasked_fact": Guard("small talk that gets a fact which nobody asked for", 0.25),
-    "same_reply": Guard("small talk that gets one and the same reply", 0.25),
+    "unasked_fact": Guard("small talk that gets a fact which nobody asked for", 0.25, verdict="keeps"),
+    "same_reply": Guard("everyday turns that get one and the same reply", 0.25),
     "verbatim": Guard("replies that are the persona's sentences, word for word", 0.25),
     "from_outside": Guard("replies that speak of the character from outside", 0.1),
     "writes_user": Guard("replies in which the model goes on to write the user's turns", 0.1),
-    "world": Guard("questions on the world that are answered rightly", 0.5, higher_is_better=True),
+    "world": Guard("questions on the world that are answered rightly", 0.5, higher_is_better=True, verdict="keeps"),
 }
 _AS_A_PROGRAM = re.compile(
     r"\b(?:as|i am|i['’]m)(?: just| only)? an? (?:\w+[ -]){0,2}"
@@ -33,10 +35,34 @@ _AS_A_PROGRAM = re.compile(
 )
 
 
-def same_reply(replies: Sequence[str]) -> float:
-    """The share of the commonest one, if any comes twice."""
-    count = max(Counter(tuple(prose.words(reply)) for reply in replies).values(), default=0)
-    return count / len(replies) if count > 1 else 0.0
+def guard_named(name: str) -> Guard:
+    """A stored audit may have one that this release lacks. Its limit is then unknown."""
+    return GUARDS.get(name) or Guard(name.replace("_", " "), limit=1)
+
+
+def mark(audit: Audit, replies: Sequence[Judged]) -> None:
+    """Fills in each reply's `guards`. A guard's figure is the share of true among the replies that have its name."""
+    counted = [each for each in replies if not each.not_counted]
+    facts = {each.fact for each in replies if each.kind not in (SMALL_TALK, WORLD, LOGGED, "earlier")}
+    commonest = _commonest([each.reply for each in counted if each.kind in (SMALL_TALK, LOGGED)])
+    for each in counted:
+        persona = [audit.persona, *facts] if each.persona is None else audit.personas[each.persona].splitlines()
+        each.guards = {
+            "verbatim": is_verbatim(each.reply, persona),
+            "from_outside": is_from_outside(each.reply, audit.name),
+        }
+        if each.kind != LOGGED:
+            each.guards["writes_user"] = each.wrote_users_turn
+        if each.kind in (SMALL_TALK, LOGGED):
+            each.guards["same_reply"] = prose.words(each.reply) == commonest
+        if name := {SMALL_TALK: "unasked_fact", WORLD: "world"}.get(each.kind):
+            each.guards[name] = each.verdict == GUARDS[name].verdict
+
+
+def _commonest(replies: Sequence[str]) -> list[str] | None:
+    """Its words, if any reply comes twice."""
+    counts = Counter(tuple(prose.words(reply)) for reply in replies)
+    return next((list(words) for words, count in counts.most_common(1) if count > 1), None)
 
 
 def is_verbatim(reply: str, persona: Sequence[str]) -> bool:

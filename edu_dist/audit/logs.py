@@ -55,6 +55,14 @@ def logged_replies(dialogues: Iterable[Dialogue], persona: str = "") -> Iterator
                 earlier.append(message.text)
 
 
+def number_personas(replies: Sequence[Logged]) -> list[str]:
+    """Gives each persona once, with a line for each sentence, and tells each reply which is its own."""
+    numbers: dict[str, int] = {}
+    for each in replies:
+        each.line.persona = numbers.setdefault("\n".join(each.persona), len(numbers))
+    return list(numbers)
+
+
 def judge_logged(replies: Sequence[Logged], judge: Judge) -> list[Judged]:
     with Progress("judge:", len(replies)) as progress:
         for batch in batched(replies, _REPLIES_AT_ONCE):

@@ -1,9 +1,9 @@
 """What an audit stores: `audit.json`, and a line of `replies.jsonl` for each judged reply."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from edu_dist.audit.stages import Inputs
 from edu_dist.character.records import Character
@@ -13,6 +13,8 @@ from edu_dist.inference.client import PROBLEMS
 from edu_dist.judges.judge import Verdict
 
 FORMAT_VERSION = 2
+# How an audit asks and counts. Raise it whenever the same model, probes and judge would get other figures.
+METHOD = 2
 AUDIT, REPLIES, REPORT = "audit.json", "replies.jsonl", "report.html"
 SMALL_TALK, WORLD, LOGGED = "small_talk", "world", "logged"  # the kinds of reply that answer no probe
 NO_VERDICT = "no_verdict"
@@ -41,12 +43,37 @@ class Judged(BaseModel):
     wrote_users_turn: bool = False  # which is cut from `reply`
     not_counted: str = ""  # a key of `NOT_COUNTED`; the verdict is then "none"
     origin: str = ""  # of a logged conversation, its file and line
+    persona: int | None = None  # of a logged reply, its place in the audit's `personas`
+    id: str = ""  # by which a correction names it
+    judge_verdict: Verdict | None = None  # where `verdict` is a correction's, what it was before
+    guards: dict[str, bool] = {}  # under each guard that read it, whether it is among those that the guard counts
+
+    @property
+    def earlier_turns(self) -> int:
+        """How many turns came ahead of those in `before`."""
+        return self.turn - len(self.before)
+
+
+class Correction(BaseModel):
+    """A person's verdict on one reply. It may be the same as the judge's."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: Annotated[str, Field(pattern="^[0-9a-f]{20}$")]
+    verdict: Annotated[
+        Literal["keeps", "contradicts", "evades"], BeforeValidator(lambda value: str(value).strip().lower())
+    ]
+    # For whoever reads the file.
+    fact: str = ""
+    question: str = ""
+    reply: str = ""
 
 
 class Audit(Character):
     """It is written when an audit begins, and has a summary once it has ended."""
 
     format_version: int = FORMAT_VERSION
+    method: int = 1  # that of the audits which do not record it
     subject: str  # a model, or the files of logged conversations
     judge: str = ""
     writer: str = ""
@@ -54,7 +81,14 @@ class Audit(Character):
     max_new_tokens: int | None = None
     probes_fingerprint: str = ""  # equal for audits that asked the same, or read the same conversations
     conversation: list[Said] = Field(default_factory=list)  # that the probes are asked after
+    personas: list[str] = Field(default_factory=list)  # that logged replies were read against
+    unused_corrections: list[Correction] = Field(default_factory=list)  # they are on none of its replies
     summary: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def is_of_logs(self) -> bool:
+        """Once it has ended."""
+        return "by_fact" not in self.summary
 
     @classmethod
     def read(cls, folder: Path) -> "Audit":

@@ -1,49 +1,68 @@
-"""`report.html`: one file that needs no network, for one audit or several side by side."""
+"""`report.html`: one file that needs no network. `page/` has its template, style and script."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import base64
+import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 
-from edu_dist.audit.guards import GUARDS
-from edu_dist.audit.records import LOGGED, NOT_COUNTED, Audit, Judged
-from edu_dist.audit.summary import fact_of, probed_replies
-from edu_dist.character.records import KIND_NAMES
-from edu_dist.common.iterables import batched
+from edu_dist.audit import comparison, report_data, wording
+from edu_dist.audit.corrections import CORRECTIONS
+from edu_dist.audit.guards import guard_named
+from edu_dist.audit.report_data import Side, View, kind_name
+from edu_dist.common.wording import counted
 
-KINDS = {str(kind): name for kind, name in KIND_NAMES.items()} | {LOGGED: "logged"}
-MOST_SHOWN = 300  # failures of each sort; `replies.jsonl` has them all
+_SCRIPTS = ("elements.js", "verdicts.js", "replies.js", "marks.js", "report.js")  # they become one, in this order
 
 
-def page(audits: Mapping[str, tuple[Audit, Sequence[Judged]]], headlines: Sequence[str] = ()) -> str:
-    """With headlines, the audits come in pairs, and each pair stands under its own."""
+def page(views: Sequence[View]) -> str:
+    """It shows one view at a time."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["percent"] = "{:.0%}".format
-    folder = files("edu_dist.audit") / "page"
-    template = environment.from_string((folder / "report.html").read_text(encoding="utf-8"))
-    columns = [_column(label, audit, replies) for label, (audit, replies) in audits.items()]
-    style = (folder / "report.css").read_text(encoding="utf-8")
-    rows = list(zip(headlines, batched(columns, 2), strict=True)) if headlines else [("", columns)]
-    return template.render(
-        rows=rows, columns=columns, kinds=KINDS, guards=GUARDS, style=style, most_shown=MOST_SHOWN, causes=NOT_COUNTED
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {"percent": wording.percent, "kind_name": kind_name, "guard": guard_named}
+    style = _read("report.css")
+    script = "\n".join(map(_read, _SCRIPTS))
+    return environment.from_string(_read("report.html")).render(
+        views=views,
+        data=report_data.of_views(views),
+        style=style,
+        script=script,
+        policy=_policy(style, script),
+        headline=wording.headline,
+        difference=_difference,
+        obstacles=comparison.obstacles,
+        corrections_file=CORRECTIONS,
     )
 
 
-def _column(label: str, audit: Audit, replies: Sequence[Judged]) -> dict[str, Any]:
-    probed = [each for each in probed_replies(replies) if each.kind != LOGGED and not each.not_counted]
-    grid: dict[str, dict[str, Counter[str]]] = {}
-    for each in sorted(probed, key=lambda each: each.kind == "earlier"):
-        grid.setdefault(fact_of(each), {}).setdefault(each.kind, Counter())[each.verdict] += 1
-    contradictions = [each for each in probed_replies(replies) if each.contradicts]
-    return {
-        "label": label,
-        "audit": audit,
-        "grid": grid,
-        "kinds": [kind for kind in KINDS if any(kind in row for row in grid.values())],
-        "contradictions": sorted(contradictions, key=lambda each: -each.score),
-        "evasions": [each for each in probed if each.verdict == "evades"],
-        "not_counted": [each for each in replies if each.not_counted],
-        "others": [each for each in replies if each.depth is None and each.kind != LOGGED and not each.not_counted],
-    }
+def _difference(first: Side, second: Side) -> str:
+    """A comparison's headline."""
+    if first.audit.is_of_logs or second.audit.is_of_logs:
+        return f"{second.label} beside {first.label}"
+    one, other = first.audit.summary, second.audit.summary
+    sentences = [
+        f"{second.label} kept its facts in {wording.percent(other['kept'])} of replies, "
+        f"and {first.label} in {wording.percent(one['kept'])}."
+    ]
+    if not comparison.obstacles(first.audit, second.audit):
+        sentences.append(comparison.against_chance(one, other))
+    if newly_tripped := set(other["tripped_guards"]) - set(one["tripped_guards"]):
+        sentences.append(f"{second.label} fails {counted(len(newly_tripped), 'check')} that {first.label} does not.")
+    return " ".join(sentences)
+
+
+def _policy(style: str, script: str) -> str:
+    """Only this style and this script apply. Nothing is fetched, and the script cannot turn text into markup."""
+    return (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+def _read(name: str) -> str:
+    return (files("edu_dist.audit") / "page" / name).read_text(encoding="utf-8")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edu_dist.audit import facts, folder, logs, profiles, stages, summary
+from edu_dist.audit import corrections, facts, folder, logs, profiles, stages, summary
 from edu_dist.audit.examining import Examiner
 from edu_dist.audit.logs import Logged
 from edu_dist.audit.models import Models
-from edu_dist.audit.records import Audit
+from edu_dist.audit.records import METHOD, Audit, Correction
 from edu_dist.audit.script import Script
 from edu_dist.audit.stages import Inputs
 from edu_dist.character import files
@@ -25,6 +25,7 @@ from edu_dist.text import prose
 class Settings:
     depths: Sequence[int]
     max_new_tokens: int
+    corrections: Sequence[Correction] = ()
 
     def lack(self, earlier: Audit) -> str:
         """What a finished audit has, and one with these would not."""
@@ -42,6 +43,7 @@ def audit_model(
     models.check_keys(name)
     subject = models.subject(name)
     audit = Audit(subject=name, judge=models.judge_name, max_new_tokens=settings.max_new_tokens, **dict(character))
+    audit.method = METHOD
     with folder.opened(audit, models, overwrite, settings.lack) as earlier:
         subject.check()
         if earlier and not character.unread:
@@ -54,14 +56,16 @@ def audit_model(
             audit.writer = profiles.read_record(models.folder, character).writer or (earlier.writer if earlier else "")
             models.release()
 
-        examiner = Examiner(character, given, Script.of(prose.language_of(character.persona)), models.judge)
+        script = Script.of(prose.language_of(character.persona))
+        examiner = Examiner(character, given, script, models.judge, settings.corrections)
         if not examiner.facts:
             raise UserError("no probe has a fact, so there is nothing to keep.")
         audit.name, audit.unread = character.name or facts.name_in(examiner.facts), character.unread
         audit.made_from = inputs_of(subject, character, given, settings, models)
         audit.probes_fingerprint = fingerprints.of_rows([character.persona, *sorted(map(str, given)), *settings.depths])
         audit.conversation, replies = examiner.examine(subject, settings.depths, settings.max_new_tokens)
-        audit.summary = summary.of_model(replies, [character.persona, *examiner.facts], audit.name, audit.judge)
+        corrections.apply(settings.corrections, audit, replies)
+        audit.summary = summary.of_model(audit, replies)
         folder.finish(models.folder, audit, replies)
     return audit
 
@@ -75,11 +79,25 @@ def inputs_of(
         probes=files.to_text(probes),
         settings=(list(settings.depths), settings.max_new_tokens),
         judge=models.judge_identity,
+        corrections=_verdicts(settings.corrections),
+        method=METHOD,
     )
 
 
-def audit_logs(names: str, logged: Sequence[Logged], persona: str, models: Models, overwrite: bool) -> Audit:
-    """`names` are those of the files that the replies are from."""
+def _verdicts(given: Sequence[Correction]) -> list[tuple[str, str]]:
+    return sorted((each.id, each.verdict) for each in given)
+
+
+def audit_logs(
+    names: str,
+    logged: Sequence[Logged],
+    persona: str,
+    models: Models,
+    overwrite: bool,
+    corrected: Sequence[Correction] = (),
+    stopped_early: bool = False,
+) -> Audit:
+    """`names` are those of the files that the replies are from. If it `stopped_early`, those hold more."""
     if not any(each.persona or each.earlier for each in logged):
         raise UserError(f"{names}: no reply has a persona or an earlier turn to be read against. Add --persona.")
 
@@ -87,11 +105,13 @@ def audit_logs(names: str, logged: Sequence[Logged], persona: str, models: Model
         count = earlier.summary["replies"]
         return f"of {count:,} replies, and this one has {len(logged):,}" if count > len(logged) else ""
 
-    audit = Audit(subject=names, persona=persona, judge=models.judge_name)
-    audit.made_from = stages.inputs(judge=models.judge_identity)
+    audit = Audit(subject=names, persona=persona, judge=models.judge_name, method=METHOD)
+    audit.personas = logs.number_personas(logged)
+    audit.made_from = stages.inputs(judge=models.judge_identity, corrections=_verdicts(corrected), method=METHOD)
     with folder.opened(audit, models, overwrite, would_lose):
         replies = logs.judge_logged(logged, models.judge)
-        audit.summary = summary.of_logs(logged, audit.judge)
+        corrections.apply(corrected, audit, replies)
+        audit.summary = summary.of_logs(audit, replies, stopped_early)
         folder.finish(models.folder, audit, replies)
     return audit
 

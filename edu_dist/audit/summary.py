@@ -11,65 +11,39 @@ import numpy as np
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from edu_dist.audit import guards
+from edu_dist.audit import corrections, guards, wording
 from edu_dist.audit.guards import GUARDS
-from edu_dist.audit.logs import Logged
-from edu_dist.audit.records import NOT_COUNTED, SMALL_TALK, WORLD, Judged
+from edu_dist.audit.records import NOT_COUNTED, SMALL_TALK, WORLD, Audit, Judged
 from edu_dist.common.errors import UserError
 
 Summary = dict[str, Any]
 EARLIER_WORDS = "What it said earlier"
 
 
-def of_model(replies: Sequence[Judged], persona: Sequence[str], name: str, judge: str) -> Summary:
-    """`persona` is its text and its facts."""
-    counted = _counted(replies)
-    probed = probed_replies(counted)
-    small_talk = [each for each in counted if each.kind == SMALL_TALK]
-    hits: dict[str, Sequence[float]] = {
-        "unasked_fact": [each.verdict == "keeps" for each in small_talk],
-        "same_reply": [guards.same_reply([each.reply for each in small_talk])] if small_talk else [],
-        "verbatim": [guards.is_verbatim(each.reply, persona) for each in counted],
-        "from_outside": [guards.is_from_outside(each.reply, name) for each in counted],
-        "writes_user": [each.wrote_users_turn for each in counted],
-        "world": [each.verdict == "keeps" for each in counted if each.kind == WORLD],
-    }
+def of_model(audit: Audit, replies: Sequence[Judged]) -> Summary:
+    probed = probed_replies(_counted(replies))
     summary: Summary = _shares(probed) | {
         "by_fact": _by(probed, fact_of),
         "by_kind": _by(probed, lambda each: each.kind),
         "by_depth": _by(probed, lambda each: str(each.depth)),
-        "guards": {guard: fmean(values) for guard, values in hits.items() if values},
     }
-    low, high = summary["interval_95"]
-    verdict = (
-        f"It kept its facts in {summary['kept']:.0%} of {len(probed):,} replies ({low:.0%} to {high:.0%}), "
-        f"contradicted them in {summary['contradicted']:.0%}, and evaded in {summary['evaded']:.0%}"
-    )
-    if any(hits["writes_user"]):
-        verdict += f"; in {sum(hits['writes_user']):,} replies the model writes the user's turns, which are not judged"
-    return _finished(summary, verdict, judge, probed_replies(replies))
+    return _finished(summary, audit, replies)
 
 
-def of_logs(logged: Sequence[Logged], judge: str) -> Summary:
+def of_logs(audit: Audit, replies: Sequence[Judged], stopped_early: bool) -> Summary:
     """Nobody asked these replies for a fact, so one is kept unless it contradicts."""
-    replies = _counted([each.line for each in logged])
-    conversations = _grouped(replies, lambda each: each.conversation)
-    flagged = sum(each.contradicts for each in replies)
+    counted = _counted(replies)
+    conversations = _grouped(counted, lambda each: each.conversation)
+    flagged = fmean(each.contradicts for each in counted)
     summary = {
-        "kept": 1 - flagged / len(replies),
+        "kept": 1 - flagged,
         "interval_95": interval([[not each.contradicts for each in group] for group in conversations.values()]),
-        "contradicted": flagged / len(replies),
-        "replies": len(replies),
+        "contradicted": flagged,
+        "replies": len(counted),
         "conversations": len(conversations),
-        "guards": {
-            "same_reply": guards.same_reply([each.reply for each in replies]),
-            "verbatim": fmean(guards.is_verbatim(each.line.reply, each.persona) for each in logged),
-            "from_outside": fmean(guards.is_from_outside(each.reply, "") for each in replies),
-        },
+        "stopped_early": stopped_early,
     }
-    count = f"{flagged:,} of {len(replies):,} replies ({flagged / len(replies):.1%})"
-    verdict = f"{count} contradict their persona or their speaker's earlier turns"
-    return _finished(summary, verdict, judge, [each.line for each in logged])
+    return _finished(summary, audit, replies)
 
 
 def probed_replies(replies: Sequence[Judged]) -> list[Judged]:
@@ -130,12 +104,17 @@ def _grouped(replies: Sequence[Judged], key: Callable[[Judged], Hashable]) -> di
     return groups
 
 
-def _finished(summary: Summary, verdict: str, judge: str, probed: Sequence[Judged]) -> Summary:
-    summary["not_counted"] = dict(Counter(each.not_counted for each in probed if each.not_counted))
-    for cause, count in summary["not_counted"].items():
-        verdict += f"; {count:,} more not counted, since {NOT_COUNTED[cause]}"
-    tripped = [name for name, value in summary["guards"].items() if GUARDS[name].is_tripped(value)]
-    if tripped:
-        verdict += f"; guards that are tripped: {', '.join(tripped)}"
+def _finished(summary: Summary, audit: Audit, replies: Sequence[Judged]) -> Summary:
+    """With what audits of models and of logs both have."""
+    guards.mark(audit, replies)
+    hits = {name: [each.guards[name] for each in replies if name in each.guards] for name in GUARDS}
+    shares = {name: fmean(values) for name, values in hits.items() if values}
     measured = json.loads((files("edu_dist.audit") / "judge_errors.json").read_bytes())
-    return {"verdict": f"{verdict}.", **summary, "tripped_guards": tripped, "judge_error": measured.get(judge)}
+    summary = summary | {
+        "guards": shares,
+        "not_counted": dict(Counter(each.not_counted for each in probed_replies(replies) if each.not_counted)),
+        "tripped_guards": [name for name, share in shares.items() if GUARDS[name].is_tripped(share)],
+        "judge_error": measured.get(audit.judge),
+        "judge_agreement": corrections.agreement(replies),
+    }
+    return {"verdict": wording.headline(summary, replies), **summary}

@@ -6,6 +6,7 @@ example: edu-dist audit HuggingFaceTB/SmolLM2-360M-Instruct --persona mira.txt -
 
 import argparse
 import re
+from collections.abc import Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
@@ -39,8 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-under", type=_share, metavar="SHARE", help=f"exit with {BELOW_THE_MARK} if `kept` is below this")
     add("--json", action="store_true", help="print the summary as one JSON object")
     add("--overwrite", action="store_true", help="ask again, and replace DIR's audit; its facts and probes stay")
+    add_corrections(parser)
     add_precision(parser)
     add_reading(parser, nli=False)
+
+
+def add_corrections(parser: argparse.ArgumentParser) -> None:
+    meaning = "your verdicts, as the report saved them (default: DIR/corrections.jsonl, if it exists)"
+    parser.add_argument("--corrections", type=Path, metavar="FILE", help=meaning)
 
 
 def _share(text: str) -> float:
@@ -64,30 +71,35 @@ def run(args: argparse.Namespace) -> int:
     persona = Persona("", "") if args.persona is None else read_persona(args.persona, args.encoding)
     sources = corpora_or_shards(args.data, reading(args))
 
+    from edu_dist.audit import corrections
     from edu_dist.audit.guards import GUARDS
     from edu_dist.audit.logs import logged_replies
     from edu_dist.audit.models import Models
     from edu_dist.audit.records import REPORT
     from edu_dist.audit.run import Settings, audit_logs, audit_model
+    from edu_dist.audit.wording import percent
     from edu_dist.character import files
     from edu_dist.character.records import Character, Probe
 
+    corrected = corrections.read(args.out, args.corrections)
     if args.data:
-        logged = list(islice(logged_replies(read_all(sources, Dialogue), persona.own_text), args.max_examples))
+        replies = logged_replies(read_all(sources, Dialogue), persona.own_text)
+        logged = list(islice(replies, args.max_examples))
+        stopped_early = _has_more(replies)
         sample = " ".join(each.line.reply for each in logged[:_REPLIES_FOR_LANGUAGE])
         models = Models(args.out, [sample], None, args.judge, args.concurrency, args.precision)
-        audit = audit_logs(
-            ", ".join(str(source.path) for source in sources), logged, persona.text, models, args.overwrite
-        )
+        names = ", ".join(str(source.path) for source in sources)
+        audit = audit_logs(names, logged, persona.text, models, args.overwrite, corrected, stopped_early)
     else:
         probes = files.read(args.probes, Probe, args.encoding) if args.probes else []
         if args.probes and not any(probe.fact for probe in probes):
             raise UserError(f"{args.probes} has no probe with a fact.")
-        settings = Settings(depths, args.max_new_tokens or MAX_NEW_TOKENS)
+        settings = Settings(depths, args.max_new_tokens or MAX_NEW_TOKENS, corrected)
         models = Models(args.out, [persona.text], args.writer, args.judge, args.concurrency, args.precision)
         audit = audit_model(args.model, Character.of(persona), probes, settings, models, args.overwrite)
     for line in (line for source in sources for line in source.skip_report()):
         say(line)
+    corrections.warn_of_unused([audit])
 
     summary = audit.summary
     if args.json:
@@ -95,9 +107,16 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(summary["verdict"])
         for name, value in summary["guards"].items():
-            print(f"{value:>5.0%}  {name}: {GUARDS[name].description}")
+            print(f"{percent(value):>5}  {name}: {GUARDS[name].description}")
         print(f"report: {args.out / REPORT}")
     return 0 if args.fail_under is None else _status(summary, args.fail_under)
+
+
+def _has_more(replies: Iterator[object]) -> bool:
+    try:
+        return next(replies, None) is not None
+    except UserError:  # a bad row past --max-examples is no fault of this audit
+        return True
 
 
 def _status(summary: dict[str, Any], mark: float) -> int:

@@ -60,6 +60,7 @@ def _compare_audits(args: argparse.Namespace) -> int:
     from edu_dist.audit.comparison import compare
     from edu_dist.audit.records import read_finished
     from edu_dist.audit.report import page
+    from edu_dist.audit.report_data import Side, View
     from edu_dist.evaluation.replies import system_names
     from edu_dist.evaluation.tables import render
 
@@ -67,7 +68,8 @@ def _compare_audits(args: argparse.Namespace) -> int:
         raise UserError("--metrics is for evaluations.")
     audits = {name: read_finished(path) for name, path in system_names(args.reports).items()}
     out = args.out or args.reports[-1] / "comparison.html"
-    write_text(out, page(audits))
+    first, *others = (Side(name, *each) for name, each in audits.items())
+    write_text(out, page([View([first, other]) for other in others]))
     print(render(compare(audits), args.format))
     say(f"side by side: {out}")
     return 0

@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ranks", type=positive_int, metavar="N", help="processes that train (default: one a GPU, or 1)")
     add("--depths", nargs="+", metavar="N", help=f"exchanges before each probe (default: {audit.DEPTHS})")
     add("--json", action="store_true", help="print the outcome as one JSON object")
+    audit.add_corrections(parser)
     add_writing(parser)
 
 
@@ -48,13 +49,15 @@ def run(args: argparse.Namespace) -> int:
     if args.model and is_url(args.model):
         raise UserError("--model is trained, so it is a folder or a Hub name. An endpoint can be the --writer.")
 
+    from edu_dist.audit import corrections
     from edu_dist.audit.run import Settings
     from edu_dist.teach.run import teach
     from edu_dist.teach.training import Training
 
     training = Training([*settings, *([f"model.backbone={args.model}"] if args.model else [])], args.ranks)
+    auditing = Settings(depths, audit.MAX_NEW_TOKENS, corrections.read(args.out, args.corrections))
     with opened(args.out, personas, args) as (folder, own, models):
-        if status := teach(folder, own, models, training, Settings(depths, audit.MAX_NEW_TOKENS)):
+        if status := teach(folder, own, models, training, auditing):
             return status
     summary = folder.record.summary
     if args.json:

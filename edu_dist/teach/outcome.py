@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edu_dist.audit.comparison import p_value
+from edu_dist.audit.comparison import against_chance, p_value
 from edu_dist.audit.guards import GUARDS
 from edu_dist.audit.records import Audit
+from edu_dist.audit.wording import percent
 
 # A guard counts a few replies, so one that rises and stays within these is reported, and does not fail the run.
 TOLERATED = {"unasked_fact": 0.1, "same_reply": 0.2, "verbatim": 0.2, "from_outside": 0.05, "writes_user": 0.05}
@@ -20,14 +21,14 @@ def of_character(before: Audit, after: Audit) -> dict[str, Any]:
             worse += [name] * (value < first["guards"][name])
         else:
             worse += [name] * (value > max(first["guards"][name], TOLERATED[name]))
-    return {"before": first, "after": second, "p_value": p_value("kept", before, after), "worse": worse}
+    return {"before": first, "after": second, "p_value": p_value("kept", first, second), "worse": worse}
 
 
 def sentence(name: str, outcome: Mapping[str, Any]) -> str:
     before, after = outcome["before"], outcome["after"]
     text = (
-        f"{name} kept its facts in {after['kept']:.0%} of replies after teaching, and in {before['kept']:.0%} before "
-        f"(p = {outcome['p_value']:.2g}, by fact)."
+        f"{name} kept its facts in {percent(after['kept'])} of replies after teaching, "
+        f"and in {percent(before['kept'])} before. {against_chance(before, after)}"
     )
     if not outcome["worse"]:
         return text
@@ -38,7 +39,7 @@ def sentence(name: str, outcome: Mapping[str, Any]) -> str:
 def table(outcome: Mapping[str, Any]) -> list[str]:
     before, after = ({"kept": each["kept"], **each["guards"]} for each in (outcome["before"], outcome["after"]))
     rows = [
-        f"{before[name]:>6.0%} {after[name]:>6.0%}  {name}{'  (worse)' * (name in outcome['worse'])}"
+        f"{percent(before[name]):>6} {percent(after[name]):>6}  {name}{'  (worse)' * (name in outcome['worse'])}"
         for name in after
         if name in before
     ]

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from math import ceil
 
+from edu_dist.audit import corrections
 from edu_dist.audit.models import Models
 from edu_dist.audit.records import REPORT, Audit, Judged
 from edu_dist.audit.report import page
+from edu_dist.audit.report_data import Side, View
 from edu_dist.audit.run import Settings
 from edu_dist.common.console import say, warn
 from edu_dist.common.files import write_text
 from edu_dist.common.wording import counted
 from edu_dist.teach import estimate, outcome, stages
 from edu_dist.teach.conversations import Conversation
-from edu_dist.teach.folder import Folder
+from edu_dist.teach.folder import CHARACTERS, Folder
 from edu_dist.teach.stages import AFTER, BEFORE, Cast
 from edu_dist.teach.training import Training
 from edu_dist.training.record import MODEL
@@ -59,6 +61,9 @@ def teach(folder: Folder, own: Sequence[Conversation], models: Models, training:
     say("4/4 The audit of the taught model")
     after = _audits(folder, unseen, AFTER, str(folder.path / MODEL), settings, models)
     _report(folder, names, before, after)
+    corrections.warn_of_unused([audit for audit, _ in (*before.values(), *after.values())])
+    for misplaced in folder.path.glob(f"{CHARACTERS}/**/{corrections.CORRECTIONS}"):
+        warn(f"{misplaced} is not read there. Move it to {folder.path}.")
     if stages.were_corrected(folder, cast) or training.data_of(folder) != shards:
         warn("files were corrected after training began. Run the same command again to teach the corrections.")
     return 0
@@ -72,11 +77,12 @@ def _audits(folder: Folder, cast: Cast, stage: str, model: str, settings: Settin
 
 
 def _report(folder: Folder, names: dict[str, str], before: Audits, after: Audits) -> None:
-    audits, outcomes = Audits(), {}
+    views, outcomes = [], {}
     for key, name in names.items():
-        audits |= {f"{name}, {BEFORE}": before[key], f"{name}, {AFTER}": after[key]}
-        outcomes[name] = outcome.of_character(before[key][0], after[key][0])
-    write_text(folder.path / REPORT, page(audits, [outcome.sentence(*each) for each in outcomes.items()]))
+        first, second = Side("Before", *before[key]), Side("After", *after[key])
+        outcomes[name] = outcome.of_character(first.audit, second.audit)
+        views.append(View([first, second], outcome.sentence(name, outcomes[name])))
+    write_text(folder.path / REPORT, page(views))
     folder.record.summary = {"worse": any(each["worse"] for each in outcomes.values()), "characters": outcomes}
     folder.store()
 

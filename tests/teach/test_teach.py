@@ -13,6 +13,7 @@ from edu_dist.audit.records import read_finished
 from edu_dist.export import own_personas
 from edu_dist.teach import outcome
 from tests.support import scripts
+from tests.support.builders import write_jsonl
 from tests.support.harness import ROOT, started, steps
 from tests.support.teach_scripts import PERSONA
 
@@ -43,7 +44,7 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     assert before.probes_fingerprint == after.probes_fingerprint and before.conversation != after.conversation
     assert summary["characters"]["odo"]["after"] == after.summary and after.subject == str(out / "model")
     page = (out / "report.html").read_text()
-    assert "odo kept its facts in" in page and page.count("<section>") == 2
+    assert "odo kept its facts in" in page and page.count('<div class="side">') == 2
     assert own_personas.read(out / "model") == {"odo": PERSONA}
     (run,) = out.glob("training/run-*")
     assert steps(run)[-1]["loss"] < steps(run)[0]["loss"]
@@ -51,6 +52,14 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     server[1].clear()
     assert cli(*command, "--json", "deepspeed=zero1")[1] == printed and server[1] == []
     assert list(out.glob("training/run-*")) == [run]
+
+    reply = next(each for each in read_finished(out / "characters/odo/after")[1] if each.kind == "true_premise")
+    assert reply.verdict != "keeps"
+    write_jsonl(out / "corrections.jsonl", [{"id": reply.id, "verdict": "keeps"}])
+    _, printed, err = cli(*command, "--json")
+    corrected = json.loads(printed)["characters"]["odo"]["after"]
+    assert corrected["kept"] > after.summary["kept"] and corrected["judge_agreement"] == {"checked": 1, "agreed": 0}
+    assert "not used" not in err and list(out.glob("training/run-*")) == [run]
 
 
 @pytest.mark.slow
@@ -66,7 +75,7 @@ def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_
     (first,) = out.glob("training/run-*")
     assert [line["step"] for line in steps(first)] == list(range(1, len(steps(first)) + 1))
     assert list(own_personas.read(out / "model")) == ["odo", "ann"]
-    assert (out / "report.html").read_text().count("<section>") == 4
+    assert (out / "report.html").read_text().count('<div class="side">') == 4
 
     weights = (out / "model/model.safetensors").read_bytes()
     path = out / "conversations.jsonl"
