@@ -10,13 +10,14 @@ from edu_dist.export import bundle, chat_loading
 from edu_dist.nn import flash, precision
 from tests.gpu.support import DEVICE, ON_GPU, assert_follows, on_waiting, train_on_cpu
 from tests.support.builders import make_shards
-from tests.support.chat import EXAMPLE, Reference, conversation, write_language_model
+from tests.support.chat import CONTROL, EXAMPLE, Reference, conversation, write_language_model
 from tests.support.harness import assert_same_metrics
 
 pytestmark = ON_GPU
 CARD = ["i have two dogs and i live in paris."] * 12
 EXAMPLES = [Example(CARD, ["any pets?"]), Example([], ["hi"]), Example(CARD, ["hello"]), Example(["i sail."], ["hi"])]
 SCALES = {"gemma3_text": {"query_pre_attn_scalar": 64}}  # to go with heads of 64
+WORDS = slice(len(CONTROL), None)  # of the logits; a second end token's is −∞
 STEPS = 70  # enough for both caches to grow
 
 
@@ -50,13 +51,13 @@ def without_flash(monkeypatch):
 def logits_in_a_batch(loaded, tokens):
     decoding = loaded.model.start_decoding(loaded.rows(EXAMPLES), "D")
     decoding.step(tokens[0])
-    return torch.stack([decoding.step(each) for each in tokens])
+    return torch.stack([decoding.step(each) for each in tokens])[..., WORDS]
 
 
 def logits_in_a_server(loaded, tokens):
     session = loaded.model.open_session("D")
     decodings = [session.start([row]) for row in loaded.rows(EXAMPLES)]
-    return torch.stack([torch.cat(session.step(decodings, each.split(1))) for each in tokens])
+    return torch.stack([torch.cat(session.step(decodings, each.split(1))) for each in tokens])[..., WORDS]
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma3_text"])

@@ -12,8 +12,11 @@ class Command(NamedTuple):
 
 def _tests(file: str, only: str = "", rehearsed: str = "") -> Command:
     """`only` and `rehearsed` are pytest's -k. A rehearsal has tiny models, which tests/gpu/support.py chooses."""
-    command = f"-m pytest -p no:cacheprovider --verbose --tb=short tests/gpu/{file}"
-    return Command(f"{command} -k '{only}'", f"{command} -k '{rehearsed or only}'")
+
+    def command(selection: str) -> str:
+        return f"-m pytest -v --tb=short tests/gpu/{file}" + (f" -k '{selection}'" if selection else "")
+
+    return Command(command(only), command(rehearsed or only))
 
 
 def _benchmark(arguments: str, rehearsal: str | None = None) -> Command:

@@ -17,9 +17,9 @@ _TARGET = "target.txt"  # in the folder: the version of Python that its wheels a
 WITH_DEPENDENCIES = ["fastapi", "filelock", "openai", "pydantic", "uvicorn"]
 # These would bring torch, NumPy, or what the check never imports, such as TensorBoard's server.
 WITHOUT_DEPENDENCIES = [
-    *("bitsandbytes", "py3langid", "scipy"),
+    *("bitsandbytes", "py3langid", "scipy", "tabulate"),
     *("einops", "hjson", "msgpack", "py-cpuinfo"),  # DeepSpeed's
-    *("tensorboard", "protobuf"),
+    *("tensorboard", "absl-py", "protobuf"),
     *("webdataset", "braceexpand"),
 ]
 BUILT_HERE = ["deepspeed"]  # it is published as source alone
