@@ -79,6 +79,8 @@ def run_stage(stage: str, args: argparse.Namespace, variables: Mapping[str, str]
         running.record(args.results, stage, command=command, **found._asdict())
         print(f"{stage}: {found.outcome} in {found.seconds:.0f} s: python {command}", flush=True)
         outcomes.append(found.outcome)
+    if not outcomes:
+        print(f"{stage}: skipped, since it has no rehearsal", flush=True)
     return all(outcome == PASSED for outcome in outcomes)
 
 

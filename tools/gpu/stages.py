@@ -7,7 +7,7 @@ class Command(NamedTuple):
     """Arguments of `python`, as a shell would split them."""
 
     on_gpu: str
-    rehearsal: str | None  # None if it adds nothing to the stage's other commands
+    rehearsal: str | None  # None if it would take long on a CPU, and run little that another command does not
 
 
 def _tests(file: str, only: str = "", rehearsed: str = "") -> Command:
