@@ -14,11 +14,12 @@ from urllib.parse import urlsplit
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from edu_dist.common.errors import UserError
 from edu_dist.common.network import is_loopback
-from edu_dist.corpora.persona_file import MAX_FILE_BYTES, read_persona
+from edu_dist.corpora.persona_file import MAX_FILE_BYTES, Additions, read_persona
 from edu_dist.export.bundle import Bundle
 from edu_dist.judges.judge import Judge
 from edu_dist.serving.completions import Completions, find_model, read_body
@@ -123,7 +124,7 @@ def _persona_in(content: bytes, name: str) -> Json:
         "persona": persona.text,
         "name": persona.name,
         "greetings": list(filter(None, [persona.greeting, *persona.other_greetings])),
-        "additions": persona.additions.model_dump(exclude_defaults=True),
+        "additions": TypeAdapter(Additions).dump_python(persona.additions, exclude_defaults=True),
     }
 
 

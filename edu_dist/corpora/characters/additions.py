@@ -4,17 +4,20 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import regex
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from annotated_types import Ge
 
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, Message
 
 Role = Literal["system", "user", "assistant"]
 Patterns = tuple[str, ...]  # regular expressions
+NonNegativeInt = Annotated[int, Ge(0)]
+PositiveInt = Annotated[int, Ge(1)]
 
 DEFAULT_TOKEN_BUDGET = 512  # half of the room that a chat model has for turns beside a long persona
 _BYTES_PER_TOKEN = 4  # an estimate, since an endpoint's tokenizer is unknown
@@ -24,11 +27,14 @@ _SECONDS_TO_SEARCH = 5  # for all the keys of a lorebook: a stranger's regular e
 _MOST_REPEATS = 10_000  # `regex` writes counted repeats out as it compiles them
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class _Checked:
+    """pydantic checks these where they come as JSON. They are no models of its own, since `--help` must not load it."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "strict": False}
 
 
-class Note(_Frozen):
+@dataclass(frozen=True)
+class Note(_Checked):
     """A message of its own, among the turns."""
 
     text: str
@@ -36,7 +42,8 @@ class Note(_Frozen):
     role: Role = "system"
 
 
-class Lore(_Frozen):
+@dataclass(frozen=True)
+class Lore(_Checked):
     """An entry of a lorebook, with the conditions under which it enters the prompt."""
 
     text: str
@@ -52,7 +59,8 @@ class Lore(_Frozen):
     role: Role = "system"
 
 
-class Additions(_Frozen):
+@dataclass(frozen=True)
+class Additions(_Checked):
     lore: tuple[Lore, ...] = ()  # in the order in which they are written into a prompt
     token_budget: PositiveInt = DEFAULT_TOKEN_BUDGET  # of the lore in one prompt
     recursive: bool = False  # whether one entry's text may bring up another's keys
@@ -103,12 +111,12 @@ class Additions(_Frozen):
     def rewritten(self, change: Callable[[str], str]) -> "Additions":
         """With `change` made to every text that may enter a prompt."""
         note = self.depth_prompt
-        changed = {
-            "lore": tuple(entry.model_copy(update={"text": change(entry.text)}) for entry in self.lore),
-            "depth_prompt": note and note.model_copy(update={"text": change(note.text)}),
-            "post_history": change(self.post_history),
-        }
-        return self.model_copy(update=changed)
+        return replace(
+            self,
+            lore=tuple(replace(entry, text=change(entry.text)) for entry in self.lore),
+            depth_prompt=note and replace(note, text=change(note.text)),
+            post_history=change(self.post_history),
+        )
 
 
 class _Search:
