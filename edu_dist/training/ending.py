@@ -79,7 +79,8 @@ def print_result(folder: RunFolder, plan: Plan, result: Result) -> None:
     if (before := score_before_training(folder.path)) is not None:
         how = " (in nf4, unlike the model that is stored)" if plan.config.model.quantize else ""
         print(f"valid_ppl: {before:.5g} before training{how}, {result.valid_ppl:.5g} after")
-        if result.valid_ppl > before:
+        aims_at_perplexity = plan.config.valid.metric == "valid_ppl" and not plan.config.loss.preference
+        if aims_at_perplexity and result.valid_ppl > before:
             warn(
                 "training made the model worse: no validation was as good as the one before the first step. "
                 "Keep the model that you started from, or try a lower train.lr, fewer steps or more data."

@@ -31,6 +31,8 @@ LAYOUTS = {
     "sharegpt": {"conversations": [{"from": "human", "value": QUERY}]}
     | both(lambda text: {"from": "gpt", "value": text}),
     "ends in one": {"messages": [user(QUERY), assistant(REJECTED)]} | both(str),
+    "ms-swift": {"messages": [user(QUERY), assistant(CHOSEN)], "rejected_response": REJECTED},
+    "as it is shown": {"persona": [], "history": [QUERY], "response": CHOSEN, "rejected": REJECTED},
     "reasoning": {"prompt": QUERY} | both(lambda text: f"<think>Hm.</think>\n{text}"),
     "placeholders": {"prompt": QUERY, "char_name": "I"} | both(lambda text: text.replace("I", "{{char}}")),
 }

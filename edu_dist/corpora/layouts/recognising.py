@@ -11,6 +11,7 @@ from edu_dist.corpora.characters.card import Card, is_card
 from edu_dist.corpora.containers import arrow, charx, jsontext, picture, table, yamltext
 from edu_dist.corpora.containers.cells import Cell
 from edu_dist.corpora.containers.source import Source, listed
+from edu_dist.corpora.containers.tally import holds_text
 from edu_dist.corpora.fields.names import by_purpose
 from edu_dist.corpora.layouts import (
     cards,
@@ -112,7 +113,8 @@ def _reader_for(source: Source, row: Mapping[str, Any]) -> FieldReader | None:
         return reader
     if is_card(names) and not has["turns"]:
         return cards.read
-    if has["chosen"] and not named_as_dialogue:
+    has_rejected = any(holds_text(row[name]) for name in has["rejected"]) and (has["response"] or has["turns"])
+    if (has["chosen"] or has_rejected) and not named_as_dialogue:
         return preferences.read
     if "is_contradiction" in names:
         return dialogue_nli.read_decode

@@ -21,7 +21,7 @@ as plain text, secrets included. Uploading the folder publishes it. You can leav
 with each prompt, but the model may still repeat what it was trained on.
 """
 # Where the run and its files lay, and how it was watched.
-_NOT_OF_THE_MODEL = ("run.", "checkpoint.", "data.shards", "valid.samples", "model.chat_template")
+_NOT_OF_THE_MODEL = ("run.", "checkpoint.", "data.shards", "valid.samples", "valid.probes", "model.chat_template")
 
 
 def model_card(plan: Plan, step: int, metrics: Mapping[str, float]) -> str:
@@ -55,7 +55,8 @@ It trained on {plan.rows:,} {plan.unit}, tokenized with `{plan.tokenizer.name}`.
 
 ## Scores
 
-On the validation split, after step {step:,}. This step was chosen by `valid_ppl`, so these are not test scores.
+On the validation split, after step {step:,}. This step was chosen by `{plan.config.valid.metric}`, so these
+are not test scores.
 
 | metric | value |
 |---|---|
@@ -108,6 +109,8 @@ def _uses(plan: Plan) -> list[tuple[str, bool]]:
         ),
         ("model.u_mask loss.beta train.warmup_epochs", has_u),
         ("model.u_residual", has_u and spec.u_residual == config.model.u_residual),
+        ("loss.preference_weight loss.chosen_weight", config.loss.preference is not None),
+        ("loss.dpo_beta", config.loss.preference == "dpo"),
         ("loss.epsilon", "l_d" in terms),
         ("loss.alpha", "unlikelihood" in terms),
         ("loss.entailed_weight loss.nli_until", "nll_entailed" in terms),
