@@ -93,7 +93,7 @@ class Ranks:
         alone.rank, alone.size = 0, 1
         return alone
 
-    def generate(self, message: str) -> None:
+    def say(self, message: str) -> None:
         if self.rank == 0:
             say(message)
 

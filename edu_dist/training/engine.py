@@ -61,6 +61,7 @@ class Engine:
         self._stage = plan.zero["stage"]
         self._fp16 = precision == "fp16"
         self._group_steps = Counter(counters.group_steps)
+        self.is_updating = False  # then the weights may be those of no whole step
         config = _deepspeed_config(plan, precision)
         train = plan.config.train
 
@@ -109,6 +110,7 @@ class Engine:
         self._engine.set_gradient_accumulation_boundary(is_last)
 
     def update_if_last_micro_batch(self) -> None:
+        self.is_updating = self._engine.is_gradient_accumulation_boundary()
         self._engine.step()
 
     def finish_step(self) -> float:
@@ -116,6 +118,7 @@ class Engine:
 
         If it is not finite, nothing was updated. Under fp16 the loss scale was lowered, and the step can be repeated.
         """
+        self.is_updating = False
         if self._stage == 0:
             gradient_norm = float(self._optimizer.gradient_norm)
         elif self._engine.optimizer.overflow:

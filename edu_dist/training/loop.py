@@ -7,6 +7,7 @@ from functools import partial
 from edu_dist.common.errors import DataError, DivergedError, UserError
 from edu_dist.config.metric import Metric
 from edu_dist.processes.ranks import Ranks
+from edu_dist.training import out_of_memory
 from edu_dist.training.auditing import Auditor
 from edu_dist.training.checkpoints import State, drain
 from edu_dist.training.engine import WEIGHTS, Engine
@@ -49,7 +50,8 @@ class Loop:
     def run(self) -> bool:
         """Train until the run is finished, which returns True, or until a rank is told to stop."""
         try:
-            return self._train()
+            with out_of_memory.while_training(self._plan, self._save_after_failure, lambda: self._saved[0]):
+                return self._train()
         except DataError as error:  # all ranks raise it together, with the weights at the end of a step
             self._save()
             if self._state.step == 0:
@@ -98,6 +100,11 @@ class Loop:
             with self._clock.saving():
                 self._save_checkpoint()
             self._saved = state.step, state.validated_step
+
+    def _save_after_failure(self) -> None:
+        """Only a single rank can: any others are still waiting for this one, in the failed step."""
+        if self._ranks.size == 1 and not self._engine.is_updating:
+            self._save()
 
     def _validate_before_training(self) -> None:
         """As the run's last validation will, so that the two can be compared."""

@@ -17,7 +17,7 @@ from edu_dist.processes import hardware
 from edu_dist.processes.placement import STOPPED_EXIT_CODE, Placement
 from edu_dist.processes.ranks import Ranks, joined
 from edu_dist.processes.stopping import stop_requests
-from edu_dist.training import ending, fitting
+from edu_dist.training import ending, fitting, out_of_memory
 from edu_dist.training.checkpoints import Checkpoints, State
 from edu_dist.training.engine import WEIGHTS, Counters, Engine
 from edu_dist.training.exporting import Exporter
@@ -53,14 +53,16 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
             return 0
 
         _note_precision(plan, ranks, state)
-        engine = start_engine(plan, ranks, state.counters)
-        fill(engine, plan, ranks, state, checkpoints)
+        with out_of_memory.while_loading(plan):
+            engine = start_engine(plan, ranks, state.counters)
+            fill(engine, plan, ranks, state, checkpoints)
         stop_requested = stack.enter_context(stop_requests(ranks.placement))
 
         reference = None
         if plan.needs_reference:
             try:
-                reference = ReferencePass(plan, ranks, engine, stop_requested).complete(state, checkpoints)
+                with out_of_memory.while_training(plan, save=lambda: None, saved_step=lambda: state.step):
+                    reference = ReferencePass(plan, ranks, engine, stop_requested).complete(state, checkpoints)
             except Interrupted:
                 return _stopped(path, ranks, state)
 
@@ -82,9 +84,9 @@ def train_on(plan: Plan, ranks: Ranks) -> int:
 
 def _stopped(path: Path, ranks: Ranks, state: State) -> int:
     stopped = f"Stopped and saved at step {state.step:,}" if state.step else "Stopped before the first step"
-    ranks.generate(f"{stopped}. The same command resumes from there.")
+    ranks.say(f"{stopped}. The same command resumes from there.")
     if (path / BEST_ADAPTER).exists():
-        ranks.generate(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
+        ranks.say(f"The best adapter so far is {path / BEST_ADAPTER}. It is merged when the run ends.")
     return STOPPED_EXIT_CODE
 
 
@@ -96,6 +98,8 @@ def _fitted(plan: Plan, ranks: Ranks) -> Plan:
     is_estimated = ranks.rank == 0 and plan.meta_model.token_cost(DTYPES[precision], ranks.device)
     if is_estimated and (shortage := fitting.shortage(plan, precision, ranks.device, memory)):
         warn(shortage)
+    if ranks.rank == 0 and (idleness := fitting.idleness(plan)):
+        warn(idleness)
     return plan
 
 
@@ -112,12 +116,12 @@ def _note_precision(plan: Plan, ranks: Ranks, state: State) -> None:
 def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
     precision = hardware.resolve_precision(plan.config.train.precision, ranks.device)
     trained = f", {plan.trained_parameters:,} of them trained" if plan.trained_parameters < plan.parameters else ""
-    ranks.generate(
+    ranks.say(
         f"{plan.parameters:,} parameters{trained}; {plan.steps:,} steps, {plan.steps_per_epoch:,} to an epoch; "
         f"{counted(ranks.size, f'{ranks.device.type} rank')}, ZeRO stage {plan.zero['stage']}, {precision}"
     )
     if savings := fitting.describe(plan.fit):
-        ranks.generate(f"To save memory: {savings}.")
+        ranks.say(f"To save memory: {savings}.")
     _choose_attention_kernels(plan.meta_model, ranks.device, DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
     hardware.tune_allocator(plan.parameters, ranks.device)
@@ -126,9 +130,7 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
 
 def _choose_attention_kernels(model: Model, device: torch.device, dtype: torch.dtype) -> None:
     avoid_cudnn_attention()
-    for head_width in model.head_widths():
-        if flash.is_supported(device, dtype, head_width):
-            flash.enable(device, dtype, head_width)
+    flash.enable_where_supported(device, dtype, model.head_widths())
 
 
 def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Checkpoints | None = None) -> None:
@@ -143,7 +145,7 @@ def fill(engine: Engine, plan: Plan, ranks: Ranks, state: State, checkpoints: Ch
     else:
         engine.fill(WEIGHTS, plan.initial_weights())
     if remark := engine.call(lambda model: model.choose_kernels(ranks.broadcast)):
-        ranks.generate(remark)
+        ranks.say(remark)
     hardware.release_freed_memory()
 
 
