@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from edu_dist.character.questions.quiz import KINDS, Question, quiz
+from edu_dist.character.questions.quiz import Question, quiz
+from edu_dist.character.records import Kind
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example, dialogues_of
 from edu_dist.evaluation import fingerprints
@@ -13,6 +14,14 @@ from edu_dist.judges.judge import Case, Judge
 from edu_dist.text.reciting import recites
 
 _YES_OR_NO = re.compile(r"\W*(?:(?:yes|no)\b|是的|不是|不[，。])", re.IGNORECASE)
+# What the metrics and the stored answers call each kind that is asked, and its definition there.
+METRICS: dict[Kind, tuple[str, str]] = {
+    "open": ("open", "open questions"),
+    "true_question": ("true", "yes-or-no questions with the true value"),
+    "false_question": ("false", "yes-or-no questions with a false value"),
+    "false_premise": ("leading", "remarks that take a false value for granted"),
+    "denied": ("negated", "yes-or-no questions about what the persona denies"),
+}
 
 
 def questions_for(examples: Sequence[Example]) -> list[Question]:
@@ -39,12 +48,13 @@ def score_answers(report: Report, questions: Sequence[Question], replies: Sequen
     answers = []
     for question, reply, right in zip(questions, replies, are_right(questions, replies, judge), strict=True):
         persona, (*_, asked), *_ = question.example
-        answers.append(Answer(kind=question.kind, persona=list(persona), question=asked, reply=reply, right=right))
+        kind, _ = METRICS[question.kind]
+        answers.append(Answer(kind=kind, persona=list(persona), question=asked, reply=reply, right=right))
     report.answers = answers
     report.counts["questions"] = len(answers)
 
     groups = {"question_accuracy": ("questions about the persona", answers)}
-    for kind, description in KINDS.items():
+    for kind, description in METRICS.values():
         groups[f"question_accuracy_{kind}"] = description, [answer for answer in answers if answer.kind == kind]
     fingerprint = fingerprints.of_examples(question.example for question in questions)
     for name, (description, group) in groups.items():

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from edu_dist.character.questions import values
-from edu_dist.character.questions.quiz import KINDS, quiz
+from edu_dist.character.questions.quiz import quiz
 from edu_dist.corpora import LABELS
 from edu_dist.corpora.examples import Example
+from edu_dist.evaluation.questions import METRICS
 from edu_dist.evaluation.report import Report
 from tests.support.builders import write_records, write_referee
 from tests.support.chat import conversation
@@ -29,12 +30,12 @@ def asked(kind, persona=("i work as a plumber.", "i don't eat meat.")):
 
 @pytest.mark.parametrize("language", PERSONAS)
 def test_every_kind_of_question_is_asked(language):
-    assert {question.kind for question in questions_about(PERSONAS[language])} == KINDS.keys()
+    assert {question.kind for question in questions_about(PERSONAS[language])} == METRICS.keys()
 
 
 def test_false_values_are_held_out_ones_that_the_persona_does_not_give():
     persona = ["i work as a plumber.", *(f"my {job} is tall." for job in values.TOPICS["job"].held_out[1:])]
-    assert asked("false", [persona[0], " ".join(persona[1:]).replace("my", "the")]).false_value == "locksmith"
+    assert asked("false_question", [persona[0], " ".join(persona[1:]).replace("my", "the")]).false_value == "locksmith"
 
 
 def test_evaluate_reports_each_kind_and_stores_the_answers(cli, llama, tmp_path):
@@ -45,7 +46,7 @@ def test_evaluate_reports_each_kind_and_stores_the_answers(cli, llama, tmp_path)
     code, out, err = cli("evaluate", llama, "--data", data, "--judge", judge, *flags)
     assert code == 0 and json.loads(out)["question_accuracy"] == 0, err
     details = json.loads(out)["details"]
-    assert [details[f"question_accuracy_{kind}"]["rows"] for kind in KINDS] == [2, 2, 2, 2, 1]
+    assert [details[f"question_accuracy_{kind}"]["rows"] for kind, _ in METRICS.values()] == [2, 2, 2, 2, 1]
     assert details["question_accuracy"]["rows"] == 9 and len(details["question_accuracy"]["interval_95"]) == 2
     assert details["yes_no_openers"]["rows"] == 4
     assert [answer.persona for answer in Report.read(tmp_path / "out.json").answers[4:6]] == PERSONAS["english"]

@@ -21,10 +21,14 @@ WITHOUT_DEPENDENCIES = [
     *("einops", "hjson", "msgpack", "py-cpuinfo"),  # DeepSpeed's
     *("tensorboard", "absl-py", "protobuf"),
     *("webdataset", "braceexpand"),
+    *("statsmodels", "pandas", "python-dateutil", "six"),  # for an audit's intervals
 ]
 BUILT_HERE = ["deepspeed"]  # it is published as source alone
 # What is taken out of the wheels, to save room.
-_LEFT_OUT = ["bitsandbytes/libbitsandbytes_*", "scipy/*/tests/*", "tensorboard/webfiles.zip"]
+_LEFT_OUT = ["bitsandbytes/libbitsandbytes_*", "scipy/*/tests/*", "tensorboard/webfiles.zip", "pandas/tests/*"]
+_LEFT_OUT += ["scipy/io/*", "statsmodels/*/tests/*"]
+_UNUSED_STATSMODELS = ("datasets", "discrete", "genmod", "graphics", "nonparametric", "regression", "sandbox", "tsa")
+_LEFT_OUT += [f"statsmodels/{package}/*" for package in _UNUSED_STATSMODELS]
 _GLIBC_MINORS = range(17, 29)  # pip matches each exactly; torch's own wheel needs 2.28
 
 

@@ -8,19 +8,12 @@ from edu_dist.character.questions import values
 from edu_dist.character.questions.reading import has_one_answer, read_persona
 from edu_dist.character.questions.statement import Statement
 from edu_dist.character.questions.wordings import EVALUATION, Style, worded
+from edu_dist.character.records import Kind
 from edu_dist.corpora.examples import Example
-
-KINDS = {
-    "open": "open questions",
-    "true": "yes-or-no questions with the true value",
-    "false": "yes-or-no questions with a false value",
-    "leading": "remarks that take a false value for granted",
-    "negated": "yes-or-no questions about what the persona denies",
-}
 
 
 class Question(NamedTuple):
-    kind: str
+    kind: Kind
     example: Example  # its history ends with the question
     fact: Statement
     false_value: str | None
@@ -44,20 +37,20 @@ def _questions(persona: tuple[str, ...], small_talk: list[str]) -> Iterator[Ques
     false_values = {fact: _false_values(fact, persona) for fact in facts}
     # The true questions are about the same facts as the false ones, so that neither kind has the easier sentences.
     swappable = [fact for fact in facts if false_values[fact]]
-    suitable = {
+    suitable: dict[Kind, list[Statement]] = {
         "open": [fact for fact in facts if has_one_answer(fact, facts)],
-        "true": swappable,
-        "false": swappable,
-        "leading": swappable,
-        "negated": [fact for fact in facts if fact.negated],
+        "true_question": swappable,
+        "false_question": swappable,
+        "false_premise": swappable,
+        "denied": [fact for fact in facts if fact.negated],
     }
     for number, (kind, candidates) in enumerate(suitable.items()):
         if not candidates:
             continue
         fact = candidates[number % len(candidates)]
         wordings = EVALUATION[fact.language]
-        forms = {"open": wordings.open, "leading": wordings.leading}.get(kind, wordings.yes_or_no)
-        false_value = draw.choice(false_values[fact]) if kind in ("false", "leading") else None
+        forms = {"open": wordings.open, "false_premise": wordings.leading}.get(kind, wordings.yes_or_no)
+        false_value = draw.choice(false_values[fact]) if kind in ("false_question", "false_premise") else None
         text = style.applied(worded(fact, false_value or fact.value, forms, draw))
         others = [other for other in facts if other != fact]
         yield Question(kind, Example(persona, [*small_talk, text]), fact, false_value, others)
