@@ -62,9 +62,11 @@ class Job:
 
     def until(self, condition, timeout=TIMEOUT, pause=0.002):
         deadline = time.monotonic() + timeout
+        checked = time.thread_time()
         while not condition():
             assert self.process.poll() is None and time.monotonic() < deadline, self.output
-            time.sleep(pause)
+            time.sleep(max(pause, min(10 * (time.thread_time() - checked), 0.05)))  # leaves the core to the job
+            checked = time.thread_time()
 
     def ranks(self):
         """The training processes, in the order of their ranks."""
