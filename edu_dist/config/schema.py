@@ -141,6 +141,8 @@ class Model(Section):
 class Loss(Section):
     nli: bool = True
     """Train U, GDR's matcher, or a chat model whose shards have them, on NLI rows. False is the paper's "w/o UL"."""
+    nli_as_dialogue: bool = False
+    """EDU's NLI rows pass through E and D before U, as replies do. False is the paper's way: through U alone."""
     nli_until: Annotated[float, Field(gt=0, le=1)] = 1.0
     """Share of a chat model's steps, from the first, that have NLI rows. The rest train on dialogues alone."""
     alpha: NonNegativeFloat = 0.01

@@ -79,6 +79,9 @@ class Scorer:
         metrics["consistency_auc"] = Measurement(kind="auc", definition=chance.format("lower perplexity"), rows=ranked)
         if len({row.premise for row in inferences}) > 1:
             others = self._own_losses(with_persona(examples, "wrong"), "NLI rows, with other personas:")
+            ranked = [(label, round(loss.mean, TIE_DECIMALS)) for label, loss in zip(contradicted, others, strict=True)]
+            definition = "consistency_auc with each premise replaced by a random one: what the hypotheses give away"
+            metrics["shuffled_auc"] = Measurement(kind="auc", definition=definition, rows=ranked)
             trios = zip(contradicted, own, others, strict=True)
             ranked = [(label, round(loss.total - other.total, TIE_DECIMALS)) for label, loss, other in trios]
             definition = chance.format("higher log p(response | its persona) − log p(response | a random one)")

@@ -48,6 +48,7 @@ class Spec:
     truncation: Truncation
     # Each of these belongs to some kinds alone.
     u_residual: bool = False  # EDU
+    nli_as_dialogue: bool = False  # EDU; it matters in training alone, and is not stored
     latent: LatentSpec | None = None  # the models without a backbone; the CVAEs among them use it
     transformers_config: dict[str, Any] | None = None  # BART and T5
     label_tokens: list[int] | None = None  # a referee: the token that stands for each of `LABELS` in its shards
@@ -98,6 +99,7 @@ class Spec:
                 max_context_tokens=data.max_context_tokens,
             ),
             u_residual=model.u_residual and has_causal_u and decoder_backbone == backbone,
+            nli_as_dialogue=config.loss.nli_as_dialogue,
             latent=latent,
             transformers_config=transformers_config,
             label_tokens=label_tokens,
@@ -136,7 +138,9 @@ class Spec:
 
     def to_stored(self) -> dict[str, Any]:
         """As an exported model's `config.json` has it."""
-        return _renamed({name: value for name, value in asdict(self).items() if value is not None}, _STORED_NAMES)
+        fields = {name: value for name, value in asdict(self).items() if value is not None}
+        del fields["nli_as_dialogue"]
+        return _renamed(fields, _STORED_NAMES)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], format_version: int) -> "Spec":

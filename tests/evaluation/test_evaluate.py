@@ -1,11 +1,14 @@
 import json
 import math
+from itertools import product
 
 import pytest
 import torch
 
 import edu_dist
 from edu_dist.corpora import LABELS, Source, synthetic
+from edu_dist.corpora.examples import Example
+from edu_dist.evaluation.personas import with_persona
 from edu_dist.judges.chat_judge import open_judge
 from edu_dist.shards.labelled import prepare_labelled
 from tests.support.builders import write_jsonl, write_records, write_referee
@@ -48,6 +51,11 @@ def test_the_figures_are_those_of_the_models_scores_at_any_batch_size(evaluate, 
         label: [perplexity(model.score([r.premise], [], r.hypothesis)["U"]) for r in INFERENCES if r.label == label]
         for label in ("entailment", "contradiction")
     }
+    labelled = [row for row in INFERENCES if row.label != "neutral"]
+    wrong = with_persona([Example([row.premise], [], row.hypothesis) for row in labelled], "wrong")
+    shuffled = {label: [] for label in by_label}
+    for row, example in zip(labelled, wrong, strict=True):
+        shuffled[row.label].append(perplexity(model.score(example.persona, [], row.hypothesis)["U"]))
     expected = {
         "ppl": perplexity(*scores),
         "ppl_response_mean": sum(map(perplexity, scores)) / len(scores),
@@ -55,6 +63,7 @@ def test_the_figures_are_those_of_the_models_scores_at_any_batch_size(evaluate, 
         "hits_at_1": sum(all(own(e) < own(e, response=other) for other in OTHERS) for e in EXAMPLES) / len(EXAMPLES),
         "delta_p": (sum(by_label["contradiction"]) - sum(by_label["entailment"])) / 6,
         "consistency_auc": sum(e < c for e in by_label["entailment"] for c in by_label["contradiction"]) / 36,
+        "shuffled_auc": sum((e < c) + (e == c) / 2 for e, c in product(*shuffled.values())) / 36,
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-3, abs=1e-3)
     without = evaluate(reference / "model", "--data", data, "--persona", "none", "--skip", "replies")

@@ -162,14 +162,30 @@ def test_where_u_cannot_be_residual_the_key_changes_nothing(backbones, setting):
     assert make_model(*settings, RESIDUAL).spec == make_model(*settings).spec
 
 
-@pytest.mark.parametrize("residual", [False, True])
-def test_counted_flops_are_those_that_torch_counts(bert, residual):
+@pytest.mark.parametrize(("residual", "as_dialogue"), [(False, False), (True, False), (True, True)])
+def test_counted_flops_are_those_that_torch_counts(bert, residual, as_dialogue):
     from torch.utils.flop_counter import FlopCounterMode
 
-    edu = make_model(bert, f"model.u_residual={residual}")
+    edu = make_model(bert, f"model.u_residual={residual}", f"loss.nli_as_dialogue={as_dialogue}")
     rows = {split: members[:1] * 3 for split, members in random_batch().items()}
     batch = edu.collate(dict.fromkeys(rows, rows["train"]), ["D", "U"])  # equal lengths: no padding in attention
     counting = build(edu.spec, Dropouts(0, 1e-9))  # attention as plain products, which the counter sees
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         counting(batch, {})
     assert edu.work(batch).flops == pytest.approx(3 * counter.get_total_flops(), rel=1e-3)
+
+
+@pytest.mark.parametrize("residual", [False, True])
+def test_an_nli_row_as_a_dialogue_is_trained_as_it_is_scored_and_adds_nothing_to_ds_loss(bert, residual):
+    settings = bert, f"model.u_residual={residual}"
+    model = make_model(*settings, "loss.nli_as_dialogue=true", spread=0.1)
+    papers = make_model(*settings, spread=0.1)
+    papers.load_state_dict(model.state_dict())
+    rows = random_batch()
+    found, by_u_alone = token_losses(model, rows), token_losses(papers, rows)
+    as_replies = token_losses(model, {"train": rows["entailment"]})["nll_u"]
+
+    torch.testing.assert_close(found["nll_entailed"], as_replies)
+    assert not torch.allclose(by_u_alone["nll_entailed"], as_replies, rtol=1e-3)
+    for term in ("nll_d", "nll_u"):
+        torch.testing.assert_close(found[term], by_u_alone[term])

@@ -9,6 +9,7 @@
 
 U is causal, unlike the paper's: with a bidirectional mask it reads the token that it is scored on.
 With `model.u_residual`, U's head corrects D's prediction in place of making its own.
+With `loss.nli_as_dialogue`, NLI rows take this whole path too. In the paper they pass through U alone.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -49,9 +50,9 @@ class ConsistencyBatch:
 
 @dataclass(frozen=True)
 class Batch:
-    context: Sequences
-    response: Sequences
-    targets: Tensor
+    context: Sequences  # the dialogues', and then under `loss.nli_as_dialogue` the NLI rows'
+    response: Sequences  # likewise
+    targets: Tensor  # D's: those of the dialogues alone
     scores_d: bool
     u: ConsistencyBatch | None
 
@@ -113,19 +114,21 @@ class EDU(Model):
     def collate(self, rows: RowsBySplit, decoders: Sequence[str]) -> Batch:
         truncation = self.truncation
         dialogues = rows[DIALOGUES]
-        personas = [truncation.persona(row) for row in dialogues]
-        shifted = [truncation.shifted(row) for row in dialogues]
+        nli = [*rows.get(ENTAILMENT, ()), *rows.get(CONTRADICTION, ())] if "U" in decoders else []
+        # The rows that pass through E and D, and those that U reads without a draft.
+        drafted, undrafted = ([*dialogues, *nli], []) if self.spec.nli_as_dialogue else (dialogues, nli)
+        personas = [truncation.persona(row) for row in drafted]
+        shifted = [truncation.shifted(row) for row in drafted]
         targets = [truncation.targets(row) for row in dialogues]
         # Equation 1: persona, separator, query; the persona has type 0 and the query type 1.
-        contexts = [np.append(persona, truncation.query(row)) for persona, row in zip(personas, dialogues, strict=True)]
+        contexts = [np.append(persona, truncation.query(row)) for persona, row in zip(personas, drafted, strict=True)]
         context = Sequences.pack(contexts, second_type_from=[len(persona) for persona in personas])
 
         u = None
         if "U" in decoders:
-            nli = [*rows.get(ENTAILMENT, ()), *rows.get(CONTRADICTION, ())]
             u = ConsistencyBatch(
-                persona=Sequences.pack(personas + [truncation.persona(row) for row in nli]),
-                response=Sequences.pack(shifted + [truncation.shifted(row) for row in nli]),
+                persona=Sequences.pack(personas + [truncation.persona(row) for row in undrafted]),
+                response=Sequences.pack(shifted + [truncation.shifted(row) for row in undrafted]),
                 targets=join(targets + [truncation.targets(row) for row in nli]),
                 tokens=[sum(map(truncation.target_count, rows.get(split, ()))) for split in U_TERMS.values()],
             )
@@ -137,7 +140,7 @@ class EDU(Model):
         losses = {}
         if batch.scores_d:
             d_targets = Targets(batch.targets, [Part(len(batch.targets), weights.get("nll_d", 0.0))])
-            total, losses["nll_d"] = self.d_head(states.r1, d_targets)  # equation 14
+            total, losses["nll_d"] = self.d_head(states.r1[: len(batch.targets)], d_targets)  # equation 14
         if batch.u:
             parts = [
                 Part(tokens, weights.get(term, 0.0), unlikely=term == "unlikelihood")
@@ -185,8 +188,8 @@ class EDU(Model):
     ) -> Tensor:
         """Equations 11 to 13: R2."""
         x = self.u.embeddings(tokens, response)
-        # U's tokens are the dialogues' and then the NLI rows'. R1 covers the dialogues alone, since NLI rows do not
-        # pass through E and D. For those, their own embeddings stand in for R1.
+        # U's tokens are the dialogues' and then the NLI rows'. Where those have not passed through E and D, R1 covers
+        # the dialogues alone, and the NLI rows' own embeddings stand in for it.
         nli_embeddings = x[len(r1) :]
         draft = Memory(torch.cat([self.u_bridge(r1), nli_embeddings]), response.layout, self.causal_u)
         return self.u(x, response.layout, causal=self.causal_u, memories=[persona, draft], cache=cache)
@@ -234,9 +237,9 @@ class EDU(Model):
             persona, response = batch.u.persona.layout, batch.u.response.layout
             flops += self.u.flops(response, memories=[persona, response]) + self.u_head.flops(len(batch.u.targets))
             if isinstance(self.u_head, ResidualHead):
-                flops += self.u_head.correction_flops(len(batch.targets), response, persona)
-            dialogues = len(batch.response.layout.lengths)  # their tokens are counted already; the NLI rows follow
-            tokens += int(persona.lengths[dialogues:].sum() + response.lengths[dialogues:].sum())
+                flops += self.u_head.correction_flops(len(batch.response), response, persona)
+            drafted = len(batch.response.layout.lengths)  # these rows' tokens are counted already
+            tokens += int(persona.lengths[drafted:].sum() + response.lengths[drafted:].sum())
         return Work(tokens, 3 * flops)
 
     def parameter_groups(self) -> Mapping[str, Iterable[nn.Module | None]]:

@@ -26,6 +26,8 @@ variants:
   edu: {label: EDU, recipe: bob-tiny, shards: mnli, settings: model.u_residual=false}
   no-ul: {label: w/o UL, recipe: bob-tiny, shards: mnli, settings: model.u_residual=false loss.nli=false}
   dnli: {label: U on DNLI, recipe: bob-tiny, shards: dnli, settings: model.u_residual=false, seeds: [0]}
+  consistent: {label: bob-consistent, recipe: bob-consistent, shards: dnli}
+  control: {label: "bob-consistent, w/o UL", recipe: bob-consistent, shards: dnli, settings: loss.nli=false}
   bidirectional:
     label: bidirectional U
     recipe: bob-tiny
@@ -44,6 +46,7 @@ variants:
 
 evaluations:
   test: --data $test --max-examples 2000 --nli $dnli_test --referee $judge
+  likelihoods: --data $test --max-examples 2000 --nli $dnli_test --skip replies
 
 tables:
   quality:
@@ -68,3 +71,14 @@ tables:
     rows: [edu]
     columns: *paired
     against: no-ul
+  learned:
+    title: Where U learns consistency
+    scored: likelihoods
+    rows: [consistent, control]
+    columns: &learned [ppl, consistency_auc, shuffled_auc]
+  learned-against-control:
+    title: What DNLI rows add to bob-consistent
+    scored: likelihoods
+    rows: [consistent]
+    columns: *learned
+    against: control
