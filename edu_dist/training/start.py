@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -66,7 +66,8 @@ class _Start:
         return spec.as_in_run_format_1() if run_version == 1 else spec, tokenizer
 
     def described_in(self, folder: Path) -> tuple[Spec, Tokenizer]:
-        return bundle.read_descriptions(folder)
+        spec, tokenizer = bundle.read_descriptions(folder)
+        return replace(spec, nli_as_dialogue=self.config.loss.nli_as_dialogue), tokenizer  # no export stores that
 
 
 class _ChatStart(_Start):

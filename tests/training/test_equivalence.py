@@ -119,6 +119,13 @@ def test_two_ranks_with_the_papers_u(two_ranks, train, small, tmp_path):
         assert_same_metrics(two_ranks / f"{stage}-paper", expected)
 
 
+@pytest.mark.slow
+def test_two_ranks_with_nli_rows_as_dialogues(train, small, tmp_path):
+    settings = [*small, "loss.nli_as_dialogue=true", "train.max_steps=7", "checkpoint.every_steps=99"]
+    train_many(2, [[*settings, "deepspeed=zero3", f"run.dir={tmp_path / 'two'}"]], tmp_path)
+    assert_same_metrics(tmp_path / "two", train(tmp_path / "one", *settings))
+
+
 @pytest.mark.parametrize("stage", ["zero0", "zero2", "zero3"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("bf16", 3e-2), ("fp16", 1e-2)])
 @pytest.mark.slow

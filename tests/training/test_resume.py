@@ -50,6 +50,13 @@ def test_a_run_with_the_papers_u_resumes_bit_for_bit(train, small, tmp_path, ste
     assert_identical(train(rewind(whole, tmp_path / "resumed", step), *settings), whole)
 
 
+def test_nli_rows_still_pass_through_e_and_d_after_a_resume(train, small, reference, tmp_path):
+    settings = [*small, "loss.nli_as_dialogue=true", "checkpoint.every_steps=8"]
+    whole = train(tmp_path / "whole", *settings)
+    assert steps(whole) != steps(reference)
+    assert_identical(train(rewind(whole, tmp_path / "resumed", 8), *settings), whole)
+
+
 @pytest.fixture
 def signal_handlers_restored():
     """After a request to stop, a rank ignores further signals until it exits."""
