@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 import subprocess
@@ -13,21 +12,14 @@ from edu_dist.corpora import synthetic
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.processes.ranks import joined
-from edu_dist.training.plan import Plan
-from edu_dist.training.record import settings_for
 from tests.support import builders, chat
+from tests.support.in_process import freeze_survivors, train_here
 
 pytest.register_assert_rewrite("tests.support.harness")
 UNSHARE = ["unshare", "--map-root-user", "--net"]
 # They start first, so that no worker is left with one of them when the other has finished.
 LONGEST_FILES = {"test_signals.py", "test_equivalence.py", "test_sweep.py", "test_demo.py", "test_study.py"}
 MODULES_BEGUN = set()
-
-
-def freeze_survivors():
-    """DeepSpeed collects garbage for every engine, and a pass over the libraries takes a third of a second."""
-    gc.collect()
-    gc.freeze()
 
 
 def pytest_configure():
@@ -118,14 +110,10 @@ def small(shards, bert):
 @pytest.fixture(scope="session")
 def train():
     """Trains on one real DeepSpeed rank, in this process."""
-    from edu_dist.training.run import train_on
-
     with joined(Placement(), hardware.device_for(Placement())) as ranks:
 
         def run(folder, *settings, recipe="bob-tiny", exit_code=0):
-            freeze_survivors()
-            config, choices = settings_for(recipe, [*settings, f"run.dir={folder}"])
-            assert train_on(Plan.make(config, 1, choices), ranks) == exit_code
+            assert train_here(ranks, recipe, [*settings, f"run.dir={folder}"]) == exit_code
             return folder
 
         yield run

@@ -97,7 +97,7 @@ def train_many(ranks, runs, folder, recipe="bob-tiny"):
     """Start-up takes longer than a small run, so one DeepSpeed launch serves all the tests of this process."""
     if ranks not in _waiting_ranks:
         orders = Path(LAUNCHES.enter_context(TemporaryDirectory()))
-        command = [DEEPSPEED, "--num_gpus", ranks, Path(__file__).with_name("train_many.py"), orders]
+        command = [DEEPSPEED, "--num_gpus", ranks, "--module", "tests.support.train_many", orders]
         _waiting_ranks[ranks] = LAUNCHES.enter_context(started(command, orders / "log", cwd=ROOT)), orders
     job, orders = _waiting_ranks.pop(ranks)  # after a failure, the next test gets a new launch
     order = orders / f"{len(list(orders.glob('*.json')))}.json"

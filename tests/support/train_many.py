@@ -1,6 +1,5 @@
 """One rank of `harness.train_many`. It carries out each order that appears in a folder, until it is killed."""
 
-import gc
 import json
 import os
 import sys
@@ -13,9 +12,7 @@ import torch
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.processes.ranks import joined
-from edu_dist.training.plan import Plan
-from edu_dist.training.record import settings_for
-from edu_dist.training.run import train_on
+from tests.support.in_process import train_here
 
 placement = Placement.from_environment()
 hardware.share_cores(placement)
@@ -29,9 +26,6 @@ with joined(placement, hardware.device_for(placement)) as ranks:
         folder, recipe, runs = json.loads(order.read_text())
         os.chdir(folder)
         for settings in runs:
-            gc.collect()
-            gc.freeze()  # as conftest.py does, and for the same reason
-            config, choices = settings_for(recipe, settings)
-            assert train_on(Plan.make(config, ranks.size, choices), ranks) == 0
+            assert train_here(ranks, recipe, settings) == 0
         torch.distributed.barrier()
         order.with_suffix(".done").touch()
