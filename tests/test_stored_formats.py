@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ from edu_dist.sweep.grid import Base
 from edu_dist.tokens.encoding import encode
 from tests.fixtures import write_preferences
 from tests.fixtures.write import CHAT, EDU, RUN
-from tests.support.harness import EDU_DIST, ROOT, arguments, assert_same_metrics
+from tests.support.harness import ROOT, assert_same_metrics
 
 
 @pytest.fixture(params=sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
@@ -50,12 +49,12 @@ def test_a_checkpoint_goes_on_to_the_same_losses(stored, train, capsys):
 
 
 @pytest.mark.slow
-def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_changed(stored):
+def test_the_command_that_began_a_run_goes_on_with_it_although_its_recipe_has_changed(stored, train, capsys):
     for _ in range(2):
         Path("run/result.json").unlink(missing_ok=True)
         shutil.rmtree("run/checkpoints/step-00000004", ignore_errors=True)
-        resumed = subprocess.run([*EDU_DIST, "train", *arguments([*EDU, *RUN])], capture_output=True, text=True)
-        assert resumed.returncode == 0 and "Resuming" in resumed.stderr, resumed.stderr
+        train("run", *EDU, *RUN)
+        assert "Resuming" in capsys.readouterr().err
         assert_same_metrics("run", stored / "run")
 
 
