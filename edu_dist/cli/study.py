@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     with locked(out):
         if (models := runner.train()) is None:
-            say("The study was stopped. The same command goes on from there.")
+            say("The study was stopped. The same command resumes it.")
             return STOPPED_EXIT_CODE
         print(publish(study, models, runner.score(models), out))
     say(f"The tables and figures are in {out}.")
