@@ -12,6 +12,7 @@ from edu_dist.corpora import synthetic
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import Placement
 from edu_dist.processes.ranks import joined
+from edu_dist.processes.stopping import stop_signals
 from tests.support import builders, chat
 from tests.support.in_process import freeze_survivors, train_here
 
@@ -152,6 +153,15 @@ def isolated(tmp_path):
             yield job
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _signal_handlers_restored():
+    """After a request to stop, a rank ignores further signals until it exits. Later tests' commands would too."""
+    handlers = {number: signal.getsignal(number) for number in stop_signals()}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from edu_dist.common.errors import UserError
 from edu_dist.common.locks import locked
 from edu_dist.processes.placement import Placement
-from edu_dist.processes.stopping import stop_requests, stop_signals
+from edu_dist.processes.stopping import stop_requests
 from edu_dist.training.engine import Engine
 from tests.support.builders import make_shards, nli_rows, pair
 from tests.support.harness import flip_byte, lines, rewind, slow, steps
@@ -57,18 +57,9 @@ def test_nli_rows_still_pass_through_e_and_d_after_a_resume(train, small, refere
     assert_identical(train(rewind(whole, tmp_path / "resumed", 8), *settings), whole)
 
 
-@pytest.fixture
-def signal_handlers_restored():
-    """After a request to stop, a rank ignores further signals until it exits."""
-    handlers = {number: signal.getsignal(number) for number in stop_signals()}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
-
-
 @pytest.mark.parametrize("logged", [0, 6], ids=["before training", "after step 5"])
 def test_a_run_that_is_stopped_while_validating_validates_when_it_goes_on(
-    train, small, reference, tmp_path, monkeypatch, signal_handlers_restored, logged
+    train, small, reference, tmp_path, monkeypatch, logged
 ):
     evaluate, batches = Engine.evaluate, []
 
@@ -85,7 +76,7 @@ def test_a_run_that_is_stopped_while_validating_validates_when_it_goes_on(
     assert_identical(train(tmp_path, *small), reference)
 
 
-def test_a_second_signal_in_the_middle_of_the_first_ones_handler_blocks_nothing(signal_handlers_restored):
+def test_a_second_signal_in_the_middle_of_the_first_ones_handler_blocks_nothing():
     def signal_again(frame, event, _):
         """At every call that the handler makes, so also while it holds any lock."""
         if event == "call":
