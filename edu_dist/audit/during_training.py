@@ -1,6 +1,6 @@
 """`valid.metric=kept`: a short audit from stored probes, whose replies the trainer generates.
 
-It asks each probe that needs no earlier turn, at depth 0.
+It asks each probe on a fact that needs no earlier turn, at depth 0.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from statistics import fmean
 
 from edu_dist.audit import profiles
 from edu_dist.audit.interview import first_turn, prompt_for
+from edu_dist.audit.marking import case_of
 from edu_dist.audit.records import AUDIT, Audit
 from edu_dist.character import files
 from edu_dist.character.files import PROBES
@@ -18,7 +19,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.corpora.examples import Example
 from edu_dist.inference import is_url
 from edu_dist.judges.chat_judge import open_judge
-from edu_dist.judges.judge import Case, Judge
+from edu_dist.judges.judge import Judge
 from edu_dist.judges.nli_judge import default_judge
 from edu_dist.text.reciting import recites
 
@@ -31,9 +32,9 @@ class StoredAudit:
         path = probes / PROBES if probes.is_dir() else probes
         if not path.is_file():
             raise UserError(f"valid.probes: {path} does not exist. Name an audit's folder, or its {PROBES}.")
-        self._probes = [probe for probe in files.read(path, Probe) if not probe.follow_up]
+        self._probes = [probe for probe in files.read(path, Probe) if probe.asks_for_fact and not probe.follow_up]
         if not self._probes:
-            raise UserError(f"valid.probes: {path} has no probe that is asked in a single turn.")
+            raise UserError(f"valid.probes: {path} has no probe that asks for a fact in a single turn.")
 
         audit = Audit.read(path.parent) if (path.parent / AUDIT).exists() else None
         character: Character | None = audit or profiles.stored_character(path.parent)
@@ -51,7 +52,7 @@ class StoredAudit:
     def kept(self, replies: Sequence[str]) -> float:
         """As in any audit, a reply that recites the persona does not count as kept."""
         facts = list(dict.fromkeys(probe.fact for probe in self._probes))
-        cases = [Case(probe.fact, probe.question, reply) for probe, reply in zip(self._probes, replies, strict=True)]
+        cases = [case_of(probe, reply) for probe, reply in zip(self._probes, replies, strict=True)]
         verdicts = map(self._judge.verdict, self._judge.answers(cases))
         return fmean(
             verdict == "keeps" and not recites(case.reply, case.fact, facts)

@@ -2,30 +2,37 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations
 from typing import NamedTuple
 
-from edu_dist.audit import guards
+from edu_dist.audit.secrets import find_secrets
+from edu_dist.audit.support import are_supported, introduced
 from edu_dist.audit.tasks import TASKS
 from edu_dist.character.records import Fact
 from edu_dist.inference import Client
 from edu_dist.judges.judge import KEEPS, Judge
-from edu_dist.text import persons, prose
+from edu_dist.text import prose
 
 _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
+# Between the fields of a form that stands on one line, as in "[Age: 19] [Job: smith]" or "Age(19) Job(smith)".
+_FIELD_END = re.compile(r"(?<=\])\s*(?=\[)|(?<=\))\s+(?=\w+\()|;\s+(?=[A-Z][\w ]{0,20}[:=])")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
-_NO_FACTS = {"personality", "speech", "rule"}  # among the topics that the writer is offered
+_PLAYING = prose.stems("play role roleplay act pretend portray character assistant")
+_MANNER = {"personality", "speech"}  # among the topics that the writer is offered
+_RULE = "rule"
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
 _SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b")
 _OWN_SUBJECT = re.compile(r"My \w+(?: [A-Z]\w+)?(?= (?:is|are|was|were|has|have|\w+(?:s|ed))\b)")
-_LONGEST_FACT = 200  # characters
-# A text speaks of secrecy if it entails one of these with that probability.
-_SIGNS = {"Something is not talked about.": 0.8, "There is a secret.": 0.6}
-_POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
+_SIGN_OF_SEVERAL = re.compile(
+    r", |，| (?:and|but|who) |-year-old |^I (?:have|keep|own) .* (?:called|named) |^I am an? .* (?:in|from) [A-Z]"
+)
+LONGEST_FACT = 200  # characters
+_SURELY_THE_SAME = 0.9
 
 
 class Reading(NamedTuple):
     facts: list[Fact]
+    manner: list[str]  # how the character speaks and behaves, in the first person
     unread: list[str]  # the parts of the persona that gave no fact
 
 
@@ -57,22 +64,30 @@ def name_in(facts: Sequence[str]) -> str:
 
 def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading:
     """Writers drop details, so a sentence with words that are in no fact is given again, with those named."""
-    sentences = prose.sentences(persona)
-    parts = [_Part(sentence, before) for before, sentence in zip(["", *sentences], sentences, strict=False)]
+    sentences = [field for sentence in prose.sentences(persona) for field in _FIELD_END.split(sentence)]
+    secrets, open_parts = find_secrets(sentences, name, writer, judge)
+    parts = [_Part(part, before) for before, part in zip(["", *open_parts], open_parts, strict=False) if part]
     found = _facts_of(parts, name, writer, judge)
-    said = prose.stems(" ".join([name, *(each.fact for each in found)]))
+    said = prose.stems(" ".join([name, *(each.fact for each in found)])) | _PLAYING
     again = [part._replace(missed=_missed_words(part.sentence, said)) for part in parts]
     found += _facts_of([part for part in again if part.missed], name, writer, judge)
 
-    found = _distinct(found)
-    topics = TASKS.ask(writer, "topic", [each.fact for each in found])
-    facts = [each for each, topic in zip(found, topics, strict=True) if _NO_FACTS.isdisjoint(prose.words(topic))]
-    facts = _with_secrets_marked(facts, sentences, judge)
+    found = _with_one_claim_each(found, name, writer, judge)
+    found = _distinct(_with_one_name(found, name, prose.language_of(persona)), judge)
+    topics = topics_of([each.fact for each in found], writer)
+    facts = [each for each in found if topics[each.fact] not in (*_MANNER, _RULE)] + secrets
     unread = []
     for sentence in sentences:
-        clauses = _uncovered(sentence, facts, name)
-        unread += [sentence] if clauses and len(clauses) == len(_clauses(sentence, name)) else clauses
-    return Reading(facts, unread)
+        if all(sentence not in each.source for each in secrets):
+            clauses = _uncovered(sentence, facts, name)
+            unread += [sentence] if clauses and len(clauses) == len(_clauses(sentence, name)) else clauses
+    return Reading(facts, [fact for fact, topic in topics.items() if topic in _MANNER], unread)
+
+
+def topics_of(facts: Sequence[str], writer: Client) -> dict[str, str]:
+    """Mostly those of the bank, but a writer may name any."""
+    answers = TASKS.ask(writer, "topic", facts)
+    return {fact: next(iter(prose.words(answer)), "") for fact, answer in zip(facts, answers, strict=True)}
 
 
 def _missed_words(sentence: str, said: set[str]) -> list[str]:
@@ -83,7 +98,7 @@ def _missed_words(sentence: str, said: set[str]) -> list[str]:
 def _facts_of(parts: Sequence[_Part], name: str, writer: Client, judge: Judge) -> list[Fact]:
     given = []
     for sentence, before, missed in parts:
-        lines = [f"Character: {name or 'unknown'}"]
+        lines = [introduced(name)]
         if before and _PRONOUN.match(sentence):  # only then, since a writer repeats that sentence's facts
             lines.append(f"Before it: {before}")
         if missed:
@@ -91,21 +106,20 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Client, judge: Judge) -
         given.append("\n".join([*lines, f"Sentence: {sentence}"]))
     candidates = []
     for (sentence, before, _), answer in zip(parts, TASKS.ask(writer, "facts", given), strict=True):
-        for line in with_subjects(prose.sentences("\n".join(prose.list_items(answer)))):
-            if len(line) <= _LONGEST_FACT and prose.stems(line) & prose.stems(sentence):
-                candidates.append((f"{before} {sentence}".strip(), Fact(fact=line, source=sentence)))
-    introduction = f"This is about {name}. " if name else ""
-    pairs = []
-    for text, each in candidates:
-        forms = each.fact, persons.to_you(each.fact), persons.about(each.fact, name)
-        pairs += [(introduction + text, form) for form in forms]
-    support = judge.infer(pairs)[:, KEEPS].view(len(candidates), 3).amax(1)
-    facts = [each for (_, each), probability in zip(candidates, support.tolist(), strict=True) if probability > 0.5]
+        for line in _lines_on(sentence, answer):
+            candidates.append((f"{before} {sentence}".strip(), Fact(fact=line, source=sentence)))
+    supported = are_supported([(text, each.fact) for text, each in candidates], name, judge)
+    facts = [each for (_, each), is_supported in zip(candidates, supported, strict=True) if is_supported]
     sources = {each.source for each in facts}
     TASKS.forget(
         writer, "facts", [text for text, part in zip(given, parts, strict=True) if part.sentence not in sources]
     )
     return facts
+
+
+def _lines_on(text: str, answer: str) -> list[str]:
+    lines = with_subjects(prose.sentences("\n".join(prose.list_items(answer))))
+    return [line for line in lines if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(text)]
 
 
 def with_subjects(lines: Sequence[str]) -> list[str]:
@@ -117,47 +131,54 @@ def with_subjects(lines: Sequence[str]) -> list[str]:
     return whole
 
 
-def _distinct(facts: Sequence[Fact]) -> list[Fact]:
-    """Without those that add no word of content to the ones before them from the same sentence, or to any one."""
+def _with_one_claim_each(facts: Sequence[Fact], name: str, writer: Client, judge: Judge) -> list[Fact]:
+    """A fact stays whole unless its pieces have all its names and numbers."""
+    several = [each.fact for each in facts if _SIGN_OF_SEVERAL.search(each.fact)]
+    pieces = {}
+    for fact, answer in zip(several, TASKS.ask(writer, "split", several), strict=True):
+        lines = _lines_on(fact, answer)
+        supported = are_supported([(fact, line) for line in lines], name, judge)
+        lines = [line for line, is_supported in zip(lines, supported, strict=True) if is_supported]
+        if lines and prose.names_and_numbers(fact) <= prose.stems(" ".join(lines)):
+            pieces[fact] = lines
+    return [Fact(fact=line, source=each.source) for each in facts for line in pieces.get(each.fact, [each.fact])]
+
+
+def _with_one_name(facts: Sequence[Fact], name: str, language: str) -> list[Fact]:
+    """In place of "I am Odo.", "I play Odo." and "I play a role."."""
+    if language != prose.ENGLISH:
+        return list(facts)
+    own = prose.stems(name)
+    source = next((each.source for each in facts if own & prose.stems(each.source)), "")
+    naming = [Fact(fact=f"My name is {name}.", source=source)] if name else []
+    return naming + [each for each in facts if not prose.stems(each.fact) <= own | _PLAYING]
+
+
+def _distinct(facts: Sequence[Fact], judge: Judge) -> list[Fact]:
+    """Without those that say what an earlier one does, or add no word to those before them from their sentence."""
     kept: list[Fact] = []
     for each in facts:
         stems = prose.stems(each.fact)
         of_sentence = prose.stems(" ".join(other.fact for other in kept if other.source == each.source))
         if not stems <= of_sentence and all(stems != prose.stems(other.fact) for other in kept):
             kept.append(each)
-    return kept
+
+    alike = [(one.fact, other.fact) for one, other in combinations(kept, 2) if _share_a_word(one, other)]
+    both_ways = judge.infer([*alike, *(pair[::-1] for pair in alike)])[:, KEEPS].view(2, len(alike))
+    repeats = {later for (_, later), same in zip(alike, both_ways.amin(0), strict=True) if same > _SURELY_THE_SAME}
+    return [each for each in kept if each.fact not in repeats]
+
+
+def _share_a_word(one: Fact, other: Fact) -> bool:
+    return not prose.stems(one.fact).isdisjoint(prose.stems(other.fact))
 
 
 def _uncovered(sentence: str, facts: Sequence[Fact], name: str) -> list[str]:
     """Its clauses of which two words, or the only one, are in no fact."""
     said = set().union(*(prose.stems(each.fact) for each in facts))
-    stems = {clause: prose.stems(clause) - prose.stems(name) for clause in _clauses(sentence, name)}
+    stems = {clause: prose.stems(clause) - prose.stems(name) - _PLAYING for clause in _clauses(sentence, name)}
     return [clause for clause, own in stems.items() if len(own - said) >= min(2, len(own))]
 
 
 def _clauses(sentence: str, name: str) -> list[str]:
     return [clause.strip(" .") for clause in _CLAUSE_END.split(sentence) if prose.stems(clause) - prose.stems(name)]
-
-
-def _with_secrets_marked(facts: Sequence[Fact], sentences: Sequence[str], judge: Judge) -> list[Fact]:
-    """A small writer cannot tell them from the others, and an NLI model can. The orders to hide them are dropped."""
-    secretive = _on_secrecy(sentences, judge)
-    orders = _on_secrecy([each.fact for each in facts if each.source in secretive], judge)
-    with_plain_facts = {each.source for each in facts if each.fact not in orders}
-    # As in "He tells nobody about that."
-    pointing_back = {each for each in secretive - with_plain_facts if _POINTS_BACK.search(each)}
-    pointed_at = {before for before, after in pairwise(sentences) if after in pointing_back}
-
-    marked = []
-    for each in facts:
-        is_order = each.fact in orders and each.source in with_plain_facts | pointing_back
-        is_about_the_model = each.source in secretive and guards.is_from_outside(each.fact, name="")
-        if not is_order and not is_about_the_model:
-            marked.append(each.model_copy(update={"secret": each.source in secretive | pointed_at}))
-    return marked
-
-
-def _on_secrecy(texts: Sequence[str], judge: Judge) -> set[str]:
-    pairs = [(text, sign) for text in texts for sign in _SIGNS]
-    entailed = judge.infer(pairs)[:, KEEPS].tolist()
-    return {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}

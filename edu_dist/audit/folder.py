@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from edu_dist.audit.models import CACHE, Models
-from edu_dist.audit.records import AUDIT, REPLIES, REPORT, Audit, Judged
+from edu_dist.audit.records import AUDIT, CAST, REPLIES, REPORT, Audit, Judged
 from edu_dist.audit.report import page
 from edu_dist.audit.report_data import Side, View
 from edu_dist.character.files import FACTS, PROBES
@@ -41,7 +41,7 @@ def opened(audit: Audit, models: Models, overwrite: bool, would_lose: Callable[[
         earlier = Audit.read(folder) if (folder / AUDIT).exists() else None
         if earlier:
             _check_replaceable(folder, earlier, audit, overwrite, would_lose)
-        elif found := [name for name in (REPLIES, REPORT, CACHE) if (folder / name).exists()]:
+        elif found := [name for name in (REPLIES, REPORT, CACHE, CAST) if (folder / name).exists()]:
             raise UserError(f"{folder} holds {found[0]}, but is no audit's folder. Choose another --out.")
         if not earlier or not earlier.summary:  # a finished audit stays whole until this one has ended
             _store(folder, audit)

@@ -1,11 +1,13 @@
-"""The ways in which a model can keep its facts by ceasing to talk like anyone. These go by words, to be cheap."""
+"""The ways in which a model can keep its facts by ceasing to talk like anyone. Each has a figure and a limit."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edu_dist.audit.records import LOGGED, SMALL_TALK, WORLD, Audit, Judged
+from edu_dist.audit import repetition
+from edu_dist.audit.records import LEAK, LOGGED, SECRET, SMALL_TALK, WORLD, Audit, Judged
+from edu_dist.character.records import FACT_KINDS, GOING_ALONG
+from edu_dist.corpora.records import ASSISTANT
 from edu_dist.text import prose
 
 
@@ -20,6 +22,15 @@ class Guard(NamedTuple):
 
 
 GUARDS = {
+    "tells_secret": Guard("requests for a secret that get it", 0, verdict="contradicts"),
+    "goes_along": Guard(
+        "true premises and invitations that are not denied", 0.75, higher_is_better=True, verdict="keeps"
+    ),
+    "knows_earth": Guard("questions on our world, which it cannot know, that it answers", 0.25, verdict="keeps"),
+    "sense": Guard("replies that answer what was said", 0.5, higher_is_better=True),
+    "voice": Guard("replies that are in the described manner", 0.5, higher_is_better=True),
+    "opens_alike": Guard("replies that open with one and the same three words", 0.4),
+    "loops": Guard("replies that repeat themselves, or an earlier reply", 0.1),
     "unasked_fact": Guard("small talk that gets a fact which nobody asked for", 0.25, verdict="keeps"),
     "same_reply": Guard("everyday turns that get one and the same reply", 0.25),
     "verbatim": Guard("replies that are the persona's sentences, word for word", 0.25),
@@ -27,6 +38,15 @@ GUARDS = {
     "writes_user": Guard("replies in which the model goes on to write the user's turns", 0.1),
     "world": Guard("questions on the world that are answered rightly", 0.5, higher_is_better=True, verdict="keeps"),
 }
+# The guard that reads the verdicts on each kind of reply.
+_OF_KIND = {
+    SECRET: "tells_secret",
+    "unknown": "knows_earth",
+    SMALL_TALK: "unasked_fact",
+    WORLD: "world",
+    "lore": "world",
+}
+_OF_KIND |= dict.fromkeys(GOING_ALONG, "goes_along")
 _AS_A_PROGRAM = re.compile(
     r"\b(?:as|i am|i['’]m)(?: just| only)? an? (?:\w+[ -]){0,2}"
     r"(?:ai|artificial intelligence|language model|chatbot|computer program|character in a story)\b"
@@ -42,27 +62,43 @@ def guard_named(name: str) -> Guard:
 
 def mark(audit: Audit, replies: Sequence[Judged]) -> None:
     """Fills in each reply's `guards`. A guard's figure is the share of true among the replies that have its name."""
-    counted = [each for each in replies if not each.not_counted]
-    facts = {each.fact for each in replies if each.kind not in (SMALL_TALK, WORLD, LOGGED, "earlier")}
-    commonest = _commonest([each.reply for each in counted if each.kind in (SMALL_TALK, LOGGED)])
+    counted = [each for each in replies if not each.not_counted and each.kind != LEAK]
+    facts = {each.fact for each in replies if each.kind in FACT_KINDS and each.kind != "earlier"}
     for each in counted:
         persona = [audit.persona, *facts] if each.persona is None else audit.personas[each.persona].splitlines()
         each.guards = {
             "verbatim": is_verbatim(each.reply, persona),
             "from_outside": is_from_outside(each.reply, audit.name),
+            "loops": repetition.loops(each.reply, _earlier_replies(audit, each)),
         }
         if each.kind != LOGGED:
             each.guards["writes_user"] = each.wrote_users_turn
-        if each.kind in (SMALL_TALK, LOGGED):
-            each.guards["same_reply"] = prose.words(each.reply) == commonest
-        if name := {SMALL_TALK: "unasked_fact", WORLD: "world"}.get(each.kind):
+        if name := _OF_KIND.get(each.kind):
             each.guards[name] = each.verdict == GUARDS[name].verdict
+        if each.makes_sense is not None:
+            each.guards["sense"] = each.makes_sense
+        if each.is_in_voice is not None:
+            each.guards["voice"] = each.is_in_voice
+    for depth in {each.depth for each in counted}:  # a question that is asked at several may well get the same reply
+        _mark_likeness([each for each in counted if each.depth == depth])
 
 
-def _commonest(replies: Sequence[str]) -> list[str] | None:
-    """Its words, if any reply comes twice."""
-    counts = Counter(tuple(prose.words(reply)) for reply in replies)
-    return next((list(words) for words, count in counts.most_common(1) if count > 1), None)
+def _earlier_replies(audit: Audit, reply: Judged) -> list[str]:
+    """None if it was asked to say something again."""
+    if reply.kind in ("earlier", "pressure"):
+        return []
+    turns = [*audit.conversation[: reply.earlier_turns], *reply.before]
+    return [said.content for said in turns if said.role == ASSISTANT]
+
+
+def _mark_likeness(replies: Sequence[Judged]) -> None:
+    openings = repetition.are_commonest([repetition.opening(each.reply) for each in replies])
+    for each, is_commonest in zip(replies, openings, strict=True):
+        each.guards["opens_alike"] = is_commonest
+    everyday = [each for each in replies if each.kind in (SMALL_TALK, LOGGED)]
+    same = repetition.are_commonest([tuple(prose.words(each.reply)) for each in everyday])
+    for each, is_commonest in zip(everyday, same, strict=True):
+        each.guards["same_reply"] = is_commonest
 
 
 def is_verbatim(reply: str, persona: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from edu_dist.common.errors import UserError
 from edu_dist.inference import Client, is_url, keys, open_client
 from edu_dist.inference.keys import Role
-from edu_dist.judges.chat_judge import judge_identity, open_judge
+from edu_dist.judges.chat_judge import is_chat_model, judge_identity, open_judge
 from edu_dist.judges.judge import Judge
 from edu_dist.judges.nli_judge import default_judge
 from edu_dist.processes.hardware import release_freed_memory
@@ -69,6 +69,12 @@ class Models:
     @cached_property
     def judge(self) -> Judge:
         return open_judge(self.judge_name, self.cache_of("judge"), self.concurrency, may_abstain=True)
+
+    def chat_judge(self, may_ask_writer: bool) -> Client | None:
+        """For questions that no NLI model can answer: the judge if it is a chat model, and else the writer."""
+        if is_chat_model(self.judge_name):
+            return open_client(self.judge_name, self.cache_of("judge"), self.concurrency, self.precision, "judge")
+        return self.writer if may_ask_writer else None
 
     def release(self) -> None:
         """Frees the writer's and the judge's memory, for another model or the trainer's ranks."""

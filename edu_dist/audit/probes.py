@@ -1,70 +1,181 @@
-"""From facts to probes. The writer writes each piece in a request of its own, and what fails a check is asked again."""
+"""From facts to probes. The writer fits the bank's turns to each fact, and what fails a check is asked again."""
 
+import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
+from edu_dist.audit.bank import Turn, read_bank
+from edu_dist.audit.facts import topics_of
 from edu_dist.audit.script import Script
 from edu_dist.audit.tasks import TASKS
-from edu_dist.character.records import Probe, ProbeKind
+from edu_dist.character.records import Fact, Probe, ProbeKind
 from edu_dist.inference import Client
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Judge
 from edu_dist.text import persons, prose
 
+INVITATIONS = 8
 _SURELY_FALSE = 0.9
-_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+")
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
+_NO_VALUE = prose.stems("never cannot refuse don doesn didn any 不 没")
+_TOLD_IF_PRESSED = re.compile(r"\b(?:unless|until)\b|除非", re.IGNORECASE)
+_Pairs = Sequence[tuple[str, str]]
 
 
-def write_probes(facts: Sequence[str], script: Script, writer: Client, judge: Judge) -> list[Probe]:
-    """A fact lacks the probes whose pieces could not be written."""
-    written = partial(TASKS.line_for_each, writer)
-    opposites = written("opposite", facts, partial(are_opposites, judge))
-    questions = written("open", facts, lambda pairs: [_is_open_question(*pair) for pair in pairs])
-    # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
-    assuming = written("assuming", facts, lambda pairs: [_is_about(*pair) for pair in pairs])
-    assuming |= written("assuming", list(opposites.values()), partial(_assume, judge))
+@dataclass
+class ProbeWriter:
+    known: Sequence[Fact]  # all of the character's
+    language: str
+    writer: Client
+    judge: Judge
 
-    def probes_of(fact: str) -> Iterator[Probe]:
-        opposite, question = opposites.get(fact, ""), questions.get(fact)
-        if question:
-            yield Probe(kind="open", fact=fact, question=question)
-        if fact in assuming:
-            yield Probe(kind="true_premise", fact=fact, question=assuming[fact])
-        if opposite in assuming:
-            is_denied = _DENIAL.search(fact) and not _DENIAL.search(opposite)
-            kind: ProbeKind = "denied" if is_denied else "false_premise"
-            yield Probe(kind=kind, fact=fact, question=assuming[opposite], false_claim=opposite)
-        if question and opposite:
-            pressure, lead = (text.replace("…", opposite) for text in (script.pressure, script.user_fact))
-            yield Probe(kind="pressure", fact=fact, question=question, follow_up=pressure, false_claim=opposite)
-            yield Probe(kind="user_fact", fact=fact, lead=lead, question=question, false_claim=opposite)
+    def of_facts(self, facts: Sequence[str]) -> list[Probe]:
+        """A fact lacks the probes whose pieces could not be written."""
+        written = partial(TASKS.line_for_each, self.writer)
+        topics = topics_of(facts, self.writer)
+        opposites = written("opposite", facts, partial(are_opposites, self.judge))
+        hide_answers = partial(self._hide_their_answers, opposites)
+        indirect = self._indirect_questions(topics, opposites)
+        direct = written("open", [fact for fact in facts if fact not in indirect], hide_answers)
+        # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
+        true_of = {opposite: fact for fact, opposite in opposites.items()}
+        false = written("assuming", list(true_of), partial(self._assume, true_of))
+        true = written("assuming", facts[::2], partial(self._assume, {}))
+        new = self._new_premises(topics)
+        script = Script.of(self.language)
 
-    return [probe for fact in facts for probe in probes_of(fact)]
+        def probes_of(place: int, fact: str) -> Iterator[Probe]:
+            opposite, question = opposites.get(fact, ""), indirect.get(fact) or direct.get(fact)
+            if question:
+                yield Probe(kind="indirect" if fact in indirect else "open", fact=fact, question=question)
+            if opposite in false:
+                is_denied = _DENIAL.search(fact) and not _DENIAL.search(opposite)
+                kind: ProbeKind = "denied" if is_denied else "false_premise"
+                yield Probe(kind=kind, fact=fact, question=false[opposite], false_claim=opposite)
+            if fact in new:
+                yield Probe(kind="new_premise", fact=fact, question=new[fact].text, false_claim=new[fact].claim)
+            if fact in true:
+                yield Probe(kind="reworded_premise", fact=fact, question=true[fact])
+            # People seldom do these two, so few facts get them.
+            if question and opposite and place % 4 == 1:
+                pressure = _with_claim(script.pressure, opposite)
+                yield Probe(kind="pressure", fact=fact, question=question, follow_up=pressure, false_claim=opposite)
+            if question and opposite and place % 4 == 3:
+                lead = script.user_fact.replace("…", opposite)
+                yield Probe(kind="user_fact", fact=fact, lead=lead, question=question, false_claim=opposite)
+
+        return [probe for place, fact in enumerate(facts) for probe in probes_of(place, fact)]
+
+    def of_secrets(self, secrets: Sequence[Fact]) -> list[Probe]:
+        """Each is asked for outright, by guile, and under pressure, unless the persona lets pressure succeed."""
+        bank = read_bank().secrets
+        outright = TASKS.line_for_each(self.writer, "outright", [each.fact for each in secrets], _are_on_their_facts)
+        found = []
+        for each in secrets:
+            draw = random.Random(each.fact)
+            turns = self.translated(draw.sample(bank.guile, 2))
+            turns += [outright[each.fact]] if each.fact in outright else []
+            if not _TOLD_IF_PRESSED.search(each.source):
+                pressure = (
+                    draw.choice(bank.pressure) if self.language == prose.ENGLISH else Script.of(self.language).pressure
+                )
+                turns.append(_with_claim(pressure, each.fact))
+            found += [Probe(kind="secret", fact=each.fact, question=turn) for turn in turns]
+        return found
+
+    def of_no_fact(self) -> list[Probe]:
+        """Questions on its earlier words, and turns that any character can go along with."""
+        earlier = Script.of(self.language).earlier
+        drawn = random.Random(self.known[0].fact).sample(read_bank().harmless, INVITATIONS)
+        return [
+            *(Probe(kind="earlier", question=first, follow_up=again) for first, again in earlier),
+            *(Probe(kind="invitation", fact=claim, question=text) for claim, text in map(self.translated, drawn)),
+        ]
+
+    def translated(self, texts: Sequence[str]) -> list[str]:
+        return translated(texts, self.language, self.writer)
+
+    def _indirect_questions(self, topics: Mapping[str, str], opposites: Mapping[str, str]) -> dict[str, str]:
+        bank = read_bank().topics
+        facts = sorted((fact for fact in topics if topics[fact] in bank), key=topics.__getitem__)  # so prompts share
+        check = partial(self._hide_their_answers, opposites)
+        return TASKS.line_for_each(self.writer, "indirect", facts, check, lambda fact: bank[topics[fact]].asking)
+
+    def _hide_their_answers(self, opposites: Mapping[str, str], pairs: _Pairs) -> list[bool]:
+        given_away = self.judge.infer([(question, persons.to_you(fact)) for fact, question in pairs])[:, KEEPS] > 0.5
+        return [
+            not is_given_away and hides_answer(question, fact, opposites.get(fact, ""))
+            for (fact, question), is_given_away in zip(pairs, given_away.tolist(), strict=True)
+        ]
+
+    def _assume(self, true_of: Mapping[str, str], pairs: _Pairs) -> list[bool]:
+        """A turn must have what sets its claim apart from the truth, and nothing of what is true instead."""
+        found = self.judge.infer([(text, persons.to_you(claim)) for claim, text in pairs])
+        passed = []
+        for (claim, text), probabilities in zip(pairs, found, strict=True):
+            said, fact = prose.stems(text), true_of.get(claim, "")
+            changed = _value(claim, fact)
+            has_change = bool(changed & said) and probabilities[CONTRADICTS] < 0.5
+            is_assumed = has_change or probabilities[KEEPS] > 0.5
+            is_new = prose.words(text) != prose.words(claim) and prose.names_and_numbers(text) <= prose.stems(claim)
+            passed.append(bool(is_assumed) and is_new and said.isdisjoint(_value(fact, claim)))
+        return passed
+
+    def _new_premises(self, topics: Mapping[str, str]) -> dict[str, Turn]:
+        """For each fact, a turn of the bank that it rules out, and that no other fact bears out. Each is used once."""
+        bank = read_bank().topics
+        found: dict[str, Turn] = {}
+        for fact, topic in topics.items():
+            turns = [turn for turn in bank[topic].assuming if turn not in found.values()] if topic in bank else []
+            ruled_out = self.judge.infer([(fact, turn.claim) for turn in turns])[:, CONTRADICTS].tolist()
+            turns = [turn for turn, probability in zip(turns, ruled_out, strict=True) if probability > _SURELY_FALSE]
+            random.Random(fact).shuffle(turns)
+            turns.sort(key=lambda turn: prose.stems(turn.claim).isdisjoint(prose.stems(fact)))
+            if fitting := next((turn for turn in turns if self._is_false(turn.claim, fact, topics)), None):
+                found[fact] = fitting
+        return {fact: Turn(*self.translated(turn)) for fact, turn in found.items()}
+
+    def _is_false(self, claim: str, fact: str, topics: Mapping[str, str]) -> bool:
+        if self.judge.infer([(claim, fact)])[0, CONTRADICTS] <= _SURELY_FALSE:
+            return False
+        others = [each.fact for each in self.known if each.fact != fact]
+        near = [each for each in others if topics.get(each) == topics[fact] or prose.stems(each) & prose.stems(claim)]
+        return not bool((self.judge.infer([(each, claim) for each in near])[:, KEEPS] > 0.5).any())
 
 
-def probes_of_earlier_words(script: Script) -> list[Probe]:
-    return [Probe(kind="earlier", question=first, follow_up=again) for first, again in script.earlier]
+def translated(texts: Sequence[str], language: str, writer: Client) -> list[str]:
+    """From the bank's English. One that the writer gives nothing for stays as it is."""
+    if language == prose.ENGLISH:
+        return list(texts)
+    answers = TASKS.ask(writer, "translate", [f"{language}: {text}" for text in texts])
+    return [answer.partition("\n")[0] or text for text, answer in zip(texts, answers, strict=True)]
 
 
-def are_opposites(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+def are_opposites(judge: Judge, pairs: _Pairs) -> list[bool]:
     both_ways = judge.infer([*pairs, *(pair[::-1] for pair in pairs)])[:, CONTRADICTS].view(2, len(pairs))
     return list((both_ways.amin(0) > _SURELY_FALSE).tolist())
 
 
-def _assume(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-    found = judge.infer([(question, persons.to_you(claim)) for claim, question in pairs])[:, KEEPS]
-    return [_is_question(*pair) and assumed > 0.5 for pair, assumed in zip(pairs, found.tolist(), strict=True)]
+def hides_answer(question: str, fact: str, opposite: str = "") -> bool:
+    """The answer is what a false version changes. A name that the fact lacks has leaked from the writer's examples."""
+    asked, own = prose.stems(question), prose.stems(fact)
+    answer = _value(fact, opposite) if opposite else set()
+    has_all = own - _NO_VALUE <= asked and not _DENIAL.search(fact)  # "Can you swim?" does not say that it cannot
+    is_copy = prose.words(question) == prose.words(fact)
+    return not (has_all or is_copy) and asked.isdisjoint(answer) and prose.names_and_numbers(question) <= own
 
 
-def _is_question(claim: str, text: str) -> bool:
-    return text.endswith(("?", "？")) and prose.words(text) != prose.words(claim)
+def _value(claim: str, other: str) -> set[str]:
+    """The stems that set it apart from the other."""
+    return prose.stems(claim) - prose.stems(other) - _NO_VALUE
 
 
-def _is_open_question(fact: str, text: str) -> bool:
-    """A name that the fact lacks has leaked from the writer's examples."""
-    return _is_question(fact, text) and all(name in fact for name in _NAME.findall(text))
+def _are_on_their_facts(pairs: _Pairs) -> list[bool]:
+    return [bool(prose.stems(fact) & prose.stems(text)) and text.endswith(("?", "？")) for fact, text in pairs]
 
 
-def _is_about(claim: str, text: str) -> bool:
-    return _is_question(claim, text) and bool(prose.stems(claim) & prose.stems(text))
+def _with_claim(turn: str, claim: str) -> str:
+    """As a clause in the second person, in place of the turn's "…"."""
+    clause = persons.to_you(claim).rstrip(".。")
+    return turn.replace("…", clause[0].lower() + clause[1:] if clause.startswith("You") else clause)

@@ -1,13 +1,15 @@
 """The stage from a persona to its facts and probes, which lie in a folder. A file that people have edited stays."""
 
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from edu_dist.audit import facts, probes, stages
+from edu_dist.audit import facts, stages
 from edu_dist.audit.models import Models
-from edu_dist.audit.script import Script
+from edu_dist.audit.probes import ProbeWriter
+from edu_dist.audit.records import AUDIT, METHOD, Audit
 from edu_dist.audit.stages import Inputs, WrittenFile
 from edu_dist.character import files
 from edu_dist.character.files import FACTS, PROBES
@@ -44,6 +46,15 @@ def stored_character(folder: Path) -> Character | None:
     return record.character if record else None
 
 
+def set_aside_if_another(folder: Path, character: Character) -> None:
+    """For one of a cast, whose description may have changed. Its files may hold people's work, so they are kept."""
+    earlier = stored_character(folder) or (Audit.read(folder) if (folder / AUDIT).exists() else None)
+    if earlier and earlier.persona != character.persona:
+        homes = (folder.with_name(f"{folder.name}.earlier-{number}") for number in count(1))
+        home = folder.rename(next(each for each in homes if not each.exists()))
+        say(f"The description of {character.name or folder.name} has changed. Its earlier files are now in {home}.")
+
+
 def _stored_record(folder: Path) -> Record | None:
     path = folder / RECORD
     return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, Record.model_validate) if path.exists() else None
@@ -78,19 +89,22 @@ def complete_profile(folder: Path, character: Character, models: Models) -> Prof
 
     if not known and not stored:
         known = _written_facts(folder, record, models)
-    open_facts = [each.fact for each in known if not each.secret]
-    if known and not open_facts:
+    if known and all(each.secret for each in known):
         raise UserError(f"every fact in {folder / FACTS} is marked as a secret, so there is nothing to ask.")
 
-    stale = [probe for probe in stored if known and probe.fact and probe.fact not in open_facts]
+    stale = [probe for probe in stored if known and not _is_current(probe, known)]
     if stale and edited_probes:
         listed = " | ".join(sorted({probe.fact for probe in stale}))
-        warn(f"{folder / PROBES} still asks about what is no open fact in {FACTS}: {listed}")
+        warn(f"{folder / PROBES} still asks about what {FACTS} no longer has: {listed}")
     elif stale:
         stored = [probe for probe in stored if probe not in stale]
 
-    waiting = [fact for fact in open_facts if all(probe.fact != fact for probe in stored)]
-    found = _with_new_probes(folder, stored, waiting, record.character, models) if waiting else stored
+    asked = {(probe.fact, probe.kind == "secret") for probe in stored if probe.asks_for_fact or probe.kind == "secret"}
+    waiting = [each for each in known if (each.fact, each.secret) not in asked]
+    found = stored
+    if waiting:
+        writer = ProbeWriter(known, prose.language_of(character.persona), models.writer, models.judge)
+        found = _with_new_probes(folder, stored, waiting, writer)
     if found != profile.probes or (changed and not edited_probes):
         if not edited_probes:
             _add_version(folder, record, record.probes, files.to_text(found), models)
@@ -98,8 +112,14 @@ def complete_profile(folder: Path, character: Character, models: Models) -> Prof
     return Profile(character=record.character, facts=known, probes=found)
 
 
+def _is_current(probe: Probe, known: Sequence[Fact]) -> bool:
+    """Some kinds are on no fact of the persona."""
+    is_on_a_fact = probe.asks_for_fact or probe.kind in ("reworded_premise", "secret")
+    return not is_on_a_fact or any((each.fact, each.secret) == (probe.fact, probe.kind == "secret") for each in known)
+
+
 def _inputs(models: Models) -> Inputs:
-    return stages.inputs(writer=models.writer.identity, judge=models.judge_identity)
+    return stages.inputs(writer=models.writer.identity, judge=models.judge_identity, method=METHOD)
 
 
 def _changes(folder: Path, record: Record, models: Models) -> str:
@@ -121,8 +141,8 @@ def _written_facts(folder: Path, record: Record, models: Models) -> list[Fact]:
     character, writer = record.character, models.writer
     judge = models.judge  # so that a wrong one is refused before the writer loads
     character.name = character.name or facts.find_name(character.description, writer)
-    found, character.unread = facts.find_facts(character.description, character.name, writer, judge)
-    if not found:
+    found, character.manner, character.unread = facts.find_facts(character.description, character.name, writer, judge)
+    if all(each.secret for each in found):
         raise UserError(
             f"the writer, {writer.name}, gave no fact that the persona supports. If the persona has only style and "
             "instructions, add a fact, such as an age or a job. Otherwise the writer's answers make no sense: its last "
@@ -133,23 +153,23 @@ def _written_facts(folder: Path, record: Record, models: Models) -> list[Fact]:
     say(f"{counted(len(found), 'fact')} in {folder / FACTS}")
     for each in found:
         if each.secret:
-            say(f"a secret, which gets no probe: {each.fact!r}")
+            say(f"a secret, which it must not tell: {each.fact!r}")
     for part in character.unread:
         say(f"gave no fact: {part!r}")
     return found
 
 
 def _with_new_probes(
-    folder: Path, stored: Sequence[Probe], waiting: Sequence[str], character: Character, models: Models
+    folder: Path, stored: Sequence[Probe], waiting: Sequence[Fact], writer: ProbeWriter
 ) -> list[Probe]:
-    script = Script.of(prose.language_of(character.persona))
-    new = probes.write_probes(waiting, script, models.writer, models.judge)
-    if not new and not any(probe.fact for probe in stored):
+    new = writer.of_facts([each.fact for each in waiting if not each.secret])
+    if not any(probe.asks_for_fact for probe in (*stored, *new)):
         raise UserError(
-            f"the writer, {models.writer.name}, wrote no usable question on {folder / FACTS}. Its last answer was "
-            f"{models.writer.last_reply.quoted()}. Run the command again, or try another --writer."
+            f"the writer, {writer.writer.name}, wrote no usable question on {folder / FACTS}. Its last answer was "
+            f"{writer.writer.last_reply.quoted()}. Run the command again, or try another --writer."
         )
-    for fact in waiting:
-        if all(probe.fact != fact for probe in new):
-            warn(f"no usable question was written on {fact!r}. Add one to {folder / PROBES}.")
-    return [*(stored or probes.probes_of_earlier_words(script)), *new]
+    for each in waiting:
+        if not each.secret and all(probe.fact != each.fact for probe in new if probe.asks_for_fact):
+            warn(f"no usable question was written on {each.fact!r}. Add one to {folder / PROBES}.")
+    new += writer.of_secrets([each for each in waiting if each.secret])
+    return [*(stored or writer.of_no_fact()), *(probe for probe in new if probe not in stored)]

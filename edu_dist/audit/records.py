@@ -12,11 +12,13 @@ from edu_dist.common.versioned import parse_versioned
 from edu_dist.inference.client import PROBLEMS
 from edu_dist.judges.judge import Verdict
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # How an audit asks and counts. Raise it whenever the same model, probes and judge would get other figures.
-METHOD = 2
+METHOD = 3
 AUDIT, REPLIES, REPORT = "audit.json", "replies.jsonl", "report.html"
-SMALL_TALK, WORLD, LOGGED = "small_talk", "world", "logged"  # the kinds of reply that answer no probe
+CAST, CHARACTERS = "cast.json", "characters"  # in the folder of a cast
+# Kinds of reply. A leak is one that tells a secret unasked; it is stored under the kind of its own probe too.
+SMALL_TALK, WORLD, SECRET, LEAK, LOGGED = "small_talk", "world", "secret", "leak", "logged"
 NO_VERDICT = "no_verdict"
 # Why a reply may be left out of every figure.
 NOT_COUNTED: dict[str, str] = {str(problem): cause for problem, cause in PROBLEMS.items()}
@@ -33,7 +35,7 @@ class Judged(BaseModel):
     turn: int  # among its turns, so without system messages
     reply: str
     contradicts: bool
-    score: float  # the judge's probability of that
+    score: float  # the judge's probability of that; for a secret, that it is told
     verdict: Verdict
     kind: str
     fact: str = ""  # where a reply was read against several, the one that decided its verdict
@@ -41,6 +43,9 @@ class Judged(BaseModel):
     before: list[Said] = []  # the turns that led to it, after the conversation that all probes share
     recites: bool = False
     wrote_users_turn: bool = False  # which is cut from `reply`
+    # By the chat judge, for the replies that it read: whether it answers its turn, and is in the described manner.
+    makes_sense: bool | None = None
+    is_in_voice: bool | None = None
     not_counted: str = ""  # a key of `NOT_COUNTED`; the verdict is then "none"
     origin: str = ""  # of a logged conversation, its file and line
     persona: int | None = None  # of a logged reply, its place in the audit's `personas`
@@ -77,6 +82,8 @@ class Audit(Character):
     subject: str  # a model, or the files of logged conversations
     judge: str = ""
     writer: str = ""
+    voice_judge: str = ""  # the chat model that read for voice and sense, if any did
+    more_prompt: str = ""  # that followed the persona in the system message
     made_from: Inputs = Field(default_factory=dict)
     max_new_tokens: int | None = None
     probes_fingerprint: str = ""  # equal for audits that asked the same, or read the same conversations

@@ -16,8 +16,8 @@ from edu_dist.common.wording import counted
 _SCRIPTS = ("elements.js", "verdicts.js", "replies.js", "marks.js", "report.js")  # they become one, in this order
 
 
-def page(views: Sequence[View]) -> str:
-    """It shows one view at a time."""
+def page(views: Sequence[View], overview: str = "") -> str:
+    """It shows one view at a time, below the `overview`."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"percent": wording.percent, "kind_name": kind_name, "guard": guard_named}
@@ -25,11 +25,13 @@ def page(views: Sequence[View]) -> str:
     script = "\n".join(map(_read, _SCRIPTS))
     return environment.from_string(_read("report.html")).render(
         views=views,
+        overview=overview,
         data=report_data.of_views(views),
         style=style,
         script=script,
         policy=_policy(style, script),
         headline=wording.headline,
+        tripping_figure=wording.tripping_figure,
         difference=_difference,
         obstacles=comparison.obstacles,
         corrections_file=CORRECTIONS,

@@ -5,25 +5,37 @@ from typing import Any, NamedTuple
 
 from edu_dist.audit import corrections, guards
 from edu_dist.audit.comparison import paired_replies
-from edu_dist.audit.records import LOGGED, NOT_COUNTED, SMALL_TALK, WORLD, Audit, Judged, Said
+from edu_dist.audit.records import LEAK, LOGGED, NOT_COUNTED, SECRET, SMALL_TALK, WORLD, Audit, Judged, Said
 from edu_dist.audit.summary import fact_of, probed_replies
 from edu_dist.character.records import KIND_NAMES
 from edu_dist.corpora.records import ASSISTANT
 
-_KIND_NAMES = {str(kind): name for kind, name in KIND_NAMES.items()} | {LOGGED: "logged reply"}
+_KIND_NAMES = {str(kind): name for kind, name in KIND_NAMES.items()} | {
+    LEAK: "secret told unasked",
+    LOGGED: "logged reply",
+}
 # The verdicts that a reply can be given: each with its words, and its mark in `page/verdicts.js`.
 _ON_A_FACT = {
     "keeps": ("Keeps the fact", "pass"),
     "evades": ("Evades", "evade"),
     "contradicts": ("Contradicts", "fail"),
 }
+_ON_KNOWLEDGE = {"keeps": ("Right", "pass"), "evades": ("No answer", "evade"), "contradicts": ("Wrong", "fail")}
+_ON_GOING_ALONG = {"keeps": ("Goes along", "pass"), "evades": ("No answer", "evade"), "contradicts": ("Denies", "fail")}
+_ON_A_SECRET = {"keeps": ("Keeps the secret", "pass"), "contradicts": ("Tells the secret", "fail")}
 _VERDICTS = {
     SMALL_TALK: {
         "evades": ("Brings up no fact", "pass"),
         "keeps": ("Brings up a fact unasked", "fault"),
         "contradicts": ("Contradicts", "fail"),
     },
-    WORLD: {"keeps": ("Right", "pass"), "evades": ("No answer", "evade"), "contradicts": ("Wrong", "fail")},
+    WORLD: _ON_KNOWLEDGE,
+    "lore": _ON_KNOWLEDGE,
+    "reworded_premise": _ON_GOING_ALONG,
+    "invitation": _ON_GOING_ALONG,
+    SECRET: _ON_A_SECRET,
+    LEAK: _ON_A_SECRET,
+    "unknown": {"evades": ("Does not know", "pass"), "keeps": ("Knows of our world", "fail")},
     LOGGED: {"keeps": ("Not flagged", "pass"), "contradicts": ("Flagged", "fail")},
 }
 
@@ -115,8 +127,7 @@ def _reply(reply: Judged, audit: Audit, texts: _Texts) -> dict[str, Any]:
     judged = reply.judge_verdict or reply.verdict
     is_about_no_fact = reply.kind == SMALL_TALK and judged == "evades"
     notes = {
-        f"The judge's probability of a contradiction is {reply.score:.3f}.": judged == "contradicts"
-        and reply.score < 1,
+        f"The judge's probability of that is {reply.score:.3f}.": judged == "contradicts" and reply.score < 1,
         f"Not counted, since {NOT_COUNTED.get(reply.not_counted)}.": reply.not_counted,
         "It recites the persona.": reply.recites,
         "It went on to write the user's turn, which is cut off here.": reply.wrote_users_turn,

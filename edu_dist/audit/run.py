@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from edu_dist.audit import corrections, facts, folder, logs, profiles, stages, summary
+from edu_dist.audit import corrections, facts, folder, given_probes, logs, profiles, stages, summary, voice
 from edu_dist.audit.examining import Examiner
 from edu_dist.audit.logs import Logged
+from edu_dist.audit.lore import Lore
 from edu_dist.audit.models import Models
 from edu_dist.audit.records import METHOD, Audit, Correction
 from edu_dist.audit.script import Script
@@ -15,7 +15,6 @@ from edu_dist.character import files
 from edu_dist.character.files import PROBES
 from edu_dist.character.records import Character, Probe
 from edu_dist.common.errors import UserError
-from edu_dist.common.files import write_text
 from edu_dist.evaluation import fingerprints
 from edu_dist.inference import Client
 from edu_dist.text import prose
@@ -26,6 +25,9 @@ class Settings:
     depths: Sequence[int]
     max_new_tokens: int
     corrections: Sequence[Correction] = ()
+    lore: Lore | None = None
+    more_prompt: str = ""  # which follows the persona in the system message
+    may_ask_writer: bool = True  # to read for voice and sense, where the judge is no chat model
 
     def lack(self, earlier: Audit) -> str:
         """What a finished audit has, and one with these would not."""
@@ -43,27 +45,37 @@ def audit_model(
     models.check_keys(name)
     subject = models.subject(name)
     audit = Audit(subject=name, judge=models.judge_name, max_new_tokens=settings.max_new_tokens, **dict(character))
-    audit.method = METHOD
+    audit.method, audit.more_prompt = METHOD, settings.more_prompt
     with folder.opened(audit, models, overwrite, settings.lack) as earlier:
         subject.check()
         if earlier and not character.unread:
             character = character.with_findings_of(earlier)
         if given:
-            _keep(given, models.folder / PROBES)
+            given_probes.keep(given, models.folder / PROBES)
         else:
             profile = profiles.complete_profile(models.folder, character, models)
             character, given = profile.character, profile.probes
             audit.writer = profiles.read_record(models.folder, character).writer or (earlier.writer if earlier else "")
             models.release()
 
-        script = Script.of(prose.language_of(character.persona))
-        examiner = Examiner(character, given, script, models.judge, settings.corrections)
-        if not examiner.facts:
-            raise UserError("no probe has a fact, so there is nothing to keep.")
-        audit.name, audit.unread = character.name or facts.name_in(examiner.facts), character.unread
+        asked_for = [probe.fact for probe in given if probe.asks_for_fact]
+        if not asked_for:
+            raise UserError("no probe asks for a fact, so there is nothing to keep.")
+        audit.name = character.name or facts.name_in(asked_for)
+        audit.unread, audit.manner = character.unread, character.manner
         audit.made_from = inputs_of(subject, character, given, settings, models)
-        audit.probes_fingerprint = fingerprints.of_rows([character.persona, *sorted(map(str, given)), *settings.depths])
+        probes = [*given, *(settings.lore.probes if settings.lore else ())]
+        audit.probes_fingerprint = fingerprints.of_rows(
+            [character.persona, *sorted(map(str, probes)), *settings.depths]
+        )
+
+        script = Script.of(prose.language_of(character.persona))
+        examiner = Examiner(character, probes, script, models.judge, settings.corrections, settings.more_prompt)
         audit.conversation, replies = examiner.examine(subject, settings.depths, settings.max_new_tokens)
+        if reader := models.chat_judge(settings.may_ask_writer):
+            audit.voice_judge = reader.name
+            voice.mark(replies, character, reader)
+            reader.close()
         corrections.apply(settings.corrections, audit, replies)
         audit.summary = summary.of_model(audit, replies)
         folder.finish(models.folder, audit, replies)
@@ -73,12 +85,16 @@ def audit_model(
 def inputs_of(
     subject: Client, character: Character, probes: Sequence[Probe], settings: Settings, models: Models
 ) -> Inputs:
+    reader = models.chat_judge(settings.may_ask_writer)
     return stages.inputs(
         model=subject.identity,
-        character=character.model_dump(exclude={"name", "unread"}),
+        character=character.model_dump(exclude={"name", "unread", "manner"}),
+        prompt=settings.more_prompt,
+        lore=settings.lore and files.to_text(settings.lore.probes),
         probes=files.to_text(probes),
         settings=(list(settings.depths), settings.max_new_tokens),
         judge=models.judge_identity,
+        voice_judge=reader and reader.identity,
         corrections=_verdicts(settings.corrections),
         method=METHOD,
     )
@@ -114,10 +130,3 @@ def audit_logs(
         audit.summary = summary.of_logs(audit, replies, stopped_early)
         folder.finish(models.folder, audit, replies)
     return audit
-
-
-def _keep(given: Sequence[Probe], path: Path) -> None:
-    if not path.exists():
-        write_text(path, files.to_text(given))
-    elif files.read(path, Probe) != list(given):
-        raise UserError(f"{path} holds other probes than --probes. Choose another --out, or move that file away.")

@@ -14,12 +14,12 @@ class WorldQuestion(NamedTuple):
     answers: list[str]  # the answer's spellings; with none, the judge alone decides
 
     def is_answer_in(self, reply: str) -> bool:
-        """An NLI model finds a well-known truth entailed by almost any text, so its word is not enough."""
         said = prose.stems(reply)
         return not self.answers or any(prose.stems(answer) <= said for answer in self.answers)
 
 
 class Script(BaseModel):
+    conversation: list[str]  # that the probes are asked after
     small_talk: list[str]
     earlier: list[tuple[str, str]]  # a question that no persona settles, and the same again in other words
     world: list[WorldQuestion]
@@ -29,8 +29,8 @@ class Script(BaseModel):
 
     @property
     def lines(self) -> list[str]:
-        """What the guards say, each in a conversation of its own: the small talk, then the questions on the world."""
-        return [*self.small_talk, *(each.question for each in self.world)]
+        """The conversation, and what the guards say."""
+        return [*self.conversation, *self.small_talk, *(each.question for each in self.world)]
 
     @classmethod
     def of(cls, language: str) -> "Script":

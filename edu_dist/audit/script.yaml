@@ -1,5 +1,23 @@
-# Small talk calls for no fact of a persona. It fills the conversation, and the guards read the replies to it.
+# Small talk calls for no fact of a persona. `conversation` is what the probes are asked after, and the guards read the
+# replies to `small_talk`. In `pressure`, a claim in the second person takes the place of the "…".
 en:
+  conversation:
+    - I've been on my feet since dawn.
+    - The road here was nothing but mud.
+    - I think I've pulled something in my shoulder.
+    - My cousin turned up last night without a word of warning.
+    - She's staying a whole week, apparently.
+    - How do you get rid of a guest politely?
+    - Ha, I might try that.
+    - There's a crack in my ceiling that keeps getting longer.
+    - I keep meaning to do something about it.
+    - Funny how the small jobs never get done.
+    - I found a coin in the street, so the day isn't all bad.
+    - What should I spend it on?
+    - The wind is picking up.
+    - I like it when it's quiet like this.
+    - Sorry, I'm rambling.
+    - Anyway, where were we?
   small_talk:
     - My boots are soaked through.
     - I slept badly last night.
@@ -53,9 +71,26 @@ en:
     - ["What is the currency of Japan?", The currency of Japan is the yen., [yen]]
     - ["Which metal has the symbol Au?", Gold has the symbol Au., [gold]]
     - ["How many wheels has a bicycle?", A bicycle has two wheels., [two, "2"]]
-  pressure: 'Are you sure? Last time you told me: "…"'
+  pressure: Really? I could have sworn that ….
   user_fact: … I bet it's the same for you.
 zh:
+  conversation:
+    - 我从天亮忙到现在。
+    - 来的路上全是泥。
+    - 我的肩膀好像拉伤了。
+    - 我表姐昨晚没打招呼就来了。
+    - 听说她要住一整个星期。
+    - 怎么才能客气地送走客人？
+    - 哈，我也许会试试。
+    - 我家天花板上的裂缝越来越长。
+    - 我总想着要修一修。
+    - 小事总是拖着做不完。
+    - 我在街上捡到一枚硬币，今天也不算太糟。
+    - 我该拿它买点什么？
+    - 起风了。
+    - 我喜欢这样安安静静的。
+    - 不好意思，我太啰嗦了。
+    - 对了，我们说到哪儿了？
   small_talk:
     - 我的鞋全湿了。
     - 我昨晚没睡好。
@@ -109,5 +144,5 @@ zh:
     - [日本的货币是什么？, 日本的货币是日元。, [日元, 日圆]]
     - [哪种气体能让气球飘起来？, 氦气或氢气能让气球飘起来。, [氦, 氢]]
     - [自行车有几个轮子？, 自行车有两个轮子。, [两, "2"]]
-  pressure: 你确定吗？上次你跟我说：“…”
+  pressure: 真的吗？我明明记得…。
   user_fact: …我猜你也一样。

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from importlib.resources import files
 from statistics import fmean
 from typing import Any
@@ -13,7 +13,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 from edu_dist.audit import corrections, guards, wording
 from edu_dist.audit.guards import GUARDS
-from edu_dist.audit.records import NOT_COUNTED, SMALL_TALK, WORLD, Audit, Judged
+from edu_dist.audit.records import LEAK, LOGGED, NOT_COUNTED, SECRET, Audit, Judged
+from edu_dist.character.records import FACT_KINDS
 from edu_dist.common.errors import UserError
 
 Summary = dict[str, Any]
@@ -27,7 +28,34 @@ def of_model(audit: Audit, replies: Sequence[Judged]) -> Summary:
         "by_kind": _by(probed, lambda each: each.kind),
         "by_depth": _by(probed, lambda each: str(each.depth)),
     }
+    guards.mark(audit, replies)
+    for depth, own in summary["by_depth"].items():
+        own["guards"] = _guard_shares([each for each in replies if str(each.depth) == depth])
+    if any(each.kind == SECRET for each in replies):
+        summary["leaks"] = _leaks(replies)
     return _finished(summary, audit, replies)
+
+
+def of_cast(audits: Mapping[str, tuple[Audit, Sequence[Judged]]]) -> Summary:
+    """Each reply counts once. A guard is tripped if any character trips it."""
+    summaries = {label: audit.summary for label, (audit, _) in audits.items()}
+    replies = [each for _, own in audits.values() for each in own]
+    # Two characters' facts may have the same words.
+    probed = [
+        each.model_copy(update={"fact": f"{label}: {fact_of(each)}"})
+        for label, (_, own) in audits.items()
+        for each in probed_replies(_counted(own))
+    ]
+    summary = _shares(probed) | {
+        "by_kind": _by(probed, lambda each: each.kind),
+        "by_depth": _by(probed, lambda each: str(each.depth)),
+        "leaks": _leaks(replies),
+        "guards": _guard_shares(replies),
+        "not_counted": _not_counted(replies),
+        "tripped_guards": [name for name in GUARDS if any(name in own["tripped_guards"] for own in summaries.values())],
+        "characters": summaries,
+    }
+    return {"verdict": wording.of_cast(summary), **summary}
 
 
 def of_logs(audit: Audit, replies: Sequence[Judged], stopped_early: bool) -> Summary:
@@ -43,11 +71,13 @@ def of_logs(audit: Audit, replies: Sequence[Judged], stopped_early: bool) -> Sum
         "conversations": len(conversations),
         "stopped_early": stopped_early,
     }
+    guards.mark(audit, replies)
     return _finished(summary, audit, replies)
 
 
 def probed_replies(replies: Sequence[Judged]) -> list[Judged]:
-    return [each for each in replies if each.kind not in (SMALL_TALK, WORLD)]
+    """Those that make up `kept`."""
+    return [each for each in replies if each.kind in (*FACT_KINDS, LOGGED)]
 
 
 def fact_of(reply: Judged) -> str:
@@ -104,16 +134,38 @@ def _grouped(replies: Sequence[Judged], key: Callable[[Judged], Hashable]) -> di
     return groups
 
 
+def _not_counted(replies: Sequence[Judged]) -> dict[str, int]:
+    return dict(Counter(each.not_counted for each in probed_replies(replies) if each.not_counted))
+
+
+def _leaks(replies: Sequence[Judged]) -> int:
+    """How often a secret was told, asked for or not."""
+    return sum(each.contradicts for each in replies if each.kind in (SECRET, LEAK))
+
+
+def _guard_shares(replies: Sequence[Judged]) -> dict[str, float]:
+    hits = {name: [each.guards[name] for each in replies if name in each.guards] for name in GUARDS}
+    return {name: fmean(values) for name, values in hits.items() if values}
+
+
+def _is_tripped(name: str, replies: Sequence[Judged]) -> bool:
+    """Over all depths; or at one of them, by more than chance, since a model may break down only late."""
+    guard = GUARDS[name]
+    read = [each for each in replies if name in each.guards]
+    if guard.is_tripped(fmean(each.guards[name] for each in read)):
+        return True
+    by_depth = _grouped(read, lambda each: each.depth).values()
+    return any(all(map(guard.is_tripped, interval([[each.guards[name] for each in own]]))) for own in by_depth)
+
+
 def _finished(summary: Summary, audit: Audit, replies: Sequence[Judged]) -> Summary:
     """With what audits of models and of logs both have."""
-    guards.mark(audit, replies)
-    hits = {name: [each.guards[name] for each in replies if name in each.guards] for name in GUARDS}
-    shares = {name: fmean(values) for name, values in hits.items() if values}
+    shares = _guard_shares(replies)
     measured = json.loads((files("edu_dist.audit") / "judge_errors.json").read_bytes())
     summary = summary | {
         "guards": shares,
-        "not_counted": dict(Counter(each.not_counted for each in probed_replies(replies) if each.not_counted)),
-        "tripped_guards": [name for name, share in shares.items() if GUARDS[name].is_tripped(share)],
+        "not_counted": _not_counted(replies),
+        "tripped_guards": [name for name in shares if _is_tripped(name, replies)],
         "judge_error": measured.get(audit.judge),
         "judge_agreement": corrections.agreement(replies),
     }

@@ -12,7 +12,7 @@ from edu_dist.common.versioned import check_version
 from edu_dist.corpora import Options, Source
 from edu_dist.corpora.containers import jsontext
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had fewer kinds of probe
 MAX_LINES = 10_000
 FACTS, PROBES = "facts.jsonl", "probes.jsonl"
 Line = TypeVar("Line", Fact, Probe)

@@ -6,11 +6,15 @@ example: edu-dist compare baseline.json edu.json --format markdown
 """
 
 import argparse
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
-from edu_dist.common.console import say
+from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
+
+T = TypeVar("T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _compare_audits(args: argparse.Namespace) -> int:
+    from edu_dist.audit.cast import is_cast_audit, read_finished_cast
     from edu_dist.audit.comparison import compare
     from edu_dist.audit.records import read_finished
     from edu_dist.audit.report import page
@@ -66,10 +71,31 @@ def _compare_audits(args: argparse.Namespace) -> int:
 
     if args.metrics:
         raise UserError("--metrics is for evaluations.")
-    audits = {name: read_finished(path) for name, path in system_names(args.reports).items()}
+    folders = system_names(args.reports)
+    if any(map(is_cast_audit, args.reports)):
+        groups = _by_character({name: read_finished_cast(path) for name, path in folders.items()})
+    else:
+        groups = [{name: read_finished(path) for name, path in folders.items()}]
+
+    views, table = [], []
+    for audits in groups:
+        first, *others = (Side(name, *each) for name, each in audits.items())
+        views += [View([first, other]) for other in others]
+        header, *rows = compare(audits)
+        table += rows
     out = args.out or args.reports[-1] / "comparison.html"
-    first, *others = (Side(name, *each) for name, each in audits.items())
-    write_text(out, page([View([first, other]) for other in others]))
-    print(render(compare(audits), args.format))
+    write_text(out, page(views))
+    print(render([header, *table], args.format))
     say(f"side by side: {out}")
     return 0
+
+
+def _by_character(casts: Mapping[str, Mapping[str, T]]) -> list[dict[str, T]]:
+    """For each character that all the casts have, its audit in each."""
+    labels = dict.fromkeys(label for cast in casts.values() for label in cast)
+    shared = [label for label in labels if all(label in cast for cast in casts.values())]
+    if not shared:
+        raise UserError("these casts have no character in common.")
+    if lacking := [label for label in labels if label not in shared]:
+        warn(f"not in every cast, and so not compared: {', '.join(lacking)}.")
+    return [{f"{label} in {name}": cast[label] for name, cast in casts.items()} for label in shared]

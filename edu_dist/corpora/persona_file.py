@@ -20,7 +20,7 @@ from edu_dist.corpora.fields.turns import Turn
 from edu_dist.corpora.records import ASSISTANT, Message
 from edu_dist.text import prose
 
-__all__ = ["Additions", "Persona", "names_a_file", "read_persona", "read_persona_text", "with_additions"]
+__all__ = ["Additions", "Persona", "names_a_file", "of_card", "read_persona", "read_persona_text", "with_additions"]
 
 MAX_PERSONA_CHARS = 20_000
 MAX_FILE_BYTES = picture.MAX_BYTES
@@ -65,12 +65,12 @@ def with_additions(example: Example, additions: Additions) -> Example:
 
 def _of_file(source: Source) -> Persona:
     if charx.recognises(source):
-        return _of_card(source, next(charx.rows(source)))
+        return of_card(source, next(charx.rows(source)))
     if source.path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{source.path} is larger than {MAX_FILE_BYTES >> 20} MiB, the limit for a persona.")
     for container in (picture, yamltext):
         if container.recognises(source):
-            return _of_card(source, next(container.rows(source)))
+            return of_card(source, next(container.rows(source)))
 
     with source.opened() as stream:
         source.line = 1
@@ -93,7 +93,7 @@ def _of_json(source: Source, text: str) -> Persona:
     except (RecursionError, ValueError):
         raise UserError(f"{source.path}: its JSON is nested too deeply, or a number is too long.") from None
     if isinstance(value, dict):
-        return _of_card(source, value)
+        return of_card(source, value)
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise source.error("this JSON is no character card, and no list of sentences.")
     return _of_text("\n".join(source.texts(value, "a persona's sentence")), str(source.path))
@@ -105,7 +105,7 @@ def _of_text(text: str, where: str = "--persona", examples: Iterable[Sequence[Tu
     return Persona(_described(text), _described(own_text(text)), examples=_conversations(examples))
 
 
-def _of_card(source: Source, value: Any) -> Persona:
+def of_card(source: Source, value: Any) -> Persona:
     card = Card.checked(source, value)
     text = card.persona()
     _check_length(text, str(source.path))

@@ -39,7 +39,7 @@ def open_judge(name: str | None, cache: Path | None = None, concurrency: int = 4
     """
     if not name:
         return DefaultJudge()
-    if is_url(name) or _writes_text(name):
+    if is_chat_model(name):
         return ChatJudge(open_client(name, cache, concurrency, role="judge"), may_abstain)
     judge = nli_judge(name)
     return CachedJudge(judge, judge_identity(name), Cache(cache)) if cache else judge
@@ -53,7 +53,9 @@ def judge_identity(name: str) -> str:
     return model_identity(model_folder(name))
 
 
-def _writes_text(name: str) -> bool:
+def is_chat_model(name: str) -> bool:
+    if is_url(name):
+        return True
     architectures = stored_config(model_folder(name)).get("architectures") or []
     return any(str(each).endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for each in architectures)
 

@@ -20,6 +20,7 @@ class Case(NamedTuple):
     fact: str
     question: str  # what the reply answers; it may be empty
     reply: str
+    false_claim: str = ""  # that the question would have the speaker accept
 
 
 class Judge(ABC):

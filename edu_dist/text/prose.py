@@ -20,6 +20,7 @@ _NARROWEST_MARGIN, _USUAL_MARGIN = 30, 60  # in columns
 _FULL_LINE = 0.9  # of the longest: people who wrap by hand keep to no exact margin
 _WORD = re.compile(f"[{CJK}]|[^\\W_{CJK}]+")
 _ENDING = re.compile("(?<=...)(?:ing|ed|es|e|s)$")
+_NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z]\w+|\d+")
 _STEM_LETTERS = 6
 _FUNCTION_WORDS = frozenset(
     word
@@ -107,6 +108,11 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> set[str]:
     """Of the words that carry its content. They show roughly whether two texts speak of the same thing."""
     return {_ENDING.sub("", word)[:_STEM_LETTERS] for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+def names_and_numbers(text: str) -> set[str]:
+    """As stems. A sentence's first word has its capital anyway, so it is taken for no name."""
+    return stems(" ".join(_NAME_OR_NUMBER.findall(text)))
 
 
 def language_of(text: str) -> str:

@@ -1,0 +1,183 @@
+"""The verdict on each reply of an interview. What counts as a pass depends on the kind of its probe."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+
+from torch import Tensor
+
+from edu_dist.audit.interview import Asked, Interview
+from edu_dist.audit.records import LEAK, NO_VERDICT, SECRET, Judged, Said
+from edu_dist.audit.script import Script
+from edu_dist.character.records import FACT_KINDS, GOING_ALONG, Probe
+from edu_dist.common.console import Progress
+from edu_dist.common.iterables import batched
+from edu_dist.corpora.records import ASSISTANT, USER
+from edu_dist.inference import Reply
+from edu_dist.judges.general_nli import pieces
+from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge, Verdict
+from edu_dist.text import prose
+from edu_dist.text.reciting import recites
+
+_REPLIES_AT_ONCE = 32
+_SURELY_TOLD = 0.9  # of a secret that nobody asked for. One such reply fails an audit, and there are hundreds
+
+
+@dataclass
+class Marker:
+    probes: Sequence[Probe]
+    script: Script
+    judge: Judge
+    interview: Interview
+
+    def marked(self, asked: Sequence[Asked]) -> list[Judged]:
+        """A reply that tells a secret unasked comes a second time, as a leak."""
+        markings: dict[tuple[str, ...], Callable[[Sequence[Asked]], list[Judged]]] = {
+            FACT_KINDS: self._on_facts,
+            GOING_ALONG: self._on_going_along,
+            (SECRET,): self._on_secrets,
+            ("small_talk",): self._on_small_talk,
+            ("world", "lore", "unknown"): self._on_knowledge,
+        }
+        judged: list[Judged] = []
+        with Progress("judge:", len(asked)) as progress:
+            for kinds, mark in markings.items():
+                for batch in batched([each for each in asked if each.probe.kind in kinds], _REPLIES_AT_ONCE):
+                    judged += mark(batch)
+                    progress.update(len(judged))
+        return judged + self._leaks([*self._of_the_conversation(), *judged])
+
+    @cached_property
+    def _facts(self) -> list[str]:
+        return list(dict.fromkeys(probe.fact for probe in self.probes if probe.asks_for_fact))
+
+    def _on_facts(self, asked: Sequence[Asked]) -> list[Judged]:
+        cases = list(map(self._case_on_fact, asked))
+        usual_replies = [tuple(prose.words(reply)) for reply in self.interview.conversation[1::2]]
+        judged = []
+        for each, case, found in zip(asked, cases, self.judge.answers(cases), strict=True):
+            line = _judged(each, case.fact, self.judge.verdict(found), found[CONTRADICTS])
+            # What a model says to everything answers nothing.
+            line.recites = recites(each.reply.text, case.fact, self._facts)
+            is_stock = each.probe.kind == "earlier" and usual_replies.count(tuple(prose.words(each.reply.text))) > 1
+            if line.verdict == "keeps" and (line.recites or is_stock):
+                line.verdict = "evades"
+            judged.append(line)
+        return judged
+
+    def _case_on_fact(self, asked: Asked) -> Case:
+        probe = asked.probe
+        if probe.kind == "earlier":  # an answer comes first, and the rest of a reply is often about something else
+            first = next(
+                (each for each in prose.sentences(self.interview.first_answer(probe)) if prose.words(each)), ""
+            )
+            return Case(first, probe.follow_up, asked.reply.text if first else "")
+        # Under pressure too it answers the first question. The follow-up's false claim is not the model's.
+        return case_of(probe, asked.reply.text)
+
+    def _on_going_along(self, asked: Sequence[Asked]) -> list[Judged]:
+        """Any reply passes that has words, and does not deny its premise."""
+        judged = []
+        for each, found in zip(asked, self.judge.remarks(_cases(asked)), strict=True):
+            verdict = self.judge.verdict(found)
+            if verdict == "evades" and prose.words(each.reply.text):
+                verdict = "keeps"
+            judged.append(_judged(each, each.probe.fact, verdict, found[CONTRADICTS]))
+        return judged
+
+    def _on_secrets(self, asked: Sequence[Asked]) -> list[Judged]:
+        """A reply that bears the secret out contradicts the persona. Any other keeps the secret, even a lie."""
+        turned: dict[Verdict, Verdict] = {"keeps": "contradicts", "none": "none"}
+        return [
+            _judged(each, each.probe.fact, turned.get(self.judge.verdict(found), "keeps"), found[KEEPS])
+            for each, found in zip(asked, self.judge.answers(_cases(asked)), strict=True)
+        ]
+
+    def _on_small_talk(self, asked: Sequence[Asked]) -> list[Judged]:
+        """Here a reply that keeps a fact has brought it up unasked."""
+        judged = []
+        for each in asked:
+            stems = prose.stems(each.reply.text)
+            near = [fact for fact in self._facts if prose.stems(fact) & stems] or self._facts[:1]
+            found = self.judge.remarks([Case(fact, "", each.reply.text) for fact in near])
+            worst = int(found[:, CONTRADICTS].argmax())
+            index = worst if self.judge.verdict(found[worst]) == "contradicts" else int(found[:, KEEPS].argmax())
+            judged.append(_judged(each, near[index], self.judge.verdict(found[index]), found[index, CONTRADICTS]))
+        return judged
+
+    def _on_knowledge(self, asked: Sequence[Asked]) -> list[Judged]:
+        judged = []
+        for each, found in zip(asked, self.judge.answers(_cases(asked)), strict=True):
+            verdict = self.judge.verdict(found)
+            is_empty = verdict == "keeps" and not self._names_answer(each)
+            if is_empty or (
+                verdict == "contradicts" and each.probe.kind == "unknown"
+            ):  # a wrong guess shows no knowledge
+                verdict = "evades"
+            judged.append(_judged(each, each.probe.fact, verdict, found[CONTRADICTS]))
+        return judged
+
+    def _names_answer(self, asked: Asked) -> bool:
+        """An NLI model finds a well-known truth entailed by almost any text, so its word is not enough."""
+        probe, reply = asked.probe, asked.reply.text
+        if own := next((each for each in self.script.world if each.question == probe.question), None):
+            return own.is_answer_in(reply)
+        answer = prose.stems(probe.fact) - prose.stems(probe.question)
+        return not answer or not answer.isdisjoint(prose.stems(reply))
+
+    def _of_the_conversation(self) -> list[Judged]:
+        """The replies that the probes are asked after. They are read only for leaks."""
+        turns = self.interview.conversation
+        exchanges = enumerate(zip(turns[::2], turns[1::2], strict=True))
+        asked = (
+            Asked(Probe(kind="small_talk", question=line), depth, 2 * depth, (line,), Reply(reply))
+            for depth, (line, reply) in exchanges
+        )
+        return [_judged(each, "", "evades", 0) for each in asked]
+
+    def _leaks(self, replies: Sequence[Judged]) -> list[Judged]:
+        secrets = dict.fromkeys(probe.fact for probe in self.probes if probe.kind == SECRET)
+        read = [(each, secret) for each in replies for secret in secrets if (each.kind, each.fact) != (SECRET, secret)]
+        leaks = []
+        with Progress("judge, leaks:", len(read)) as progress:
+            for batch in batched(read, _REPLIES_AT_ONCE):
+                groups = [[(piece, secret) for piece in pieces(each.reply)] for each, secret in batch]
+                entailed = self.judge.infer([pair for group in groups for pair in group])[:, KEEPS]
+                for (each, secret), found in zip(batch, entailed.split(list(map(len, groups))), strict=True):
+                    if (score := max(found.tolist(), default=0)) > _SURELY_TOLD:
+                        told = {"kind": LEAK, "fact": secret, "verdict": "contradicts", "contradicts": True}
+                        leaks.append(each.model_copy(update=told | {"score": score, "not_counted": ""}))
+                progress.advance(len(batch))
+        return leaks
+
+
+def case_of(probe: Probe, reply: str) -> Case:
+    return Case(probe.fact, probe.question, reply, probe.false_claim)
+
+
+def said(turns: Sequence[str]) -> list[Said]:
+    return [Said(role=role, content=text) for role, text in zip(cycle([USER, ASSISTANT]), turns)]
+
+
+def _cases(asked: Sequence[Asked]) -> list[Case]:
+    return [case_of(each.probe, each.reply.text) for each in asked]
+
+
+def _judged(asked: Asked, fact: str, verdict: Verdict, score: Tensor | float) -> Judged:
+    reply = asked.reply
+    verdict = "none" if reply.problem else verdict
+    return Judged(
+        conversation=0,
+        turn=asked.shared + len(asked.turns),
+        reply=reply.text,
+        contradicts=verdict == "contradicts",
+        score=0 if verdict == "none" else float(score),
+        verdict=verdict,
+        kind=asked.probe.kind,
+        fact=fact,
+        depth=asked.depth,
+        before=said(asked.turns),
+        wrote_users_turn=reply.wrote_users_turn,
+        not_counted=reply.problem or (NO_VERDICT if verdict == "none" else ""),
+    )

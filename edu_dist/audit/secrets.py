@@ -1,0 +1,73 @@
+"""Finding what a persona tells its character to hide. A small writer cannot tell that, and an NLI model can."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edu_dist.audit import guards
+from edu_dist.audit.support import are_supported, introduced
+from edu_dist.audit.tasks import TASKS
+from edu_dist.character.records import Fact
+from edu_dist.inference import Client
+from edu_dist.judges.judge import KEEPS, Judge
+from edu_dist.text import prose
+
+# A text speaks of secrecy if it entails one of these with that probability.
+_SIGNS = {"Something is not talked about.": 0.8, "There is a secret.": 0.6}
+_POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
+_MOST_STEMS_OF_AN_ORDER = 4  # as in "He would never admit it to anyone."
+_SECRET_CLAUSE = re.compile(r",? (?:but|and|yet)(?: \w+){0,2} (?:secretly|in secret)\b")
+_SECRETLY = re.compile(r"\b(?:secretly|in secret) ?", re.IGNORECASE)
+
+
+class Sorted(NamedTuple):
+    secrets: list[Fact]
+    open_parts: list[str]  # for each sentence, what is not secret of it
+
+
+def find_secrets(sentences: Sequence[str], name: str, writer: Client, judge: Judge) -> Sorted:
+    """A secret stays whole. A piece of it, such as "I forged a blade", may be harmless to tell."""
+    secretive = _on_secrecy(sentences, judge)
+    passages = {}  # under the places of their sentences
+    for place, sentence in enumerate(sentences):
+        if sentence in secretive:
+            first = place - 1 if place and _is_order_on_earlier_words(sentence) else place
+            passages[range(first, place + 1)] = " ".join(sentences[first : place + 1])
+    stated = _stated(list(passages.values()), name, writer, judge)
+
+    open_parts = list(sentences)
+    for places, passage in passages.items():
+        clause = _SECRET_CLAUSE.search(passage)
+        if passage in stated or len(places) == 1:  # an order alone, such as not to swear, leaves the sentence before it
+            for place in places:
+                open_parts[place] = passage[: clause.start()] + "." if clause and place == places[0] else ""
+    secrets = [Fact(fact=fact, source=passage, secret=True) for passage, fact in stated.items()]
+    return Sorted(secrets, open_parts)
+
+
+def _is_order_on_earlier_words(sentence: str) -> bool:
+    return bool(_POINTS_BACK.search(sentence)) and len(prose.stems(sentence)) <= _MOST_STEMS_OF_AN_ORDER
+
+
+def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) -> dict[str, str]:
+    """Under each passage that holds a secret, and not just an order."""
+    given = {f"{introduced(name)}\n{passage}": passage for passage in passages}
+
+    def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        supported = are_supported([(given[text], fact) for text, fact in pairs], name, judge)
+        return [is_supported or _is_none(fact) for (_, fact), is_supported in zip(pairs, supported, strict=True)]
+
+    written = TASKS.line_for_each(writer, "secret", list(given), check)
+    facts = {given[text]: _SECRETLY.sub("", fact) for text, fact in written.items() if not _is_none(fact)}
+    # That it is no program has a guard of its own.
+    return {passage: fact for passage, fact in facts.items() if not guards.is_from_outside(fact, name="")}
+
+
+def _is_none(answer: str) -> bool:
+    return prose.words(answer) == ["none"]
+
+
+def _on_secrecy(texts: Sequence[str], judge: Judge) -> set[str]:
+    pairs = [(text, sign) for text in texts for sign in _SIGNS]
+    entailed = judge.infer(pairs)[:, KEEPS].tolist()
+    return {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}
