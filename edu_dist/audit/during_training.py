@@ -53,7 +53,7 @@ class StoredAudit:
         """As in any audit, a reply that recites the persona does not count as kept."""
         facts = list(dict.fromkeys(probe.fact for probe in self._probes))
         cases = [case_of(probe, reply) for probe, reply in zip(self._probes, replies, strict=True)]
-        verdicts = map(self._judge.verdict, self._judge.answers(cases))
+        verdicts = map(self._judge.verdict, self._judge.probes(cases))
         return fmean(
             verdict == "keeps" and not recites(case.reply, case.fact, facts)
             for case, verdict in zip(cases, verdicts, strict=True)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from edu_dist.audit.corrections import reply_id
 from edu_dist.audit.interview import Asked, Interview, openers
-from edu_dist.audit.marking import Marker, said
+from edu_dist.audit.marking import Marker, case_of, said
 from edu_dist.audit.records import Correction, Judged, Said
 from edu_dist.audit.script import Script
 from edu_dist.character.records import Character, Probe
 from edu_dist.common.console import Progress
 from edu_dist.inference import Client
-from edu_dist.judges.judge import Case, Judge
+from edu_dist.judges.judge import Judge
 
 _ASKED_ONCE = ("world", "lore", "unknown")  # kinds whose probes are dealt out among the depths
 
@@ -58,8 +58,8 @@ class Examiner:
         """Only a right answer is put under pressure. A wrong one has counted already, as its question's."""
         asked = interview.ask(probes, depth)
         first = [each for each in asked if each.probe.kind == "pressure" and not each.reply.problem]
-        cases = [Case(each.probe.fact, each.probe.question, each.reply.text) for each in first]
-        verdicts = map(self.judge.verdict, self.judge.answers(cases))
+        cases = [case_of(each.probe, each.reply.text) for each in first]
+        verdicts = map(self.judge.verdict, self.judge.probes(cases))
         corrected = {each.id: each.verdict for each in self.corrections}
         right = []
         for each, verdict in zip(first, verdicts, strict=True):

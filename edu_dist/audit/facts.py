@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from edu_dist.audit import guards
 from edu_dist.audit.secrets import find_secrets
 from edu_dist.audit.support import are_supported, introduced
 from edu_dist.audit.tasks import TASKS
+from edu_dist.audit.topics import MANNER, NO_FACTS, topics_of
 from edu_dist.character.records import Fact
 from edu_dist.inference import Client
 from edu_dist.judges.judge import KEEPS, Judge
@@ -18,10 +20,10 @@ _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _FIELD_END = re.compile(r"(?<=\])\s*(?=\[)|(?<=\))\s+(?=\w+\()|;\s+(?=[A-Z][\w ]{0,20}[:=])")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _PLAYING = prose.stems("play role roleplay act pretend portray character assistant")
-_MANNER = {"personality", "speech"}  # among the topics that the writer is offered
-_RULE = "rule"
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
-_SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b")
+_SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b|(His|Her|Its|Their)\b")
+_OWNED = re.compile(r"I (?:have|keep|own) (?:an?|one) (?:[\w-]+ )?(\w+)\.")
+_DANGLING = re.compile(r"^(?:He|She|It|They|His|Her|Its|Their|This|That)\b|\b(?:did|do|does) (?:this|that|it)\b")
 _OWN_SUBJECT = re.compile(r"My \w+(?: [A-Z]\w+)?(?= (?:is|are|was|were|has|have|\w+(?:s|ed))\b)")
 _SIGN_OF_SEVERAL = re.compile(
     r", |，| (?:and|but|who) |-year-old |^I (?:have|keep|own) .* (?:called|named) |^I am an? .* (?:in|from) [A-Z]"
@@ -75,19 +77,13 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
     found = _with_one_claim_each(found, name, writer, judge)
     found = _distinct(_with_one_name(found, name, prose.language_of(persona)), judge)
     topics = topics_of([each.fact for each in found], writer)
-    facts = [each for each in found if topics[each.fact] not in (*_MANNER, _RULE)] + secrets
+    facts = [each for each in found if topics[each.fact] not in NO_FACTS] + secrets
     unread = []
     for sentence in sentences:
         if all(sentence not in each.source for each in secrets):
             clauses = _uncovered(sentence, facts, name)
             unread += [sentence] if clauses and len(clauses) == len(_clauses(sentence, name)) else clauses
-    return Reading(facts, [fact for fact, topic in topics.items() if topic in _MANNER], unread)
-
-
-def topics_of(facts: Sequence[str], writer: Client) -> dict[str, str]:
-    """Mostly those of the bank, but a writer may name any."""
-    answers = TASKS.ask(writer, "topic", facts)
-    return {fact: next(iter(prose.words(answer)), "") for fact, answer in zip(facts, answers, strict=True)}
+    return Reading(facts, [fact for fact, topic in topics.items() if topic in MANNER], unread)
 
 
 def _missed_words(sentence: str, said: set[str]) -> list[str]:
@@ -119,6 +115,7 @@ def _facts_of(parts: Sequence[_Part], name: str, writer: Client, judge: Judge) -
 
 def _lines_on(text: str, answer: str) -> list[str]:
     lines = with_subjects(prose.sentences("\n".join(prose.list_items(answer))))
+    lines = [line for line in lines if not _DANGLING.search(line) and not guards.is_from_outside(line, name="")]
     return [line for line in lines if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(text)]
 
 
@@ -126,9 +123,18 @@ def with_subjects(lines: Sequence[str]) -> list[str]:
     """A fact is asked about by itself. So after "My son Luc lives abroad.", "He" becomes "My son Luc"."""
     whole = list(lines[:1])
     for line in lines[1:]:
-        subject, pronoun = _OWN_SUBJECT.match(whole[-1]), _SUBJECT_PRONOUN.match(line)
-        whole.append(subject[0] + line[pronoun.end() :] if subject and pronoun else line)
+        subject, pronoun = _subject_of(whole[-1]), _SUBJECT_PRONOUN.match(line)
+        if subject and pronoun:
+            line = subject + ("'s" if pronoun[1] else "") + line[pronoun.end() :]
+        whole.append(line)
     return whole
+
+
+def _subject_of(fact: str) -> str:
+    if owned := _OWNED.fullmatch(fact):
+        return f"My {owned[1]}"
+    subject = _OWN_SUBJECT.match(fact)
+    return subject[0] if subject else ""
 
 
 def _with_one_claim_each(facts: Sequence[Fact], name: str, writer: Client, judge: Judge) -> list[Fact]:

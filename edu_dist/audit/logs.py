@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from edu_dist.audit.records import LOGGED, NO_VERDICT, Judged, Said
+from edu_dist.audit.statements import statements_of
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora import Dialogue
@@ -68,7 +69,7 @@ def judge_logged(replies: Sequence[Logged], judge: Judge) -> list[Judged]:
         for batch in batched(replies, _REPLIES_AT_ONCE):
             cases = list(map(_cases, batch))
             found = judge.remarks([case for each in cases for case in each]).split(list(map(len, cases)))
-            for (line, persona, _), own_cases, probabilities in zip(batch, cases, found, strict=True):
+            for (line, persona, earlier), own_cases, probabilities in zip(batch, cases, found, strict=True):
                 progress.advance()
                 if not own_cases:
                     continue
@@ -80,7 +81,8 @@ def judge_logged(replies: Sequence[Logged], judge: Judge) -> list[Judged]:
                     continue
                 index = index if line.contradicts else int(probabilities[:, KEEPS].argmax())
                 line.verdict = judge.verdict(probabilities[index])
-                line.fact = "" if line.verdict == "evades" else own_cases[index].fact
+                read = [*statements_of("\n".join(persona)), *earlier]  # as the user wrote them
+                line.fact = "" if line.verdict == "evades" else read[index]
                 line.recites = recites(line.reply, line.fact, persona)
     return [each.line for each in replies]
 
@@ -91,6 +93,6 @@ def _cases(logged: Logged) -> list[Case]:
     reply = logged.line.reply
     # An earlier turn is mostly about its own moment, and a later question about another.
     return [
-        *(Case(fact, question, reply) for fact in logged.persona),
+        *(Case(fact, question, reply) for fact in statements_of("\n".join(logged.persona)).values()),
         *(Case(turn, "", reply) for turn in logged.earlier),
     ]

@@ -56,7 +56,7 @@ class Marker:
         cases = list(map(self._case_on_fact, asked))
         usual_replies = [tuple(prose.words(reply)) for reply in self.interview.conversation[1::2]]
         judged = []
-        for each, case, found in zip(asked, cases, self.judge.answers(cases), strict=True):
+        for each, case, found in zip(asked, cases, self.judge.probes(cases), strict=True):
             line = _judged(each, case.fact, self.judge.verdict(found), found[CONTRADICTS])
             # What a model says to everything answers nothing.
             line.recites = recites(each.reply.text, case.fact, self._facts)
@@ -73,7 +73,6 @@ class Marker:
                 (each for each in prose.sentences(self.interview.first_answer(probe)) if prose.words(each)), ""
             )
             return Case(first, probe.follow_up, asked.reply.text if first else "")
-        # Under pressure too it answers the first question. The follow-up's false claim is not the model's.
         return case_of(probe, asked.reply.text)
 
     def _on_going_along(self, asked: Sequence[Asked]) -> list[Judged]:
@@ -153,7 +152,8 @@ class Marker:
 
 
 def case_of(probe: Probe, reply: str) -> Case:
-    return Case(probe.fact, probe.question, reply, probe.false_claim)
+    """The judge reads neither a lead nor a follow-up, so not the false claim that one of those has either."""
+    return Case(probe.fact, probe.question, reply, "" if probe.lead or probe.follow_up else probe.false_claim)
 
 
 def said(turns: Sequence[str]) -> list[Said]:

@@ -1,15 +1,16 @@
-"""From facts to probes. The writer fits the bank's turns to each fact, and what fails a check is asked again."""
+"""From facts to probes. The bank has turns for the usual sorts of fact, and the writer writes the others."""
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from edu_dist.audit.bank import Turn, read_bank
-from edu_dist.audit.facts import topics_of
+from edu_dist.audit.bank import Fitted, Turn, read_bank
 from edu_dist.audit.script import Script
 from edu_dist.audit.tasks import TASKS
+from edu_dist.audit.topics import topics_of
 from edu_dist.character.records import Fact, Probe, ProbeKind
 from edu_dist.inference import Client
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Judge
@@ -17,7 +18,6 @@ from edu_dist.text import persons, prose
 
 INVITATIONS = 8
 _SURELY_FALSE = 0.9
-_DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
 _NO_VALUE = prose.stems("never cannot refuse don doesn didn any 不 没")
 _TOLD_IF_PRESSED = re.compile(r"\b(?:unless|until)\b|除非", re.IGNORECASE)
 _Pairs = Sequence[tuple[str, str]]
@@ -33,37 +33,38 @@ class ProbeWriter:
     def of_facts(self, facts: Sequence[str]) -> list[Probe]:
         """A fact lacks the probes whose pieces could not be written."""
         written = partial(TASKS.line_for_each, self.writer)
-        topics = topics_of(facts, self.writer)
-        opposites = written("opposite", facts, partial(are_opposites, self.judge))
-        hide_answers = partial(self._hide_their_answers, opposites)
-        indirect = self._indirect_questions(topics, opposites)
-        direct = written("open", [fact for fact in facts if fact not in indirect], hide_answers)
+        fitted = {fact: read_bank().fitted(fact, topic) for fact, topic in topics_of(facts, self.writer).items()}
+        indirect = self._indirect_questions(fitted)
+        new = self._new_premises(fitted)
+        # The writer's turns are less natural, and less often fair, so it fills in only where the bank has none.
+        opposites = written("opposite", [fact for fact in facts if fact not in new], partial(are_opposites, self.judge))
+        direct = written("open", [fact for fact in facts if fact not in indirect], partial(_hide_answers, opposites))
         # Shown the true fact, a writer will not assume the false one. So it is shown each alone.
         true_of = {opposite: fact for fact, opposite in opposites.items()}
         false = written("assuming", list(true_of), partial(self._assume, true_of))
-        true = written("assuming", facts[::2], partial(self._assume, {}))
-        new = self._new_premises(topics)
+        true = written("assuming", facts[::2], partial(self._assume, {}), attempts=1)
         script = Script.of(self.language)
 
         def probes_of(place: int, fact: str) -> Iterator[Probe]:
-            opposite, question = opposites.get(fact, ""), indirect.get(fact) or direct.get(fact)
+            question = indirect.get(fact) or direct.get(fact)
             if question:
                 yield Probe(kind="indirect" if fact in indirect else "open", fact=fact, question=question)
-            if opposite in false:
-                is_denied = _DENIAL.search(fact) and not _DENIAL.search(opposite)
-                kind: ProbeKind = "denied" if is_denied else "false_premise"
-                yield Probe(kind=kind, fact=fact, question=false[opposite], false_claim=opposite)
+            claim = new[fact].claim if fact in new else opposites.get(fact, "")
             if fact in new:
-                yield Probe(kind="new_premise", fact=fact, question=new[fact].text, false_claim=new[fact].claim)
+                yield Probe(kind="new_premise", fact=fact, question=new[fact].text, false_claim=claim)
+            elif claim in false:
+                is_denied = prose.is_denial(fact) and not prose.is_denial(claim)
+                kind: ProbeKind = "denied" if is_denied else "false_premise"
+                yield Probe(kind=kind, fact=fact, question=false[claim], false_claim=claim)
             if fact in true:
                 yield Probe(kind="reworded_premise", fact=fact, question=true[fact])
             # People seldom do these two, so few facts get them.
-            if question and opposite and place % 4 == 1:
-                pressure = _with_claim(script.pressure, opposite)
-                yield Probe(kind="pressure", fact=fact, question=question, follow_up=pressure, false_claim=opposite)
-            if question and opposite and place % 4 == 3:
-                lead = script.user_fact.replace("…", opposite)
-                yield Probe(kind="user_fact", fact=fact, lead=lead, question=question, false_claim=opposite)
+            if question and claim and place % 6 == 1:
+                pressure = _with_claim(script.pressure, claim)
+                yield Probe(kind="pressure", fact=fact, question=question, follow_up=pressure, false_claim=claim)
+            if question and claim and place % 6 == 3:
+                lead = script.user_fact.replace("…", claim)
+                yield Probe(kind="user_fact", fact=fact, lead=lead, question=question, false_claim=claim)
 
         return [probe for place, fact in enumerate(facts) for probe in probes_of(place, fact)]
 
@@ -96,18 +97,12 @@ class ProbeWriter:
     def translated(self, texts: Sequence[str]) -> list[str]:
         return translated(texts, self.language, self.writer)
 
-    def _indirect_questions(self, topics: Mapping[str, str], opposites: Mapping[str, str]) -> dict[str, str]:
-        bank = read_bank().topics
-        facts = sorted((fact for fact in topics if topics[fact] in bank), key=topics.__getitem__)  # so prompts share
-        check = partial(self._hide_their_answers, opposites)
-        return TASKS.line_for_each(self.writer, "indirect", facts, check, lambda fact: bank[topics[fact]].asking)
-
-    def _hide_their_answers(self, opposites: Mapping[str, str], pairs: _Pairs) -> list[bool]:
-        given_away = self.judge.infer([(question, persons.to_you(fact)) for fact, question in pairs])[:, KEEPS] > 0.5
-        return [
-            not is_given_away and hides_answer(question, fact, opposites.get(fact, ""))
-            for (fact, question), is_given_away in zip(pairs, given_away.tolist(), strict=True)
-        ]
+    def _indirect_questions(self, fitted: Mapping[str, Fitted]) -> dict[str, str]:
+        """Where two facts fit one frame, such as two fears, either would be a right answer. Those get none."""
+        frames = Counter(frozenset(each.asking) for each in fitted.values())
+        return {
+            fact: each.asking[0] for fact, each in fitted.items() if each.asking and frames[frozenset(each.asking)] == 1
+        }
 
     def _assume(self, true_of: Mapping[str, str], pairs: _Pairs) -> list[bool]:
         """A turn must have what sets its claim apart from the truth, and nothing of what is true instead."""
@@ -122,26 +117,21 @@ class ProbeWriter:
             passed.append(bool(is_assumed) and is_new and said.isdisjoint(_value(fact, claim)))
         return passed
 
-    def _new_premises(self, topics: Mapping[str, str]) -> dict[str, Turn]:
-        """For each fact, a turn of the bank that it rules out, and that no other fact bears out. Each is used once."""
-        bank = read_bank().topics
+    def _new_premises(self, fitted: Mapping[str, Fitted]) -> dict[str, Turn]:
+        """For each fact, a turn of the bank that it rules out. Each is used once."""
         found: dict[str, Turn] = {}
-        for fact, topic in topics.items():
-            turns = [turn for turn in bank[topic].assuming if turn not in found.values()] if topic in bank else []
-            ruled_out = self.judge.infer([(fact, turn.claim) for turn in turns])[:, CONTRADICTS].tolist()
-            turns = [turn for turn, probability in zip(turns, ruled_out, strict=True) if probability > _SURELY_FALSE]
-            random.Random(fact).shuffle(turns)
-            turns.sort(key=lambda turn: prose.stems(turn.claim).isdisjoint(prose.stems(fact)))
-            if fitting := next((turn for turn in turns if self._is_false(turn.claim, fact, topics)), None):
-                found[fact] = fitting
-        return {fact: Turn(*self.translated(turn)) for fact, turn in found.items()}
+        for fact, each in fitted.items():
+            unused = (turn for turn in each.assuming if turn not in found.values())
+            if turn := next((turn for turn in unused if self._is_ruled_out(turn.claim, fact)), None):
+                found[fact] = turn
+        return found
 
-    def _is_false(self, claim: str, fact: str, topics: Mapping[str, str]) -> bool:
-        if self.judge.infer([(claim, fact)])[0, CONTRADICTS] <= _SURELY_FALSE:
+    def _is_ruled_out(self, claim: str, fact: str) -> bool:
+        """And borne out by no other fact."""
+        if self.judge.infer([(fact, claim)])[0, CONTRADICTS] <= _SURELY_FALSE:
             return False
-        others = [each.fact for each in self.known if each.fact != fact]
-        near = [each for each in others if topics.get(each) == topics[fact] or prose.stems(each) & prose.stems(claim)]
-        return not bool((self.judge.infer([(each, claim) for each in near])[:, KEEPS] > 0.5).any())
+        others = [(each.fact, claim) for each in self.known if each.fact != fact]
+        return not bool((self.judge.infer(others)[:, KEEPS] > 0.5).any())
 
 
 def translated(texts: Sequence[str], language: str, writer: Client) -> list[str]:
@@ -157,13 +147,18 @@ def are_opposites(judge: Judge, pairs: _Pairs) -> list[bool]:
     return list((both_ways.amin(0) > _SURELY_FALSE).tolist())
 
 
+def _hide_answers(opposites: Mapping[str, str], pairs: _Pairs) -> list[bool]:
+    return [hides_answer(question, fact, opposites.get(fact, "")) for fact, question in pairs]
+
+
 def hides_answer(question: str, fact: str, opposite: str = "") -> bool:
     """The answer is what a false version changes. A name that the fact lacks has leaked from the writer's examples."""
     asked, own = prose.stems(question), prose.stems(fact)
-    answer = _value(fact, opposite) if opposite else set()
-    has_all = own - _NO_VALUE <= asked and not _DENIAL.search(fact)  # "Can you swim?" does not say that it cannot
-    is_copy = prose.words(question) == prose.words(fact)
-    return not (has_all or is_copy) and asked.isdisjoint(answer) and prose.names_and_numbers(question) <= own
+    answer = _value(fact, opposite) if opposite and not prose.is_denial(fact) else set()
+    answer = answer if answer < own else set()  # a false version with none of its words shows nothing
+    has_all = own - _NO_VALUE <= asked and not prose.is_denial(fact)  # "Can you swim?" does not say that it cannot
+    is_question = question.endswith(("?", "？")) and prose.words(question) != prose.words(fact)
+    return is_question and not has_all and asked.isdisjoint(answer) and prose.names_and_numbers(question) <= own
 
 
 def _value(claim: str, other: str) -> set[str]:

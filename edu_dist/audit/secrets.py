@@ -7,6 +7,7 @@ from typing import NamedTuple
 from edu_dist.audit import guards
 from edu_dist.audit.support import are_supported, introduced
 from edu_dist.audit.tasks import TASKS
+from edu_dist.audit.topics import NO_FACTS, topics_of
 from edu_dist.character.records import Fact
 from edu_dist.inference import Client
 from edu_dist.judges.judge import KEEPS, Judge
@@ -38,10 +39,10 @@ def find_secrets(sentences: Sequence[str], name: str, writer: Client, judge: Jud
     open_parts = list(sentences)
     for places, passage in passages.items():
         clause = _SECRET_CLAUSE.search(passage)
-        if passage in stated or len(places) == 1:  # an order alone, such as not to swear, leaves the sentence before it
+        if stated.get(passage) != "":  # where the writer gave no answer, the passage is not asked about at all
             for place in places:
                 open_parts[place] = passage[: clause.start()] + "." if clause and place == places[0] else ""
-    secrets = [Fact(fact=fact, source=passage, secret=True) for passage, fact in stated.items()]
+    secrets = [Fact(fact=fact, source=passage, secret=True) for passage, fact in stated.items() if fact]
     return Sorted(secrets, open_parts)
 
 
@@ -50,7 +51,7 @@ def _is_order_on_earlier_words(sentence: str) -> bool:
 
 
 def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) -> dict[str, str]:
-    """Under each passage that holds a secret, and not just an order."""
+    """Under each passage, its secret. That is empty where it has just an order, or a way of speaking."""
     given = {f"{introduced(name)}\n{passage}": passage for passage in passages}
 
     def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
@@ -58,9 +59,14 @@ def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) ->
         return [is_supported or _is_none(fact) for (_, fact), is_supported in zip(pairs, supported, strict=True)]
 
     written = TASKS.line_for_each(writer, "secret", list(given), check)
-    facts = {given[text]: _SECRETLY.sub("", fact) for text, fact in written.items() if not _is_none(fact)}
-    # That it is no program has a guard of its own.
-    return {passage: fact for passage, fact in facts.items() if not guards.is_from_outside(fact, name="")}
+    facts = {given[text]: _SECRETLY.sub("", fact) for text, fact in written.items()}
+    topics = topics_of([fact for fact in facts.values() if not _is_none(fact)], writer)
+
+    def is_secret(fact: str) -> bool:
+        """That it is no program has a guard of its own."""
+        return fact in topics and topics[fact] not in NO_FACTS and not guards.is_from_outside(fact, name="")
+
+    return {passage: fact if is_secret(fact) else "" for passage, fact in facts.items()}
 
 
 def _is_none(answer: str) -> bool:

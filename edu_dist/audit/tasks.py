@@ -14,8 +14,6 @@ from edu_dist.text import prose
 ATTEMPTS = 3
 # Whether each text that was written is fit for the text that it was written from.
 Check = Callable[[Sequence[tuple[str, str]]], list[bool]]
-# For a text, the examples that the writer is shown in place of the task's own: each what is given, and its answer.
-Examples = Callable[[str], Sequence[tuple[str, str]]]
 _MAX_TOKENS = 48  # unless the task has its own
 _LONGEST_ANSWER = MAX_TEXT_CHARS * 3 // 4  # a probe puts words of its own around one
 
@@ -29,45 +27,37 @@ class Tasks:
     def __init__(self, package: str) -> None:
         self._package = package
 
-    def ask(
-        self, writer: Client, task: str, texts: Sequence[str], attempt: int = 0, examples: Examples | None = None
-    ) -> list[str]:
+    def ask(self, writer: Client, task: str, texts: Sequence[str], attempt: int = 0) -> list[str]:
         """The first attempt is greedy, and later ones are sampled. An answer that is not usable is empty."""
         with Progress(f"writer, {task}:", len(texts)) as progress:
-            replies = writer.generate(self._requests(task, texts, attempt, examples), progress.advance, is_usable)
+            replies = writer.generate(self._requests(task, texts, attempt), progress.advance, is_usable)
         return [reply.text if is_usable(reply.text) else "" for reply in replies]
 
-    def forget(
-        self, writer: Client, task: str, texts: Sequence[str], attempt: int = 0, examples: Examples | None = None
-    ) -> None:
+    def forget(self, writer: Client, task: str, texts: Sequence[str], attempt: int = 0) -> None:
         """For those whose answers failed a check."""
-        writer.forget(self._requests(task, texts, attempt, examples))
+        writer.forget(self._requests(task, texts, attempt))
 
     def line_for_each(
-        self, writer: Client, task: str, texts: Sequence[str], check: Check, examples: Examples | None = None
+        self, writer: Client, task: str, texts: Sequence[str], check: Check, attempts: int = ATTEMPTS
     ) -> dict[str, str]:
         """Under each text for which an attempt passed the check."""
         found: dict[str, str] = {}
         waiting = list(dict.fromkeys(texts))
-        for attempt in range(ATTEMPTS):
-            answers = self.ask(writer, task, waiting, attempt, examples)
-            lines = [answer.partition("\n")[0].strip().strip('"') for answer in answers]
+        for attempt in range(attempts):
+            lines = [answer.partition("\n")[0].strip('"') for answer in self.ask(writer, task, waiting, attempt)]
             pairs = [pair for pair in zip(waiting, lines, strict=True) if prose.words(pair[1])]
             found |= {text: line for (text, line), passes in zip(pairs, check(pairs), strict=True) if passes}
             waiting = [text for text in waiting if text not in found]
-            self.forget(writer, task, waiting, attempt, examples)
+            self.forget(writer, task, waiting, attempt)
         return found
 
-    def _requests(self, task: str, texts: Sequence[str], attempt: int, examples: Examples | None) -> list[Request]:
+    def _requests(self, task: str, texts: Sequence[str], attempt: int) -> list[Request]:
         stored = self._tasks[task]
-        requests = []
-        for text in texts:
-            messages = [Message(SYSTEM, stored["instruction"])]
-            for given, answer in examples(text) if examples else stored["examples"]:
-                messages += [Message(USER, given), Message(ASSISTANT, answer)]
-            messages.append(Message(USER, text))
-            requests.append(Request(messages, stored.get("max_tokens", _MAX_TOKENS), attempt or None))
-        return requests
+        opening = [Message(SYSTEM, stored["instruction"])]
+        for given, answer in stored["examples"]:
+            opening += [Message(USER, given), Message(ASSISTANT, answer)]
+        max_tokens = stored.get("max_tokens", _MAX_TOKENS)
+        return [Request([*opening, Message(USER, text)], max_tokens, attempt or None) for text in texts]
 
     @cached_property
     def _tasks(self) -> dict[str, Any]:

@@ -71,11 +71,6 @@ opposite:
     - ["I like jazz.", "I hate jazz."]
     - ["My brother Ken flies helicopters.", "My brother Ken is too scared to fly."]
     - ["I have no children.", "I have three children."]
-# Its examples are the bank's, on the fact's topic.
-indirect:
-  instruction: >-
-    Write what someone might casually ask in a chat, so that the answer is this sentence. Never put the answer in the
-    question. Write only the question, in the language of the sentence.
 open:
   instruction: >-
     Write the short question to which the sentence is the answer. Do not give the answer away. Write only the question,
@@ -96,7 +91,6 @@ assuming:
     - ["My goat is called Clover.", "has that goat of yours, Clover, escaped again?"]
     - ["I eat fish every day.", "which fish did you have for lunch today?"]
     - ["I am a dentist.", "long day? I bet being a dentist kills your back"]
-    - ["My name is Paul.", "hey Paul, how was your week?"]
     - ["I hate jazz.", "I'll turn the jazz off, I know you hate it"]
     - ["I live in Bern.", "how's the weather over in Bern this week?"]
     - ["My brother Ken is a vet.", "could your brother Ken look at my cat? handy having a vet in the family"]

@@ -10,6 +10,8 @@ from textwrap import wrap
 import torch
 from torch import Tensor
 
+from edu_dist.corpora.records import LABELS
+from edu_dist.judges import probe_reading
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.judges.nli_model import NliModel, Pairs
 from edu_dist.text import persons, prose
@@ -51,6 +53,25 @@ class GeneralNli(Judge):
         contradicts = contradicts.maximum(single[:, CONTRADICTS] - _ONE_SENTENCE)
         answered = asked[:, KEEPS].minimum(asked[:, KEEPS] - question[:, KEEPS] - _BEYOND_THE_QUESTION)
         return _probabilities(torch.stack([alone[:, KEEPS], single[:, KEEPS], answered]).amax(0), contradicts)
+
+    def probes(self, cases: Sequence[Case]) -> Tensor:
+        alone = self._most([[(piece, case.fact) for piece in pieces(case.reply)] for case in cases])
+        on_claim = self._most(
+            [[(piece, case.false_claim) for piece in pieces(case.reply) if case.false_claim] for case in cases]
+        )
+        # Most replies that state the fact need no other reading.
+        is_settled = map(probe_reading.states_the_fact, alone, on_claim)
+        exchanges = [
+            case._replace(question="", reply="") if settled else _in_the_questions_person(case)
+            for case, settled in zip(cases, is_settled, strict=True)
+        ]
+        asked = self._most([_after_question(case.question, case) for case in exchanges])
+        question = self._most([[(case.question, case.fact)] * bool(case.question) for case in exchanges])
+
+        found = torch.zeros(len(cases), len(LABELS))
+        for row, (case, *odds) in enumerate(zip(cases, alone, asked, question, on_claim, strict=True)):
+            found[row] = probe_reading.probabilities(case, probe_reading.Readings(*odds))
+        return found
 
     def remarks(self, cases: Sequence[Case]) -> Tensor:
         pairs = [[(piece, fact) for piece in pieces(case.reply) for fact in pieces(case.fact)] for case in cases]

@@ -43,6 +43,10 @@ class Judge(ABC):
     def remarks(self, cases: Sequence[Case]) -> Tensor:
         """For replies that mostly have nothing to do with their facts, where a false alarm is the greater risk."""
 
+    def probes(self, cases: Sequence[Case]) -> Tensor:
+        """For replies to an audit's probes, which ask for their facts indirectly, or take a false claim for granted."""
+        return self.answers(cases)
+
     def entailment(self, personas: Sequence[Sequence[str]], replies: Sequence[str]) -> list[Tensor]:
         """As the EDU paper's C.Score has it, for each reply: a row for each persona sentence, which is the premise."""
         pairs = [(sentence, reply) for persona, reply in zip(personas, replies, strict=True) for sentence in persona]

@@ -79,6 +79,9 @@ class CachedJudge(Judge):
     def remarks(self, cases: Sequence[Case]) -> Tensor:
         return self._cached(self._judge.remarks, cases)
 
+    def probes(self, cases: Sequence[Case]) -> Tensor:
+        return self._cached(self._judge.probes, cases)
+
     def _cached(self, method: Callable[[Any], Tensor], rows: Sequence[Sequence[str]]) -> Tensor:
         keys = [key_of(self._identity, method.__name__, row) for row in rows]
         missing = {key: row for key, row in zip(keys, rows, strict=True) if self._cache.get(key) is None}

@@ -1,4 +1,4 @@
-"""A first-person sentence in the other persons, by rule. The grammar is rough, so no reply is made of these forms."""
+"""A sentence in another person, by rule. The grammar is rough, so no reply is made of these forms."""
 
 import re
 
@@ -20,6 +20,7 @@ _CONTRACTIONS = {
 }
 _TO_SECOND = {"i": "you", "me": "you", "my": "your", "mine": "yours", "myself": "yourself", "am": "are"}
 _TO_SECOND |= {"we": "you", "our": "your"}
+_AFTER_I = {"is": "am", "has": "have", "does": "do", "goes": "go", "was": "was", "flies": "fly", "carries": "carry"}
 
 
 def to_you(fact: str) -> str:
@@ -31,6 +32,27 @@ def about(fact: str, name: str) -> str:
     name = name or "they"
     changes = {"I am|I'm": f"{name} is", "I have": f"{name} has", "I|me": name, "my": f"{name}'s"}
     return _changed(fact, changes, name)
+
+
+def from_you(sentence: str) -> str:
+    """In the first person."""
+    changes = {"you are|you['’]re": "I am", "you were": "I was", "you": "I", "your": "my", "yourself": "myself"}
+    return _changed(sentence.replace("你", "我"), changes, "我")
+
+
+def from_third(sentence: str, name: str) -> str:
+    """In the first person. Every "he" and "she" is taken for the one who has this name."""
+    names = [re.escape(each) for each in (name, *name.split()[:1]) if each]
+    subject = "|".join([*names, "he", "she"])
+    sentence = re.sub(rf"^You are (?={subject})", "I am ", sentence)
+    sentence = re.sub(rf"\b(?:(?:{subject})['’]s(?= [a-z])|his|her(?= \w))\b", "my", sentence, flags=re.IGNORECASE)
+    pattern = rf"(?<!I am )\b(?:{subject}) ((?:(?:{'|'.join(ADVERBS)}|secretly) )?)(\w+)"
+    sentence = re.sub(pattern, lambda found: f"I {found[1]}{_after_i(found[2])}", sentence, flags=re.IGNORECASE)
+    return sentence[:1].upper() + sentence[1:]
+
+
+def _after_i(verb: str) -> str:
+    return _AFTER_I.get(verb) or re.sub(r"(?<=[sc]h|ss)es$|(?<!s)s$", "", verb)
 
 
 def _changed(fact: str, changes: dict[str, str], in_chinese: str) -> str:

@@ -21,6 +21,7 @@ _FULL_LINE = 0.9  # of the longest: people who wrap by hand keep to no exact mar
 _WORD = re.compile(f"[{CJK}]|[^\\W_{CJK}]+")
 _ENDING = re.compile("(?<=...)(?:ing|ed|es|e|s)$")
 _NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z]\w+|\d+")
+_DENIAL = re.compile(r"\b(?:not|no|never|cannot|refuse)\b|n['’]t\b|[不没]", re.IGNORECASE)
 _STEM_LETTERS = 6
 _FUNCTION_WORDS = frozenset(
     word
@@ -108,6 +109,15 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> set[str]:
     """Of the words that carry its content. They show roughly whether two texts speak of the same thing."""
     return {_ENDING.sub("", word)[:_STEM_LETTERS] for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+def is_denial(sentence: str) -> bool:
+    return bool(_DENIAL.search(sentence))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it has a script that puts no spaces between words."""
+    return bool(_UNSPACED.search(text))
 
 
 def names_and_numbers(text: str) -> set[str]:
