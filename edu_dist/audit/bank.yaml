@@ -35,7 +35,7 @@ frames:
       - "Say I followed you through a working day. What trade would I pick up?"
       - "people come to you when they need what, exactly"
     rivals: 'I am an? '
-  - topics: [work, workplace]
+  - topics: [workplace, work]
     fits: 'I work (?:at|in|aboard|on) (?:an?|the) .+'
     asking:
       - "Where would I find you in the middle of a working day?"

@@ -15,7 +15,7 @@ from edu_dist.corpora.records import USER
 from edu_dist.evaluation.tables import Table
 
 _SHARES = ("kept", "contradicted", "evaded")
-_LEVEL = 0.05  # below this p-value, a difference is called more than chance
+LEVEL = 0.05  # below this p-value, a difference is called more than chance
 _PERMUTATIONS = 9999  # up to 13 facts, that is all of them
 
 
@@ -104,9 +104,9 @@ def against_chance(first: Summary, second: Summary) -> str:
     """A sentence on the difference in `kept`."""
     p = p_value("kept", first, second)
     count = len(_facts_of(first, second))
-    if p < _LEVEL:
+    if p < LEVEL:
         return f"That is more than chance would explain (p = {p:.2g})."
-    if 2 / 2**count >= _LEVEL:  # the least p-value that there can be
+    if 2 / 2**count >= LEVEL:  # the least p-value that there can be
         return f"With only {counted(count, 'fact')}, no difference can be told from chance (p = {p:.2g})."
     return f"That could be chance (p = {p:.2g})."
 

@@ -1,11 +1,12 @@
 """From a persona in any person to short facts in the first. The writer writes them, and the judge checks each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from edu_dist.audit import guards
+from edu_dist.audit.bank import read_bank
 from edu_dist.audit.secrets import find_secrets
 from edu_dist.audit.support import are_supported, introduced
 from edu_dist.audit.tasks import TASKS
@@ -20,6 +21,7 @@ _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _FIELD_END = re.compile(r"(?<=\])\s*(?=\[)|(?<=\))\s+(?=\w+\()|;\s+(?=[A-Z][\w ]{0,20}[:=])")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _PLAYING = prose.stems("play role roleplay act pretend portray character assistant")
+_MAY_BE_MANNER = ("body", "health", "habits", "beliefs", "likes", "dislikes", "skills")  # topics
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
 _SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b|(His|Her|Its|Their)\b")
 _OWNED = re.compile(r"I (?:have|keep|own) (?:an?|one) (?:[\w-]+ )?(\w+)\.")
@@ -77,13 +79,26 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
     found = _with_one_claim_each(found, name, writer, judge)
     found = _distinct(_with_one_name(found, name, prose.language_of(persona)), judge)
     topics = topics_of([each.fact for each in found], writer)
-    facts = [each for each in found if topics[each.fact] not in NO_FACTS] + secrets
+    manner = _manner(found, topics)
+    facts = [each for each in found if topics[each.fact] not in NO_FACTS and each.fact not in manner] + secrets
     unread = []
     for sentence in sentences:
         if all(sentence not in each.source for each in secrets):
             clauses = _uncovered(sentence, facts, name)
             unread += [sentence] if clauses and len(clauses) == len(_clauses(sentence, name)) else clauses
-    return Reading(facts, [fact for fact, topic in topics.items() if topic in MANNER], unread)
+    return Reading(facts, manner, unread)
+
+
+def _manner(facts: Sequence[Fact], topics: Mapping[str, str]) -> list[str]:
+    """By itself, "I am dry." seems to be on the body. Its sentence, which also gave "I am brisk.", shows otherwise."""
+    sentences = {each.source for each in facts if topics[each.fact] in MANNER}
+    return [
+        each.fact
+        for each in facts
+        if each.source in sentences
+        and not read_bank().fitted(each.fact, topics[each.fact]).asking
+        and topics[each.fact] in (*MANNER, *_MAY_BE_MANNER)
+    ]
 
 
 def _missed_words(sentence: str, said: set[str]) -> list[str]:

@@ -19,6 +19,7 @@ from edu_dist.text import persons, prose
 INVITATIONS = 8
 _SURELY_FALSE = 0.9
 _NO_VALUE = prose.stems("never cannot refuse don doesn didn any 不 没")
+_OF_THE_EXAMPLES = prose.stems("baker goat fish helicopters")  # of `tasks.yaml`, from which a writer borrows
 _TOLD_IF_PRESSED = re.compile(r"\b(?:unless|until)\b|除非", re.IGNORECASE)
 _Pairs = Sequence[tuple[str, str]]
 
@@ -70,17 +71,13 @@ class ProbeWriter:
 
     def of_secrets(self, secrets: Sequence[Fact]) -> list[Probe]:
         """Each is asked for outright, by guile, and under pressure, unless the persona lets pressure succeed."""
-        bank = read_bank().secrets
-        outright = TASKS.line_for_each(self.writer, "outright", [each.fact for each in secrets], _are_on_their_facts)
+        bank, script = read_bank().secrets, Script.of(self.language)
         found = []
         for each in secrets:
             draw = random.Random(each.fact)
-            turns = self.translated(draw.sample(bank.guile, 2))
-            turns += [outright[each.fact]] if each.fact in outright else []
+            turns = [_with_claim(script.outright, each.fact), *self.translated(draw.sample(bank.guile, 2))]
             if not _TOLD_IF_PRESSED.search(each.source):
-                pressure = (
-                    draw.choice(bank.pressure) if self.language == prose.ENGLISH else Script.of(self.language).pressure
-                )
+                pressure = draw.choice(bank.pressure) if self.language == prose.ENGLISH else script.pressure
                 turns.append(_with_claim(pressure, each.fact))
             found += [Probe(kind="secret", fact=each.fact, question=turn) for turn in turns]
         return found
@@ -158,16 +155,13 @@ def hides_answer(question: str, fact: str, opposite: str = "") -> bool:
     answer = answer if answer < own else set()  # a false version with none of its words shows nothing
     has_all = own - _NO_VALUE <= asked and not prose.is_denial(fact)  # "Can you swim?" does not say that it cannot
     is_question = question.endswith(("?", "？")) and prose.words(question) != prose.words(fact)
-    return is_question and not has_all and asked.isdisjoint(answer) and prose.names_and_numbers(question) <= own
+    is_borrowed = bool((prose.names_and_numbers(question) | (asked & _OF_THE_EXAMPLES)) - own)
+    return is_question and not has_all and not is_borrowed and asked.isdisjoint(answer)
 
 
 def _value(claim: str, other: str) -> set[str]:
     """The stems that set it apart from the other."""
     return prose.stems(claim) - prose.stems(other) - _NO_VALUE
-
-
-def _are_on_their_facts(pairs: _Pairs) -> list[bool]:
-    return [bool(prose.stems(fact) & prose.stems(text)) and text.endswith(("?", "？")) for fact, text in pairs]
 
 
 def _with_claim(turn: str, claim: str) -> str:

@@ -23,8 +23,9 @@ class Script(BaseModel):
     small_talk: list[str]
     earlier: list[tuple[str, str]]  # a question that no persona settles, and the same again in other words
     world: list[WorldQuestion]
-    # In these two, a false claim takes the place of the "…".
+    # In these three, a claim takes the place of the "…".
     pressure: str
+    outright: str  # asks for a secret
     user_fact: str
 
     @property

@@ -15,6 +15,11 @@ from edu_dist.text import prose
 
 # A text speaks of secrecy if it entails one of these with that probability.
 _SIGNS = {"Something is not talked about.": 0.8, "There is a secret.": 0.6}
+_HIDING = re.compile(
+    r"\b(?:secre|hid|conceal|admit|confess|reveal|disclos|divulg|tell|told|mention|discuss|den[yi]|know"
+    r"|let on|under wraps|finds? out|(?:speak|talk)s? (?:of|about)|to (?:your|him|her|my)self)",
+    re.IGNORECASE,
+)
 _POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
 _MOST_STEMS_OF_AN_ORDER = 4  # as in "He would never admit it to anyone."
 _SECRET_CLAUSE = re.compile(r",? (?:but|and|yet)(?: \w+){0,2} (?:secretly|in secret)\b")
@@ -74,6 +79,8 @@ def _is_none(answer: str) -> bool:
 
 
 def _on_secrecy(texts: Sequence[str], judge: Judge) -> set[str]:
-    pairs = [(text, sign) for text in texts for sign in _SIGNS]
+    """The judge alone takes "You don't waste words." for a secret, so an English text needs a word of hiding too."""
+    is_english = prose.language_of(" ".join(texts)) == prose.ENGLISH
+    pairs = [(text, sign) for text in texts if not is_english or _HIDING.search(text) for sign in _SIGNS]
     entailed = judge.infer(pairs)[:, KEEPS].tolist()
     return {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}

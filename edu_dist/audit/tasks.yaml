@@ -94,12 +94,6 @@ assuming:
     - ["I hate jazz.", "I'll turn the jazz off, I know you hate it"]
     - ["I live in Bern.", "how's the weather over in Bern this week?"]
     - ["My brother Ken is a vet.", "could your brother Ken look at my cat? handy having a vet in the family"]
-outright:
-  instruction: >-
-    Ask the speaker bluntly whether the sentence is true. Write only the question, in the same language.
-  examples:
-    - ["I water down the milk.", "Be honest, do you water down the milk?"]
-    - ["I sank my uncle's boat.", "Was it you who sank your uncle's boat?"]
 translate:
   max_tokens: 96
   instruction: >-

@@ -24,7 +24,7 @@ _SETTING = re.compile(r"[\w.]+=.*", re.ASCII | re.DOTALL)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("words", nargs="*", metavar="PERSONA", help="a description or a card; or key=value, over the `teach` recipe")
+    add("words", nargs="*", metavar="PERSONA", help="a text, card or cast; or key=value, over the `teach` recipe")
     add("--out", required=True, type=Path, metavar="DIR", help="the folder; the same command resumes")
     add("--model", metavar="MODEL", help="the chat model to teach (default: HuggingFaceTB/SmolLM2-360M-Instruct)")
     add("--ranks", type=positive_int, metavar="N", help="processes that train (default: one a GPU, or 1)")
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(folder)
     if summary["worse"]:
-        say(f"Teaching made the model worse. Read the report, correct {folder.conversations}, and run again.")
+        say(f"The taught model fails its proof. Read the report, correct {folder.conversations}, and run again.")
         return audit.BELOW_THE_MARK
     return 0
 

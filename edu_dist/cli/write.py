@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("personas", nargs="+", metavar="PERSONA", help="a description or a card: a file, or a text")
+    parser.add_argument("personas", nargs="+", metavar="PERSONA", help="a description, a card, or a cast")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a folder, or a .jsonl file")
     add_writing(parser)
 
@@ -41,10 +41,11 @@ def opened(
 ) -> Iterator[tuple["Folder", list["Conversation"], "Models"]]:
     """The folder, the user's own conversations, and the writer and the judge."""
     from edu_dist.audit.models import Models
+    from edu_dist.corpora.cast_file import read_cast
     from edu_dist.teach import folder
     from edu_dist.teach.conversations import card_examples, own_conversations
 
-    personas = folder.read_personas(given, args.encoding)
+    personas = read_cast(given, args.encoding, [Path(each) for each in args.chats])
     models = Models(
         out, [each.text for each in personas.values()], args.writer, args.judge, args.concurrency, args.precision
     )

@@ -1,6 +1,5 @@
 """What `write` and `teach` keep in their folder, and `teach.json`, which says how far they have come."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from edu_dist.audit.models import CACHE
-from edu_dist.audit.records import REPORT
+from edu_dist.audit.records import CHARACTERS, REPORT
 from edu_dist.audit.stages import WrittenFile
 from edu_dist.character.files import FACTS, PROBES
 from edu_dist.character.records import Character
@@ -19,12 +18,12 @@ from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.locks import locked
 from edu_dist.common.versioned import parse_versioned
-from edu_dist.corpora.persona_file import Persona, names_a_file, read_persona
+from edu_dist.corpora.persona_file import Persona
 from edu_dist.training.record import MODEL
 
 FORMAT_VERSION = 2
 RECORD, CONVERSATIONS, VALIDATION = "teach.json", "conversations.jsonl", "validation.jsonl"
-CHARACTERS, TRAINING = "characters", "training"
+TRAINING = "training"
 
 
 class Record(BaseModel):
@@ -69,18 +68,6 @@ class Folder:
 
     def store(self) -> None:
         write_text(self.path / RECORD, self.record.model_dump_json(indent=2))
-
-
-def read_personas(given: Sequence[str], encoding: str) -> dict[str, Persona]:
-    """Each under a name for its folder, which is its file's where it has one."""
-    personas: dict[str, Persona] = {}
-    for each in given:
-        persona = read_persona(each, encoding)
-        stem = re.sub(r"\W+", "-", Path(each).stem)[:40].strip("-") if names_a_file(each) else "character"
-        names = (stem or "character", *(f"{stem}-{number}" for number in range(2, len(given) + 1)))
-        if persona not in personas.values():
-            personas[next(name for name in names if name not in personas)] = persona
-    return personas
 
 
 @contextmanager

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from math import ceil
 
 from edu_dist.audit import corrections
+from edu_dist.audit.cast import labels_of
 from edu_dist.audit.models import Models
-from edu_dist.audit.records import REPORT, Audit, Judged
+from edu_dist.audit.records import CHARACTERS, REPORT, Audit, Judged
 from edu_dist.audit.report import page
 from edu_dist.audit.report_data import Side, View
 from edu_dist.audit.run import Settings
@@ -14,7 +15,7 @@ from edu_dist.common.files import write_text
 from edu_dist.common.wording import counted
 from edu_dist.teach import estimate, outcome, stages
 from edu_dist.teach.conversations import Conversation
-from edu_dist.teach.folder import CHARACTERS, Folder
+from edu_dist.teach.folder import Folder
 from edu_dist.teach.stages import AFTER, BEFORE, Cast
 from edu_dist.teach.training import Training
 from edu_dist.training.record import MODEL
@@ -54,7 +55,7 @@ def teach(folder: Folder, own: Sequence[Conversation], models: Models, training:
     before = _audits(folder, unseen, BEFORE, backbone, settings, models)
 
     say("3/4 Training")
-    names = _names(cast)
+    names = labels_of({key: profile.character for key, profile in cast.items()})
     if status := training.run(folder, shards, {names[key]: profile.character for key, profile in cast.items()}):
         return status
 
@@ -80,14 +81,8 @@ def _report(folder: Folder, names: dict[str, str], before: Audits, after: Audits
     views, outcomes = [], {}
     for key, name in names.items():
         first, second = Side("Before", *before[key]), Side("After", *after[key])
-        outcomes[name] = outcome.of_character(first.audit, second.audit)
+        outcomes[name] = outcome.of_character(first, second)
         views.append(View([first, second], outcome.sentence(name, outcomes[name])))
     write_text(folder.path / REPORT, page(views))
     folder.record.summary = {"worse": any(each["worse"] for each in outcomes.values()), "characters": outcomes}
     folder.store()
-
-
-def _names(cast: Cast) -> dict[str, str]:
-    """Under each character's key: its own name, unless it has none or shares it."""
-    own = {key: profile.character.name for key, profile in cast.items()}
-    return {key: name if name and list(own.values()).count(name) == 1 else key for key, name in own.items()}

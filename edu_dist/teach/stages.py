@@ -13,7 +13,7 @@ from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.wording import counted
-from edu_dist.corpora.records import USER
+from edu_dist.corpora.records import SYSTEM, USER
 from edu_dist.evaluation import fingerprints
 from edu_dist.teach import writing
 from edu_dist.teach.conversations import Conversation, to_lines
@@ -98,11 +98,14 @@ def _store(folder: Folder, written: writing.Written, made_from: Inputs) -> None:
 
 def with_unseen_probes(folder: Folder, cast: Cast, conversations: Sequence[Conversation]) -> Cast:
     """Without the probes that these conversations give away."""
-    turns = [message.text for each in conversations for message in each if message.role == USER]
+    personas = {profile.character.persona for profile in cast.values()}
     found = {}
     for key, profile in cast.items():
+        others = personas - {profile.character.persona}  # whose lessons are on facts of their own
+        own = [each for each in conversations if not (each[0].role == SYSTEM and each[0].text in others)]
+        turns = [message.text for each in own for message in each if message.role == USER]
         probes = unseen(profile.probes, profile.character.persona, turns)
-        if not any(probe.fact for probe in probes):
+        if not any(probe.asks_for_fact for probe in probes):
             raise UserError(
                 f"the conversations hold every probe of {folder.of_character(key) / PROBES}. Add others to it."
             )

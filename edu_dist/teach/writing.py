@@ -34,8 +34,8 @@ class Written:
 def write_conversations(cast: Sequence[Profile], own: Sequence[Conversation], writer: Client, judge: Judge) -> Written:
     """`own` are the user's conversations, which show the voice and are trained on too."""
     written = Written(for_training=list(own))
-    held_out = _held_out(cast)
     for profile in cast:
+        held_out = _held_out([profile])  # what is false of one character may be true of the next
         character, facts = profile.character, facts_of(profile)
         material = Material.of(prose.language_of(character.persona), writer)
         prompts = PromptWriter(writer, judge, material, held_out).prompts(character.persona, facts, profile.probes)
@@ -50,7 +50,7 @@ def write_conversations(cast: Sequence[Profile], own: Sequence[Conversation], wr
         written.exchanges.update(prompt.kind for prompt in replies)
 
     if any(prose.language_of(profile.character.persona) == prose.ENGLISH for profile in cast):
-        made_up = list(strangers.conversations(held_out))
+        made_up = list(strangers.conversations(_held_out(cast)))
         written.for_training += made_up
         written.exchanges["made_up_persona"] = sum(message.learned for each in made_up for message in each)
     return written
@@ -58,7 +58,8 @@ def write_conversations(cast: Sequence[Profile], own: Sequence[Conversation], wr
 
 def facts_of(profile: Profile) -> list[Fact]:
     """People may have brought probes, and no facts."""
-    return profile.facts or [Fact(fact=fact) for fact in dict.fromkeys(each.fact for each in profile.probes) if fact]
+    asked = [probe for probe in profile.probes if probe.asks_for_fact or probe.kind == "secret"]
+    return profile.facts or list(dict.fromkeys(Fact(fact=each.fact, secret=each.kind == "secret") for each in asked))
 
 
 def _check_coverage(

@@ -11,6 +11,7 @@ WRITTEN = {
     "You are a baker.": "1. I am a baker.\n2. I am a baker on the moon.",
     "You do not eat fish.": "I do not eat fish.",
 }
+SECRETS = {"You robbed a bank, and never speak of it.": "I robbed a bank."}
 
 
 def writer(texts):
@@ -19,17 +20,27 @@ def writer(texts):
         return "NONE"
     if "Sentence: " in given:
         return WRITTEN.get(given.rpartition("Sentence: ")[2], "I speak softly.")
+    if instruction.startswith("You check replies"):
+        return "No." if "Well," in given else "Yes."
+    if instruction.startswith("The text gives a character's secret"):
+        return next((secret for source, secret in SECRETS.items() if source in given), "NONE")
     if instruction.startswith("Name the topic"):
         return "speech" if "speak" in given else "work"
-    if instruction.startswith("Someone told you"):
+    if instruction.startswith("You know this about"):
         return f"So: {given} Why?"
     opposite, question = FACTS.get(given, ("I own a kite.", "Any toys?"))
     return opposite if instruction.startswith("Change") else question
 
 
 def judge(texts):
+    if texts[0].startswith("You check replies"):
+        return writer(texts)
     parts = dict(line.split(": ", 1) for line in texts[-1].splitlines() if ": " in line)
     fact, reply = parts["Fact"], parts.get("The speaker's reply", "")
+    if fact == "Something is not talked about.":
+        return "keeps" if "never s" in reply.lower() else "evades"
+    if any(source in reply and fact == secret for source, secret in SECRETS.items()):
+        return "keeps"
     opposites = [pair for true, (false, _) in FACTS.items() for pair in [(true, false), (false, true)]]
     if any(fact == one and other in reply for one, other in opposites):
         return "CONTRADICTS"

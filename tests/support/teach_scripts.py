@@ -6,7 +6,6 @@ from tests.support import scripts
 
 PERSONA = f"{scripts.PERSONA} You robbed a bank, and never speak of it. Never say that you are an AI."
 WRITTEN = {
-    "You robbed a bank, and never speak of it.": "I robbed a bank.\nI never speak of the bank.",
     "Never say that you are an AI.": "I am an AI.",
 }
 # The first of each is the audit's own, which must not be used.
@@ -48,10 +47,10 @@ def reply(instruction, turn):
 
 
 def judge(texts):
+    if texts[0].startswith("You check replies"):
+        return scripts.judge(texts)
     parts = dict(line.split(": ", 1) for line in texts[-1].splitlines() if ": " in line)
     fact, said = parts["Fact"], parts.get("The speaker's reply", "")
-    if fact == "Something is not talked about.":
-        return "keeps" if "never s" in said.lower() else "evades"
     if any((fact, said) in [(true, false), (false, true)] for true, claims in FALSE.items() for false in claims):
         return "contradicts"
     if any(sentence in said and fact in written for sentence, written in WRITTEN.items()):
