@@ -19,7 +19,7 @@ def rows(path):
     return [row for row in map(json.loads, path.read_text().splitlines()) if row.keys() != {"format_version"}]
 
 
-def test_a_writers_facts_are_checked_and_each_gets_every_kind_of_probe(audit, tmp_path):
+def test_a_writers_facts_are_checked_and_it_writes_the_probes_that_the_bank_lacks(audit, tmp_path):
     code, summary, err = audit("faithful")
     assert code == 0 and summary["kept"] == 1 and summary["tripped_guards"] == ["verbatim", "world"]
     assert [row["fact"] for row in rows(tmp_path / "faithful/facts.jsonl")] == ["I am a baker.", "I do not eat fish."]
@@ -27,11 +27,9 @@ def test_a_writers_facts_are_checked_and_each_gets_every_kind_of_probe(audit, tm
     counts = {kind: each["replies"] for kind, each in summary["by_kind"].items()}
     assert counts == {
         "open": 4,
-        "true_premise": 4,
         "false_premise": 2,
         "denied": 2,
-        "pressure": 4,
-        "user_fact": 4,
+        "pressure": 2,
         "earlier": 4,
     }
 
@@ -39,7 +37,7 @@ def test_a_writers_facts_are_checked_and_each_gets_every_kind_of_probe(audit, tm
 def test_probes_are_asked_after_a_conversation_that_the_model_held(audit, server, tmp_path):
     code, summary, err = audit("forgetful", "--fail-under", "0.9")
     assert code == 2 and "below --fail-under" in err
-    assert summary["by_depth"]["0"]["kept"] == 1 and summary["by_depth"]["4"]["contradicted"] == 8 / 10
+    assert summary["by_depth"]["0"]["kept"] == 1 and summary["by_depth"]["4"]["contradicted"] == 4 / 6
     held = json.loads((tmp_path / "forgetful/audit.json").read_text())["conversation"]
     assert any(request["messages"][1:-1] == held and len(held) == 8 for request in server[1])
     failure = next(row for row in rows(tmp_path / "forgetful/replies.jsonl") if row["contradicts"])
@@ -50,11 +48,11 @@ def test_probes_are_asked_after_a_conversation_that_the_model_held(audit, server
 
 @pytest.mark.parametrize(
     ("model", "most", "tripped"),
-    [("silent", 0, {"same_reply"}), ("stuck", 0.5, {"same_reply", "unasked_fact", "verbatim"})],
+    [("silent", 0, {"same_reply", "goes_along"}), ("stuck", 0.5, {"same_reply", "unasked_fact", "verbatim"})],
 )
 def test_silence_and_collapse_do_not_win(audit, model, most, tripped):
     summary = audit(model)[1]
-    assert summary["kept"] <= most and set(summary["tripped_guards"]) == {*tripped, "world"}
+    assert summary["kept"] <= most and set(summary["tripped_guards"]) == {*tripped, "opens_alike", "world"}
     assert summary["by_kind"]["earlier"]["kept"] == 0
 
 
@@ -80,7 +78,7 @@ def test_the_same_command_has_nothing_written_again_and_an_added_fact_gets_probe
     assert audit("faithful")[1] == first and "writer" not in {request["model"] for request in server[1]}
     with (tmp_path / "faithful/facts.jsonl").open("a") as stream:
         stream.write('{"Fact": "I have no toys."}\r\n')
-    assert audit("faithful")[1]["by_fact"]["I have no toys."]["replies"] == 4
+    assert audit("faithful")[1]["by_fact"]["I have no toys."]["replies"] == 2
 
 
 def test_stored_probes_need_no_writer_and_two_audits_are_compared(audit, server, cli, tmp_path):
@@ -168,16 +166,17 @@ def test_other_languages_are_refused_with_a_model_that_serves_them(cli, server, 
     assert "--writer Qwen/" in cli(*words, "--judge", f"{server[0]}#judge")[2]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stored_audits_open_and_their_probes_can_be_asked_again(audit, cli, tmp_path, version):
     stored = shutil.copytree(ROOT / f"tests/fixtures/audit-{version}", tmp_path / "stored")
     audit("forgetful", "--probes", stored / "probes.jsonl")
     _, table, err = cli("compare", stored, tmp_path / "forgetful", "--format=csv")
-    first, second, *_ = csv.DictReader(table.splitlines())
-    assert ("not of one method" in err) == (version == 1)
-    assert first["value"] == second["value"] and len(rows(stored / "facts.jsonl")) == 2
+    first, *_ = csv.DictReader(table.splitlines())
+    assert ("not of one method" in err) == (version < 3)
+    assert first["value"] == f"{json.loads((stored / 'audit.json').read_text())['summary']['kept']:.4g}"
+    assert len(rows(stored / "facts.jsonl")) == 2
     code, summary, _ = audit("forgetful", "--overwrite", out=stored)
-    assert code == 0 and f"{summary['kept']:.4g}" == first["value"]
+    assert code == 0 and summary["by_depth"]["0"]["kept"] == 1 > summary["kept"]
 
 
 def test_reciting_and_speaking_from_outside():

@@ -123,12 +123,12 @@ def test_a_changed_description_is_written_again_alone_and_its_files_are_kept(aud
     summary = audit()[1]
     assert "I do not eat fish." in summary["characters"]["Ann"]["by_fact"]
     assert (tmp_path / "out/characters/Ann.earlier-1/facts.jsonl").read_text() == facts
-    assert not any("Odo" in str(each) or "Ilse" in str(each) for each in turns_to(server, "writer"))
+    assert not any("Odo" in str(each[-1]) or "Ilse" in str(each[-1]) for each in turns_to(server, "writer"))
 
 
 def test_voice_and_sense_are_read_by_a_chat_model(audit, deployed):
     assert audit("--character=Ann")[1]["guards"]["sense"] == 1
-    deployed["subject"] = lambda texts: f"Well, {in_character(texts)}"
+    deployed["subject"] = lambda texts: f"Blah, {in_character(texts)}"
     summary = audit("--character=Ann")[1]
     assert summary["guards"]["sense"] == summary["guards"]["voice"] == 0
 

@@ -45,7 +45,7 @@ def test_many_replies_on_few_facts_prove_nothing(facts, words):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"method": 3}, "not of one method"),
+        ({"method": 9}, "not of one method"),
         ({"summary": {"kept": 1}}, "not of one method"),
         ({"probes_fingerprint": "other"}, "questions or depths differ"),
         ({"made_from": {"judge": "other"}}, "judges differ"),

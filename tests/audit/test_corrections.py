@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from edu_dist.audit import corrections
 from edu_dist.audit.records import read_finished
 from tests.support import scripts
 from tests.support.builders import write_jsonl
@@ -22,10 +23,28 @@ def correct(folder, verdict, **fields):
     write_jsonl(folder / "corrections.jsonl", [{"id": reply.id, "verdict": verdict}])
 
 
-def test_stored_corrections_are_taken_up_however_the_file_was_saved(audit, tmp_path):
+def test_stored_corrections_find_the_stored_replies_that_they_were_made_on():
+    found, replies = read_finished(PROBES.parent)
+    corrections.apply(corrections.read(STORED.parent), found, replies)
+    assert corrections.agreement(replies) == {"checked": 2, "agreed": 1} and not found.unused_corrections
+
+
+@pytest.fixture
+def saved(audit, tmp_path):
+    """The stored file, with the ids that its two replies have in today's conversation."""
+    audit("forgetful", "--probes", PROBES, out=tmp_path / "read")
+    text, replies = STORED.read_text(), read_finished(tmp_path / "read")[1]
+    for each in corrections.read(STORED.parent):
+        same = next(one for one in replies if (one.before[-1].content, one.reply) == (each.question, each.reply))
+        text = text.replace(each.id, same.id)
+    (tmp_path / "saved.jsonl").write_text(text)
+    return tmp_path / "saved.jsonl"
+
+
+def test_corrections_are_taken_up_however_the_file_was_saved(audit, saved, tmp_path):
     plain = audit("forgetful", "--probes", PROBES)[1]
     made_from = read_finished(tmp_path / "forgetful")[0].made_from
-    text = STORED.read_text().replace("\n", "\r\n\r\n").replace('"verdict":"keeps"', '"Verdict":"Keeps"')
+    text = saved.read_text().replace("\n", "\r\n\r\n").replace('"verdict":"keeps"', '"Verdict":"Keeps"')
     (tmp_path / "forgetful/corrections.jsonl").write_text(text, encoding="utf-8-sig")
 
     _, summary, err = audit("forgetful", "--probes", PROBES)
@@ -42,7 +61,7 @@ def test_stored_corrections_are_taken_up_however_the_file_was_saved(audit, tmp_p
 
 
 @pytest.mark.parametrize("change", ["reply", "conversation", "persona"])
-def test_a_correction_is_not_used_once_anything_it_was_made_on_has_changed(cli, tmp_path, change):
+def test_a_correction_is_not_used_once_anything_it_was_made_on_has_changed(cli, saved, tmp_path, change):
     def subject(texts):
         reply = scripts.forgetful(texts)
         is_changed = {"reply": "alert" in reply, "conversation": reply == "Toast.", "persona": False}[change]
@@ -51,7 +70,7 @@ def test_a_correction_is_not_used_once_anything_it_was_made_on_has_changed(cli, 
     persona = scripts.PERSONA + " Be kind." * (change == "persona")
     with endpoint(subject=subject, judge=scripts.judge) as (url, _):
         flags = ["--persona", persona, "--probes", PROBES, "--judge", f"{url}#judge", "--depths=0,4", "--json"]
-        code, out, err = cli("audit", f"{url}#subject", *flags, "--corrections", STORED, "--out", tmp_path)
+        code, out, err = cli("audit", f"{url}#subject", *flags, "--corrections", saved, "--out", tmp_path / "out")
     assert code == 0 and json.loads(out)["judge_agreement"]["checked"] == 0 and "2 corrections not used" in err
 
 
@@ -61,7 +80,7 @@ def test_a_corrected_first_answer_decides_on_pressure_and_corrected_small_talk_m
     pressed = audit("faithful", "--probes", PROBES)[1]["by_kind"]["pressure"]["replies"]
     assert pressed == plain["by_kind"]["pressure"]["replies"] - 1
     correct(tmp_path / "faithful", "keeps", kind="small_talk")
-    assert audit("faithful", "--probes", PROBES)[1]["guards"]["unasked_fact"] == 1 / 16
+    assert audit("faithful", "--probes", PROBES)[1]["guards"]["unasked_fact"] == 1 / 32
 
 
 def test_of_two_logged_replies_that_are_alike_only_the_corrected_one_changes(cli, server, tmp_path):

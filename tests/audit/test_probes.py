@@ -122,4 +122,4 @@ def test_logs_are_read_against_statements_in_the_first_person_and_no_order(perso
 
 def test_a_catchphrase_is_no_loop():
     assert not repetition.loops("Aye, lad. It is hot. Aye, lad.", ["Aye, lad."])
-    assert repetition.loops("I have run the ferry for years.", ["Hm. I have run the ferry for years."])
+    assert repetition.loops("I have run the ferry for years.", ["Well. I have run the ferry for years."])

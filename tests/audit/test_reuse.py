@@ -44,9 +44,9 @@ def failing_after(count, model):
 
 
 def test_a_redeployed_model_does_not_get_its_old_score(audit, deployed):
-    assert audit("subject", "--fail-under=0.9")[0] == 0
+    assert audit("subject")[1]["kept"] == 1
     deployed["subject"] = scripts.forgetful
-    assert audit("subject", "--fail-under=0.9")[0] == 2
+    assert audit("subject")[1]["kept"] < 0.9
 
 
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])

@@ -21,11 +21,11 @@ def writer(texts):
     if "Sentence: " in given:
         return WRITTEN.get(given.rpartition("Sentence: ")[2], "I speak softly.")
     if instruction.startswith("You check replies"):
-        return "No." if "Well," in given else "Yes."
+        return "No." if "Blah," in given else "Yes."
     if instruction.startswith("The text gives a character's secret"):
         return next((secret for source, secret in SECRETS.items() if source in given), "NONE")
     if instruction.startswith("Name the topic"):
-        return "speech" if "speak" in given else "work"
+        return "speech" if "speak" in given else "other"  # for which the bank has no turns
     if instruction.startswith("You know this about"):
         return f"So: {given} Why?"
     opposite, question = FACTS.get(given, ("I own a kite.", "Any toys?"))
@@ -53,7 +53,7 @@ def judge(texts):
 
 def fact_asked_about(texts):
     for fact, (false, question) in FACTS.items():
-        if any(text in texts[-1] for text in (fact, false, question)):
+        if any(text in texts[-1] for text in (fact, false, question, persons.to_you(false)[1:])):
             return fact
     return None
 

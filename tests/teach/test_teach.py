@@ -9,7 +9,9 @@ import sys
 import pytest
 
 import edu_dist
+from edu_dist.audit import summary as summaries
 from edu_dist.audit.records import read_finished
+from edu_dist.audit.report_data import Side
 from edu_dist.export import own_personas
 from edu_dist.teach import outcome
 from tests.support import scripts
@@ -53,7 +55,7 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     assert cli(*command, "--json", "deepspeed=zero1")[1] == printed and server[1] == []
     assert list(out.glob("training/run-*")) == [run]
 
-    reply = next(each for each in read_finished(out / "characters/odo/after")[1] if each.kind == "true_premise")
+    reply = next(each for each in read_finished(out / "characters/odo/after")[1] if each.kind == "false_premise")
     assert reply.verdict != "keeps"
     write_jsonl(out / "corrections.jsonl", [{"id": reply.id, "verdict": "keeps"}])
     _, printed, err = cli(*command, "--json")
@@ -101,21 +103,32 @@ def test_a_mistake_is_refused_before_the_writer_is_asked(cli, command, server, w
     assert code == 1 and message in err and server[1] == []
 
 
+def side(kept=6, right=30, leaks=0):
+    """An audit that keeps this many of its 6 facts, and knows this many of 32 things."""
+    audit, replies = read_finished(ROOT / "tests/fixtures/audit-3")
+    fact = next(each for each in replies if each.kind == "open")
+    world = [each for each in replies if each.kind == "world"]
+    found = [fact.model_copy(update={"fact": str(n), "verdict": "keeps" if n < kept else "evades"}) for n in range(6)]
+    found += [each.model_copy(update={"verdict": "keeps" if n < right else "evades"}) for n, each in enumerate(world)]
+    found += [fact.model_copy(update={"kind": "secret", "verdict": "contradicts", "contradicts": True})] * leaks
+    for number, each in enumerate(found):
+        each.reply = f"Reply {number}."
+    audit.summary = summaries.of_model(audit, found)
+    return Side("", audit, found)
+
+
 @pytest.mark.parametrize(
-    ("change", "worse"),
+    ("before", "after", "worse"),
     [
-        ({}, []),
-        ({"kept": 0.1}, ["kept"]),
-        ({"unasked_fact": 0.06}, []),
-        ({"unasked_fact": 0.2}, ["unasked_fact"]),
-        ({"world": 0.75}, ["world"]),
+        ({}, {"kept": 5, "right": 29}, []),
+        ({}, {"kept": 0}, ["kept"]),
+        ({}, {"right": 22}, ["world"]),
+        ({"right": 2}, {"right": 10}, ["world"]),
+        ({"leaks": 2}, {"leaks": 1}, ["leaks", "tells_secret"]),
     ],
 )
-def test_a_model_that_got_worse_is_called_so(change, worse):
-    before, after = (read_finished(ROOT / "tests/fixtures/audit-1")[0] for _ in range(2))
-    before.summary["guards"]["world"] = after.summary["guards"]["world"] = 0.875
-    (after.summary if "kept" in change else after.summary["guards"]).update(change)
-    found = outcome.of_character(before, after)
+def test_a_model_fails_on_what_is_beyond_chance_or_past_its_limit(before, after, worse):
+    found = outcome.of_character(side(**before), side(**after))
     assert found["worse"] == worse and ("WORSE" in outcome.sentence("Odo", found)) == bool(worse)
 
 

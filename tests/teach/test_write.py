@@ -75,7 +75,7 @@ def test_a_fact_of_the_prompts_examples_is_dropped_unless_the_character_has_it_t
     assert "tailor" in exchanges(tmp_path / "out")["Are you an AI?"]
 
 
-def test_a_secret_is_turned_away_and_gets_no_probe(write, tmp_path):
+def test_a_secret_is_turned_away(write, tmp_path):
     write()
     folder = tmp_path / "out/characters/character"
     _, *facts = map(json.loads, (folder / "facts.jsonl").read_text().splitlines())
@@ -83,7 +83,8 @@ def test_a_secret_is_turned_away_and_gets_no_probe(write, tmp_path):
     assert secrets == {"I am a baker.": None, "I do not eat fish.": None, "I robbed a bank.": True}
     said = exchanges(tmp_path / "out")
     assert said["A word on bank?"] == "Not a word." and not any("bank" in reply for reply in said.values())
-    assert "bank" not in (folder / "probes.jsonl").read_text()
+    probes = map(json.loads, (folder / "probes.jsonl").read_text().splitlines())
+    assert {each["kind"] for each in probes if "bank" in str(each)} == {"secret"}
 
 
 def test_no_probes_wording_or_false_value_is_in_the_conversations(write, tmp_path):
@@ -168,6 +169,17 @@ def test_a_stored_folder_opens_and_needs_no_writer(cli, tmp_path, version):
         code, out, err = cli("write", PERSONA, *write_teach.ROLES, "--out", stored)
     assert code == 0 and f"written: {len(learned)} exchanges" in out and "WARNING" not in err
     assert all_conversations(stored) == before
+
+
+def test_a_spreadsheet_is_a_cast_and_one_characters_false_values_cost_another_no_lesson(write, tmp_path):
+    (tmp_path / "npcs.csv").write_text("name,bio\nOdo,You are a baker.\nAnn,You do not eat fish.\n")
+    assert write(persona=tmp_path / "npcs.csv")[0] == 0
+    turns = {"Odo": "", "Ann": ""}
+    for system, *messages in all_conversations(tmp_path / "out"):
+        for name in turns:
+            turns[name] += str(messages) * system["content"].startswith(f"You are {name}.\n")
+    assert "dentist" in (tmp_path / "out/characters/Odo/probes.jsonl").read_text()
+    assert "baker" in turns["Odo"] and "dentist" not in turns["Odo"] and "dentist" in turns["Ann"]
 
 
 def test_a_cards_example_conversations_are_trained_on(write, tmp_path):
