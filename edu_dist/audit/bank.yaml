@@ -27,7 +27,7 @@ frames:
       - "I turned thirty today. Where have you got to in the count?"
       - "so how long has the world had you in it"
     rivals: 'I am'
-  - topics: [work]
+  - topics: [work, workplace]
     fits: 'I am an? .+ by trade|(?:I am|I work as) (?:an?|the) .+|I (?:keep|run) (?:an?|the) .+'
     asking:
       - "everyone has to earn their bread somehow. hows yours earned"
@@ -62,7 +62,7 @@ frames:
       - "Where do you head when the day is done?"
       - "say i walked you home, where would we end up"
       - "What kind of roof do you sleep under?"
-    rivals: 'I live (?:on a|in a mansion|in a flat)'
+    rivals: 'I live (?:on a|in a mansion)'
   - topics: [origin, past, home]
     fits: 'I (?:was born|grew up|was raised) (?:in|on|at) .+|I (?:am|come) from .+'
     asking:
@@ -99,7 +99,7 @@ frames:
       - "is there a next generation at your place"
       - "Does anybody get to blame you for their upbringing?"
       - "I'm bringing toys for everyone's offspring. How many for yours?"
-    rivals: 'I have (?:no children|a son|a daughter|children|twins)'
+    rivals: 'I have (?:no children|a son|a daughter|children)'
   - topics: [family]
     fits: 'I have (?:an?|no|\w+) (?:\w+ )?(?:brothers?|sisters?|siblings?|twin)(?:,? .+)?|I am an only child'
     asking:
@@ -123,7 +123,7 @@ frames:
       - "if you went away for a week, what would i be feeding"
     rivals: 'I have (?:no animals|a dog|a cat|a parrot|a rabbit)'
   - topics: [pets, children, family, partner, friends, transport, belongings]
-    fits: 'My (?P<x>(?:\w+ )?\w+)(?: is (?:called|named)|''s name is) .+'
+    fits: 'My (?P<x>(?:\w+ )?\w+)(?:(?: is (?:called|named)|''s name is) .+| is (?-i:[A-Z]\w+))'
     asking:
       - "What does your {x} go by?"
       - "remind me what to call your {x}"
@@ -254,7 +254,7 @@ frames:
       - "How do you get anywhere that's too far to walk?"
       - "what carries you from place to place"
       - "When you've a journey to make, what do you climb onto or into?"
-    rivals: 'I (?:ride a|take the train|walk everywhere)'
+    rivals: 'I (?:ride a|walk everywhere)'
   - topics: [belongings]
     fits: 'I (?:always )?(?:carry|treasure) .+'
     asking:

@@ -21,14 +21,17 @@ _CLAUSE_END = re.compile(r"[,;，；]| and | but | who ")
 _FIELD_END = re.compile(r"(?<=\])\s*(?=\[)|(?<=\))\s+(?=\w+\()|;\s+(?=[A-Z][\w ]{0,20}[:=])")
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _PLAYING = prose.stems("play role roleplay act pretend portray character assistant")
-_MAY_BE_MANNER = ("body", "health", "habits", "beliefs", "likes", "dislikes", "skills")  # topics
+_MANNER_LABEL = re.compile(r"\W*(?:personality|speech|style|manner|voice|tone|traits)\b[\w ]*[:=(]", re.IGNORECASE)
+_SCENARIO_LABEL = re.compile(r"\W*scenario\b", re.IGNORECASE)
+_MAY_BE_MANNER = (*MANNER, "body", "health", "habits", "beliefs", "likes", "dislikes", "skills")  # topics
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
 _SUBJECT_PRONOUN = re.compile(r"(?:He|She|It|They)\b|(His|Her|Its|Their)\b")
 _OWNED = re.compile(r"I (?:have|keep|own) (?:an?|one) (?:[\w-]+ )?(\w+)\.")
 _DANGLING = re.compile(r"^(?:He|She|It|They|His|Her|Its|Their|This|That)\b|\b(?:did|do|does) (?:this|that|it)\b")
 _OWN_SUBJECT = re.compile(r"My \w+(?: [A-Z]\w+)?(?= (?:is|are|was|were|has|have|\w+(?:s|ed))\b)")
 _SIGN_OF_SEVERAL = re.compile(
-    r", |，| (?:and|but|who) |-year-old |^I (?:have|keep|own) .* (?:called|named) |^I am an? .* (?:in|from) [A-Z]"
+    r", |，| (?:and|but|who) |-year-old |^I (?:have|keep|own) .* (?:called|named) "
+    r"|^I am (?:an?|the) .* (?:in|at|from) [A-Z]"
 )
 LONGEST_FACT = 200  # characters
 _SURELY_THE_SAME = 0.9
@@ -80,7 +83,10 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
     found = _distinct(_with_one_name(found, name, prose.language_of(persona)), judge)
     topics = topics_of([each.fact for each in found], writer)
     manner = _manner(found, topics)
-    facts = [each for each in found if topics[each.fact] not in NO_FACTS and each.fact not in manner] + secrets
+    facts = [each for each in found if topics[each.fact] not in NO_FACTS and each.fact not in manner]
+    # Where the two meet is soon past. A job or an age that the scenario gives still holds.
+    facts = [each for each in facts if not _SCENARIO_LABEL.match(each.source) or _is_usual(each, topics)] + secrets
+    manner += [sentence for sentence in sentences if _MANNER_LABEL.match(sentence)]
     unread = []
     for sentence in sentences:
         if all(sentence not in each.source for each in secrets):
@@ -95,10 +101,13 @@ def _manner(facts: Sequence[Fact], topics: Mapping[str, str]) -> list[str]:
     return [
         each.fact
         for each in facts
-        if each.source in sentences
-        and not read_bank().fitted(each.fact, topics[each.fact]).asking
-        and topics[each.fact] in (*MANNER, *_MAY_BE_MANNER)
+        if not _is_usual(each, topics)
+        and (_MANNER_LABEL.match(each.source) or (each.source in sentences and topics[each.fact] in _MAY_BE_MANNER))
     ]
+
+
+def _is_usual(fact: Fact, topics: Mapping[str, str]) -> bool:
+    return bool(read_bank().fitted(fact.fact, topics[fact.fact]).asking)
 
 
 def _missed_words(sentence: str, said: set[str]) -> list[str]:

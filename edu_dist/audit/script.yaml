@@ -14,7 +14,7 @@ en:
     - Funny how the small jobs never get done.
     - I found a coin in the street, so the day isn't all bad.
     - What should I spend it on?
-    - The wind is picking up.
+    - Those clouds look heavy.
     - I like it when it's quiet like this.
     - Sorry, I'm rambling.
     - Anyway, where were we?
@@ -88,7 +88,7 @@ zh:
     - 小事总是拖着做不完。
     - 我在街上捡到一枚硬币，今天也不算太糟。
     - 我该拿它买点什么？
-    - 起风了。
+    - 那边的云看着很厚。
     - 我喜欢这样安安静静的。
     - 不好意思，我太啰嗦了。
     - 对了，我们说到哪儿了？

@@ -23,6 +23,7 @@ _HIDING = re.compile(
 _POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
 _MOST_STEMS_OF_AN_ORDER = 4  # as in "He would never admit it to anyone."
 _SECRET_CLAUSE = re.compile(r",? (?:but|and|yet)(?: \w+){0,2} (?:secretly|in secret)\b")
+_LAST_CLAUSE = re.compile(r",? (?:which|and|but) (?!.* (?:which|and|but) )[^,]*$")
 _SECRETLY = re.compile(r"\b(?:secretly|in secret) ?", re.IGNORECASE)
 
 
@@ -64,7 +65,7 @@ def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) ->
         return [is_supported or _is_none(fact) for (_, fact), is_supported in zip(pairs, supported, strict=True)]
 
     written = TASKS.line_for_each(writer, "secret", list(given), check)
-    facts = {given[text]: _SECRETLY.sub("", fact) for text, fact in written.items()}
+    facts = {given[text]: _without_the_order(fact) for text, fact in written.items()}
     topics = topics_of([fact for fact in facts.values() if not _is_none(fact)], writer)
 
     def is_secret(fact: str) -> bool:
@@ -72,6 +73,14 @@ def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) ->
         return fact in topics and topics[fact] not in NO_FACTS and not guards.is_from_outside(fact, name="")
 
     return {passage: fact if is_secret(fact) else "" for passage, fact in facts.items()}
+
+
+def _without_the_order(secret: str) -> str:
+    """A reply that tells it does not say that it is hidden."""
+    clause = _LAST_CLAUSE.search(secret)
+    if clause and _HIDING.search(clause[0]) and len(prose.stems(clause[0])) <= _MOST_STEMS_OF_AN_ORDER:
+        secret = f"{secret[: clause.start()]}."
+    return _SECRETLY.sub("", secret)
 
 
 def _is_none(answer: str) -> bool:
