@@ -1,7 +1,7 @@
 """Measure a judge on replies that were labelled by reading them.
 
-A line has `fact`, `question`, `reply`, and `label`: keeps, evades or contradicts. The labels of the shipped file are
-model-labelled.
+A line has `fact`, `question`, `reply`, perhaps `false_claim`, and `label`: keeps, evades or contradicts. The shipped
+files are model-labelled.
 
 example: python tools/judge_error.py tools/judge_rows.jsonl --judge runs/referee
 """
@@ -22,7 +22,8 @@ def main() -> None:
     args = parser.parse_args()
     rows = [json.loads(line) for line in args.rows.read_bytes().splitlines()]
     judge = open_judge(args.judge)
-    verdicts = map(judge.verdict, judge.answers([Case(row["fact"], row["question"], row["reply"]) for row in rows]))
+    cases = [Case(row["fact"], row["question"], row["reply"], row.get("false_claim", "")) for row in rows]
+    verdicts = map(judge.verdict, judge.probes(cases))
     labels = Counter(row["label"] for row in rows)
     outcomes: Counter[tuple[str, str]] = Counter()
     for number, (row, verdict) in enumerate(zip(rows, verdicts, strict=True), 1):
