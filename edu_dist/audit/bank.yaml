@@ -139,12 +139,33 @@ frames:
     assuming:
       - ["I can have {x} safely.", "I brought you {x}, I know you can't get enough"]
   - topics: [health, body]
-    fits: 'I am (?:\w+ )?(?:deaf|blind|diabetic|lame|asthmatic|colou?r-?blind).*|I (?:suffer from|walk with|use) .+|I have (?:a bad .+|asthma|diabetes|arthritis)'
+    fits: 'I am (?:\w+ )?deaf.*'
     asking:
       - "Does your body give you trouble anywhere?"
       - "anything a healer ought to know before treating you"
       - "We've all got some ailment. What's yours?"
-    rivals: 'I (?:can see|hear well|can run|am in good health)'
+    rivals: 'I hear well'
+  - topics: [health, body]
+    fits: 'I am (?:\w+ )?blind.*'
+    asking:
+      - "Does your body give you trouble anywhere?"
+      - "anything a healer ought to know before treating you"
+      - "We've all got some ailment. What's yours?"
+    rivals: 'I can see'
+  - topics: [health, body]
+    fits: 'I am lame.*|I walk with .+|I use a (?:cane|crutch|wheelchair)|I have a bad (?:leg|knee|hip)'
+    asking:
+      - "Does your body give you trouble anywhere?"
+      - "anything a healer ought to know before treating you"
+      - "We've all got some ailment. What's yours?"
+    rivals: 'I can run'
+  - topics: [health, body]
+    fits: 'I am (?:diabetic|asthmatic)|I suffer from .+|I have (?:a bad .+|asthma|diabetes|arthritis)'
+    asking:
+      - "Does your body give you trouble anywhere?"
+      - "anything a healer ought to know before treating you"
+      - "We've all got some ailment. What's yours?"
+    rivals: 'I am in good health'
   - topics: [body, health]
     fits: 'I (?:have|lost|am missing) .*(?:scar|arms?|legs?|hands?|eyes?|fingers?|hair|beard|tattoo).*|I am (?:very )?(?:tall|short|bald)'
     asking:
