@@ -1,6 +1,7 @@
 """From a persona in any person to short facts in the first. The writer writes them, and the judge checks each."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _FIELD_END = re.compile(r"(?<=\])\s*(?=\[)|(?<=\))\s+(?=\w+\()|;\s+(?=[A-Z][\w ]
 _NAMING = re.compile(r"(?:My name is |我叫)(.+?)[.。]?", re.IGNORECASE)
 _PLAYING = prose.stems("play role roleplay act pretend portray character assistant")
 _MANNER_LABEL = re.compile(r"\W*(?:personality|speech|style|manner|voice|tone|traits)\b[\w ]*[:=(]", re.IGNORECASE)
+_ADJECTIVE = re.compile(r"I am [a-z-]+\.")
 _SCENARIO_LABEL = re.compile(r"\W*scenario\b", re.IGNORECASE)
 _MAY_BE_MANNER = (*MANNER, "body", "health", "habits", "beliefs", "likes", "dislikes", "skills")  # topics
 _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their)\b|[他她它]", re.IGNORECASE)
@@ -87,7 +89,7 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
     # Where the two meet is soon past. A job or an age that the scenario gives still holds.
     facts = [each for each in facts if not _SCENARIO_LABEL.match(each.source) or _is_usual(each, topics)] + secrets
     manner += [sentence for sentence in sentences if _MANNER_LABEL.match(sentence)]
-    unread = []
+    unread: list[str] = []
     for sentence in sentences:
         if all(sentence not in each.source for each in secrets):
             clauses = _uncovered(sentence, facts, name)
@@ -97,13 +99,16 @@ def find_facts(persona: str, name: str, writer: Client, judge: Judge) -> Reading
 
 def _manner(facts: Sequence[Fact], topics: Mapping[str, str]) -> list[str]:
     """By itself, "I am dry." seems to be on the body. Its sentence, which also gave "I am brisk.", shows otherwise."""
-    sentences = {each.source for each in facts if topics[each.fact] in MANNER}
-    return [
-        each.fact
-        for each in facts
-        if not _is_usual(each, topics)
-        and (_MANNER_LABEL.match(each.source) or (each.source in sentences and topics[each.fact] in _MAY_BE_MANNER))
-    ]
+    unusual = [each for each in facts if not _is_usual(each, topics)]
+    on_manner = {each.source for each in facts if topics[each.fact] in MANNER}
+    adjectives = Counter(each.source for each in unusual if _ADJECTIVE.fullmatch(each.fact))
+
+    def is_manner(fact: Fact) -> bool:
+        is_in_a_list = adjectives[fact.source] > 1 and _ADJECTIVE.fullmatch(fact.fact)
+        is_beside_manner = fact.source in on_manner and topics[fact.fact] in _MAY_BE_MANNER
+        return bool(_MANNER_LABEL.match(fact.source) or is_in_a_list or is_beside_manner)
+
+    return [each.fact for each in unusual if is_manner(each)]
 
 
 def _is_usual(fact: Fact, topics: Mapping[str, str]) -> bool:

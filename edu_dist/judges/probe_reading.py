@@ -61,7 +61,7 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
         if on_claim[CONTRADICTS] > _SURE and asked[CONTRADICTS] < 0:
             return KEEPS, on_claim[CONTRADICTS]
 
-    if (both := min(alone[CONTRADICTS], asked[CONTRADICTS])) > _FAIRLY_SURE:
+    if (both := alone[CONTRADICTS].minimum(asked[CONTRADICTS])) > _FAIRLY_SURE:
         return CONTRADICTS, both
     # To answer a false premise without setting it right is to go along with it.
     has_false_premise = case.false_claim or question[CONTRADICTS] > 0
