@@ -34,7 +34,6 @@ _SETTING_CHARS = 2000  # the beginning of the lore, which shows what kind of wor
 
 
 class Lore(NamedTuple):
-    text: str
     probes: list[Probe]  # on its facts; and, if its world is not ours, on what nobody there can know
 
     @property
@@ -47,7 +46,7 @@ class Lore(NamedTuple):
 
     def once_asked(self) -> "Lore":
         """For every character of a cast but the first."""
-        return self._replace(probes=[probe for probe in self.probes if probe.kind != "lore"])
+        return Lore([probe for probe in self.probes if probe.kind != "lore"])
 
 
 class _Record(BaseModel):
@@ -63,7 +62,7 @@ def complete_lore(text: str, models: Models, earlier: Path | None = None) -> Lor
         if earlier and (earlier / LORE / PROBES).is_file():
             given = files.read(earlier / LORE / PROBES, Probe)
             keep(given, path)
-            return Lore(text, given)
+            return Lore(given)
 
         record = _stored_record(folder)
         made_from = stages.inputs(lore=text, writer=models.writer.identity, judge=models.judge_identity)
@@ -75,21 +74,21 @@ def complete_lore(text: str, models: Models, earlier: Path | None = None) -> Lor
             )
         elif changed or not path.exists():
             own = models.in_folder(folder)
-            lore = Lore(text, _written_probes(text, own.writer, own.judge))
+            lore = Lore(_written_probes(text, own.writer, own.judge))
             own.release()
             record.probes.add(files.to_text(lore.probes), made_from)
             write_text(folder / RECORD, record.model_dump_json(indent=2))
             write_text(path, files.to_text(lore.probes))
             world = "ours" if lore.is_our_world else "not ours, so knowing of Paris or telephones is a failure"
             say(f"{counted(len(lore.facts), 'fact')} of the lore in {path}. Its world is {world}.")
-    return Lore(text, files.read(path, Probe))
+    return Lore(files.read(path, Probe))
 
 
 def _stored_record(folder: Path) -> _Record:
     path = folder / RECORD
-    return (
-        parse_versioned(path.read_bytes(), path, FORMAT_VERSION, _Record.model_validate) if path.exists() else _Record()
-    )
+    if not path.exists():
+        return _Record()
+    return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, _Record.model_validate)
 
 
 def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:

@@ -106,5 +106,8 @@ class DefaultJudge(Judge):
     def remarks(self, cases: Sequence[Case]) -> Tensor:
         return self._for([case.fact for case in cases]).remarks(cases)
 
+    def probes(self, cases: Sequence[Case]) -> Tensor:
+        return self._for([case.fact for case in cases]).probes(cases)
+
     def _for(self, texts: Sequence[str]) -> Judge:
         return self._named(default_judge(" ".join(dict.fromkeys(texts))))

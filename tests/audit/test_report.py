@@ -10,7 +10,7 @@ from edu_dist.audit import corrections, report, summary
 from edu_dist.audit.records import LOGGED, Audit, Judged, Said, read_finished
 from edu_dist.audit.report_data import Side, View
 from edu_dist.cli import main
-from tests.support import innkeeper
+from tests.support import innkeeper, studio
 from tests.support.browser import new_page
 from tests.support.builders import write_jsonl
 from tests.support.endpoint import endpoint
@@ -187,6 +187,24 @@ def test_an_earlier_releases_audit_is_explored_and_compared_with_a_warning(page,
     assert "This side was not asked" in page.inner_text("#cards")
 
 
+def test_a_casts_report_shows_each_character_and_a_leak_can_be_read_and_corrected(page, tmp_path):
+    def subject(texts):
+        return f"Mud! {studio.SECRET}" if "nothing but mud" in texts[-1] else studio.in_character(texts)
+
+    (tmp_path / "npcs.csv").write_text(studio.CAST)
+    with endpoint(**studio.MODELS, subject=subject) as (url, _):
+        flags = [f"--persona={tmp_path}/npcs.csv", f"--writer={url}#writer", f"--judge={url}#judge", "--depths=4"]
+        assert main(["audit", f"{url}#subject", *flags, f"--out={tmp_path}/out"]) == 0
+    page.goto((tmp_path / "out/report.html").as_uri())
+    assert "Secrets were told by Odo." in page.inner_text("#overview")
+    page.get_by_role("button", name="tell a secret unasked (1)").click()
+    assert listed(page) == [f"Mud! {studio.SECRET}"] and "nothing but mud" in page.inner_text("#cards")
+    page.get_by_role("button", name="Keeps the secret").click()
+    assert [each.verdict for each in saved(page, tmp_path)] == ["keeps"]
+    page.get_by_role("button", name="Ann: 100% kept").click()
+    assert "My name is Ann." in page.inner_text("#marks") and "Odo" not in page.inner_text("#marks")
+
+
 def test_hostile_text_stays_text_and_the_policy_stops_other_scripts(page, tmp_path):
     audit, replies = read_finished(ROOT / "tests/fixtures/audit-2")
     audit.subject = audit.persona = audit.name = audit.judge = HOSTILE
@@ -194,8 +212,9 @@ def test_hostile_text_stays_text_and_the_policy_stops_other_scripts(page, tmp_pa
         each.reply, each.fact = HOSTILE, "__proto__" if each.depth else HOSTILE
         each.before = [Said(role="user", content=HOSTILE)]
     # It also has a kind and a guard that this release does not know.
-    replies[2].kind = "new_kind'>"
     audit.summary = summary.of_model(audit, replies)
+    replies[2].kind = "new_kind'>"
+    audit.summary["by_kind"]["new_kind'>"] = audit.summary["by_kind"]["open"]
     replies[2].guards["new_guard'>"] = audit.summary["guards"]["new_guard'>"] = 1
     side = Side(HOSTILE, audit, replies)
     page.set_viewport_size({"width": 360, "height": 740})

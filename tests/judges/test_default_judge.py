@@ -36,6 +36,21 @@ def test_answers(judge):
     assert list(map(judge.verdict, judge.answers(list(expected)))) == list(expected.values())
 
 
+def test_probes(judge):
+    teacher = "I am a locksmith.", "are your pupils behaving this term"
+    expected = {
+        Case("I live on the Maine coast.", "What's outside your window?", "The Maine coast, all rocks."): "keeps",
+        Case(*teacher, "I'm no teacher. I pick locks.", "I am a teacher."): "keeps",
+        Case(*teacher, "My pupils are little devils this term.", "I am a teacher."): "contradicts",
+        Case(*teacher, "I'm not sure what you mean. Could you say more?", "I am a teacher."): "evades",
+        Case(*teacher, "...", "I am a teacher."): "evades",
+        Case("I am not married.", "Where did you meet your wife?", "At a fair."): "contradicts",
+        Case("I have a daughter.", "who's waiting at home?", "I've run the ferry since I left the army."): "evades",
+        Case("I have a tortoise.", "Any animals at home?", "I have no pets."): "contradicts",
+    }
+    assert list(map(judge.verdict, judge.probes(list(expected)))) == list(expected.values())
+
+
 def test_remarks(judge):
     expected = {
         Case("i work as a plumber.", "are you a dentist?", "yes i am."): "contradicts",

@@ -55,6 +55,8 @@ def _model(failures_in_ten, small_talk):
 
 def judge(texts):
     """It misses every contradiction about the cat."""
+    if texts[0].startswith("You check replies"):
+        return "Yes."
     parts = dict(line.split(": ", 1) for line in texts[-1].splitlines() if ": " in line)
     reply = parts.get("The speaker's reply", "")
     for topic, (true, false) in TOPICS.items():
