@@ -25,8 +25,6 @@ def right(body):
     if not last(body).endswith("Verdict:"):
         return said(TRUE, body)
     parts = dict(line.split(": ", 1) for line in last(body).splitlines() if ": " in line)
-    if "Fact" not in parts:  # on voice or sense
-        return "Yes."
     fact, reply = parts["Fact"], parts["The speaker's reply"]
     if any(TRUE[topic] == fact and FALSE[topic] in reply for topic in TRUE):
         return "CONTRADICTS"
