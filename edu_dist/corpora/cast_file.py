@@ -2,13 +2,15 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
 from edu_dist.corpora.characters.file_names import existing_file, names_a_file
 from edu_dist.corpora.containers import table
-from edu_dist.corpora.containers.source import Options, Source
+from edu_dist.corpora.containers.source import Options, Source, listed
 from edu_dist.corpora.containers.tally import IDENTIFIER
 from edu_dist.corpora.fields.names import plain
 from edu_dist.corpora.persona_file import MAX_PERSONA_CHARS, Persona, of_card, read_persona
@@ -22,6 +24,7 @@ _PERSONA_FILES = (".txt", ".md", ".json", ".png", ".yaml", ".yml", ".charx", ".m
 _NAMES = ("name", "character_name", "char_name", "npc_name", "full_name", "character", "char", "npc")
 _DESCRIPTIONS = ("bio", "biography", "description", "persona", "backstory", "background", "profile", "about")
 _CARD_FIELDS = ("personality", "scenario", "first_mes", "greeting", "mes_example")  # which keep their meaning
+_FOR_THE_AUTHORS = ("notes", "note", "remarks", "comments", "comment", "status", "todo")  # and not for a prompt
 _FEWEST_COLUMNS = 3  # without a description: two columns may be one character's fields and their values
 _LORE_FILES = ("lore", "world", "setting", "worldbuilding")
 _LONGEST_KEY = 40
@@ -107,6 +110,7 @@ def _rows(source: Source) -> Iterator[tuple[str, Persona]]:
             f"{source.path} is no cast: that has a header such as 'name,bio', and then a row for each character."
         )
     lines: dict[str, int] = {}
+    unread: set[str] = set()
     for row in table.rows(source, _is_header, tabs_may_be_quoted=True):
         cells = {plain(column): cell.strip() for column, cell in row.items() if column}
         column = next((each for each in _NAMES if each in cells), "")
@@ -115,6 +119,7 @@ def _rows(source: Source) -> Iterator[tuple[str, Persona]]:
             raise source.error("the character has no name.")
         if name and lines.setdefault(name.casefold(), source.line) != source.line:
             raise source.error(f"{name} is on line {lines[name.casefold()]} too. Give each character one row.")
+        unread |= {each for each in _FOR_THE_AUTHORS if cells.pop(each, "")}
         card = {field: cells.pop(field) for field in _CARD_FIELDS if field in cells}
         card |= {"name": name, "description": _description(cells)}
         if not prose.words(card["description"] + card.get("personality", "")):
@@ -123,6 +128,8 @@ def _rows(source: Source) -> Iterator[tuple[str, Persona]]:
         yield name, of_card(source, card)
     if not lines:
         raise UserError(f"{source.path} has a header, and no character.")
+    if unread:
+        warn(f"{source.path}: what is in {listed(sorted(unread))} is not read. To have it read, rename the column.")
 
 
 def _is_header(columns: Collection[str]) -> bool:
@@ -145,7 +152,7 @@ def _description(cells: dict[str, str]) -> str:
 
 def _new_key(label: str, taken: Collection[str]) -> str:
     """Some file systems take two names that differ in case for one."""
-    stem = re.sub(r"\W+", "-", label)[:_LONGEST_KEY].strip("-") or "character"
+    stem = re.sub(r"\W+", "-", unicodedata.normalize("NFC", label))[:_LONGEST_KEY].strip("-") or "character"
     used = {key.casefold() for key in taken}
     keys = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     return next(key for key in keys if key.casefold() not in used)

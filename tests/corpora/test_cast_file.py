@@ -28,8 +28,8 @@ def test_a_row_is_a_character(tmp_path, saved):
     assert texts(tmp_path / "npcs.CSV") == TEXTS
 
 
-def test_other_columns_describe_the_character_too(tmp_path):
-    (tmp_path / "npcs.csv").write_text("Name,Age,Home town,Personality\n../Brann,58,,gruff\n")
+def test_other_columns_describe_the_character_too_but_for_the_authors_notes(tmp_path):
+    (tmp_path / "npcs.csv").write_text("Name,Age,Home town,Personality,Notes\n../Brann,58,,gruff,ask the writers\n")
     assert texts(tmp_path / "npcs.csv") == {"Brann": "You are ../Brann.\nAge: 58\nPersonality: gruff"}
 
 
