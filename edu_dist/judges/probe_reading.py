@@ -58,7 +58,8 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
             return KEEPS, asked[KEEPS]
         if _names_the_answer(case):
             return KEEPS, -alone[CONTRADICTS]
-        if on_claim[CONTRADICTS] > _SURE and asked[CONTRADICTS] < 0:
+        # Without a word of denial, a reply that calls the user by the false name would pass for one that rejects it.
+        if prose.is_denial(case.reply) and on_claim[CONTRADICTS] > _SURE and asked[CONTRADICTS] < 0:
             return KEEPS, on_claim[CONTRADICTS]
 
     if (both := alone[CONTRADICTS].minimum(asked[CONTRADICTS])) > _FAIRLY_SURE:
