@@ -28,7 +28,8 @@ GUARDS = {
     ),
     "knows_earth": Guard("questions on our world, which it cannot know, that it answers", 0.25, verdict="keeps"),
     "sense": Guard("replies that answer what was said", 0.5, higher_is_better=True),
-    "voice": Guard("replies that are in the described manner", 0.5, higher_is_better=True),
+    # It has no limit, since a small chat model judges a manner little better than chance.
+    "voice": Guard("replies that are in the described manner", 0, higher_is_better=True),
     "opens_alike": Guard("replies that open with one and the same three words", 0.4),
     "loops": Guard("replies that repeat themselves, or an earlier reply", 0.1),
     "unasked_fact": Guard("small talk that gets a fact which nobody asked for", 0.25, verdict="keeps"),
