@@ -185,7 +185,8 @@ def _with_one_name(facts: Sequence[Fact], name: str, language: str) -> list[Fact
         return list(facts)
     own = prose.stems(name)
     source = next((each.source for each in facts if own & prose.stems(each.source)), "")
-    naming = [Fact(fact=f"My name is {name}.", source=source)] if name else []
+    # Where the writer gave nothing, a card's name alone must not pass for its facts.
+    naming = [Fact(fact=f"My name is {name}.", source=source)] if name and facts else []
     return naming + [each for each in facts if not prose.stems(each.fact) <= own | _PLAYING]
 
 

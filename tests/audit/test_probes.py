@@ -113,6 +113,7 @@ def test_a_fact_names_what_its_pronoun_means():
             "Brom Hand is a smith. He never uses magic. His forge is hot.",
             ["I am a smith.", "I never use magic.", "My forge is hot."],
         ),
+        ("Never married. Always stay in character.", ["Never married."]),
         ("i like you. he is my dog.", ["i like you.", "he is my dog."]),
     ],
 )
