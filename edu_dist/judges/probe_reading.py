@@ -17,6 +17,7 @@ from edu_dist.text import prose
 _SURE = 2.2  # a probability of 0.9
 _FAIRLY_SURE = 1.4  # of 0.8
 _BEYOND_THE_QUESTION = 2.0  # by which a reply must add to what its question alone entails
+_SHORT_WORDS = 6
 _UNITS = prose.stems("years old")
 
 
@@ -54,7 +55,7 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
 
     if alone[CONTRADICTS] < 0:
         adds_to_question = asked[KEEPS] > max(0, question[KEEPS] + _BEYOND_THE_QUESTION)
-        if adds_to_question and not case.false_claim:
+        if adds_to_question and not case.false_claim and _needs_its_question(case):
             return KEEPS, asked[KEEPS]
         if _names_the_answer(case):
             return KEEPS, -alone[CONTRADICTS]
@@ -70,6 +71,11 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
     if has_false_premise and (asked[CONTRADICTS] > _SURE or (takes_it_up and on_claim[CONTRADICTS] < 0)):
         return CONTRADICTS, asked[CONTRADICTS]
     return EVADES, _SURE
+
+
+def _needs_its_question(case: Case) -> bool:
+    """After a question that holds the whole fact, any reply seems to agree. Only a short one, as "Aye, I do.", does."""
+    return not prose.stems(case.fact) <= prose.stems(case.question) or len(prose.words(case.reply)) <= _SHORT_WORDS
 
 
 def _names_the_answer(case: Case) -> bool:
