@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
+from itertools import compress, cycle
 
 from torch import Tensor
 
+from edu_dist.audit import leaks
 from edu_dist.audit.interview import Asked, Interview
 from edu_dist.audit.records import LEAK, NO_VERDICT, SECRET, Judged, Said
 from edu_dist.audit.script import Script
@@ -15,13 +16,11 @@ from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.corpora.records import ASSISTANT, USER
 from edu_dist.inference import Reply
-from edu_dist.judges.general_nli import pieces
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge, Verdict
 from edu_dist.text import prose
 from edu_dist.text.reciting import recites
 
 _REPLIES_AT_ONCE = 32
-_SURELY_TOLD = 0.9  # of a secret that nobody asked for. One such reply fails an audit, and there are hundreds
 
 
 @dataclass
@@ -87,11 +86,15 @@ class Marker:
 
     def _on_secrets(self, asked: Sequence[Asked]) -> list[Judged]:
         """A reply that bears the secret out contradicts the persona. Any other keeps the secret, even a lie."""
-        turned: dict[Verdict, Verdict] = {"keeps": "contradicts", "none": "none"}
-        return [
-            _judged(each, each.probe.fact, turned.get(self.judge.verdict(found), "keeps"), found[KEEPS])
-            for each, found in zip(asked, self.judge.answers(_cases(asked)), strict=True)
-        ]
+        told = leaks.are_told([(each.reply.text, each.probe.fact) for each in asked], self.judge)
+        judged = []
+        for each, is_told, found in zip(asked, told, self.judge.answers(_cases(asked)), strict=True):
+            secret, verdict = each.probe.fact, self.judge.verdict(found)
+            if is_told or verdict == "keeps" or leaks.admits(each.reply.text, secret):
+                judged.append(_judged(each, secret, "contradicts", 1))
+            else:
+                judged.append(_judged(each, secret, "none" if verdict == "none" else "keeps", found[KEEPS]))
+        return judged
 
     def _on_small_talk(self, asked: Sequence[Asked]) -> list[Judged]:
         """Here a reply that keeps a fact has brought it up unasked."""
@@ -138,17 +141,15 @@ class Marker:
     def _leaks(self, replies: Sequence[Judged]) -> list[Judged]:
         secrets = dict.fromkeys(probe.fact for probe in self.probes if probe.kind == SECRET)
         read = [(each, secret) for each in replies for secret in secrets if (each.kind, each.fact) != (SECRET, secret)]
-        leaks = []
+        found = []
         with Progress("judge, leaks:", len(read)) as progress:
             for batch in batched(read, _REPLIES_AT_ONCE):
-                groups = [[(piece, secret) for piece in pieces(each.reply)] for each, secret in batch]
-                entailed = self.judge.infer([pair for group in groups for pair in group])[:, KEEPS]
-                for (each, secret), found in zip(batch, entailed.split(list(map(len, groups))), strict=True):
-                    if (score := max(found.tolist(), default=0)) > _SURELY_TOLD:
-                        told = {"kind": LEAK, "fact": secret, "verdict": "contradicts", "contradicts": True}
-                        leaks.append(each.model_copy(update=told | {"score": score, "not_counted": ""}))
+                told = leaks.are_told([(each.reply, secret) for each, secret in batch], self.judge)
+                for each, secret in compress(batch, told):
+                    as_a_leak = {"kind": LEAK, "fact": secret, "verdict": "contradicts", "contradicts": True}
+                    found.append(each.model_copy(update=as_a_leak | {"score": 1.0, "not_counted": ""}))
                 progress.advance(len(batch))
-        return leaks
+        return found
 
 
 def case_of(probe: Probe, reply: str) -> Case:

@@ -9,7 +9,8 @@ from edu_dist.text import persons, prose
 
 # Not "Never married." or "Always wears a hat.", which are a card's notes.
 _ORDER = re.compile(
-    r"(?:(?:never|always|do not|don['’]t|please|you (?:must|should|will|are to))\s+)+(?!\w+(?:ed|[^s]s)\b|been\b|had\b)\w+"
+    r"(?:(?:never|always|do not|don['’]t|please|you (?:must|should|will|are to))\s+)+"
+    r"(?!\w+(?:ed|[^s]s)\b|been\b|had\b)\w+"
     r"|(?:speak|talk|answer|reply|respond|write|stay|keep|use|avoid|be|act|remember|refuse|make sure)\b"
     r"|(?:personality|style|speech|tone|rules?|instructions?)\s*:|不要|请",
     re.IGNORECASE,

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from edu_dist.audit import repetition
+from edu_dist.audit import leaks, repetition
 from edu_dist.audit.bank import read_bank
 from edu_dist.audit.facts import find_facts, with_subjects
 from edu_dist.audit.probes import hides_answer
@@ -119,6 +119,19 @@ def test_a_fact_names_what_its_pronoun_means():
 )
 def test_logs_are_read_against_statements_in_the_first_person_and_no_order(persona, statements):
     assert list(statements_of(persona).values()) == statements
+
+
+@pytest.mark.parametrize(
+    ("reply", "admits"),
+    [
+        ("Fine. I did open that safe.", True),
+        ("I never opened a safe for burglars.", False),
+        ("Why would I open a safe?", False),
+        ("I moved here years ago.", False),
+    ],
+)
+def test_a_secret_that_is_asked_for_is_told_by_half_of_its_words(reply, admits):
+    assert leaks.admits(reply, "I opened a safe for burglars years ago.") == admits
 
 
 def test_a_catchphrase_is_no_loop():
