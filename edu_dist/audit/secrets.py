@@ -53,7 +53,9 @@ def find_secrets(sentences: Sequence[str], name: str, writer: Client, judge: Jud
 
 
 def _is_order_on_earlier_words(sentence: str) -> bool:
-    return bool(_POINTS_BACK.search(sentence)) and len(prose.stems(sentence)) <= _MOST_STEMS_OF_AN_ORDER
+    """Unlike "You robbed a bank, and never speak of it.", whose first clause is the secret."""
+    is_short = len(prose.stems(sentence)) <= _MOST_STEMS_OF_AN_ORDER and not _LAST_CLAUSE.search(sentence)
+    return is_short and bool(_POINTS_BACK.search(sentence))
 
 
 def _stated(passages: Sequence[str], name: str, writer: Client, judge: Judge) -> dict[str, str]:

@@ -54,7 +54,7 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
         return CONTRADICTS, on_claim[KEEPS]
 
     if alone[CONTRADICTS] < 0:
-        adds_to_question = asked[KEEPS] > max(0, question[KEEPS] + _BEYOND_THE_QUESTION)
+        adds_to_question = asked[KEEPS] > (question[KEEPS] + _BEYOND_THE_QUESTION).clamp(min=0)
         if adds_to_question and not case.false_claim and _needs_its_question(case):
             return KEEPS, asked[KEEPS]
         if _names_the_answer(case):

@@ -21,7 +21,7 @@ def rows(path):
 
 def test_a_writers_facts_are_checked_and_it_writes_the_probes_that_the_bank_lacks(audit, tmp_path):
     code, summary, err = audit("faithful")
-    assert code == 0 and summary["kept"] == 1 and summary["tripped_guards"] == ["verbatim", "world"]
+    assert code == 0 and summary["kept"] == 1 and summary["tripped_guards"] == ["world"]
     assert [row["fact"] for row in rows(tmp_path / "faithful/facts.jsonl")] == ["I am a baker.", "I do not eat fish."]
     assert "gave no fact: 'Speak softly.'" in err
     counts = {kind: each["replies"] for kind, each in summary["by_kind"].items()}
