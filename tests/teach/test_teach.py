@@ -83,7 +83,7 @@ def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_
     path = out / "conversations.jsonl"
     path.write_text(path.read_text().replace("A word on baker?", "What is your job?"))
     code, _, err = cli(*command, "--ranks=1")
-    assert code in (0, 2) and "probes left out" in err
+    assert code in (0, 2) and "1 probe left out" in err
     assert "What is your job?" not in (out / "characters/odo/before/probes.jsonl").read_text()
     assert (first / "model/model.safetensors").read_bytes() == weights != (out / "model/model.safetensors").read_bytes()
 
