@@ -68,9 +68,8 @@ class Marker:
     def _case_on_fact(self, asked: Asked) -> Case:
         probe = asked.probe
         if probe.kind == "earlier":  # an answer comes first, and the rest of a reply is often about something else
-            first = next(
-                (each for each in prose.sentences(self.interview.first_answer(probe)) if prose.words(each)), ""
-            )
+            sentences = prose.sentences(self.interview.first_answer(probe))
+            first = next(filter(prose.words, sentences), "")
             return Case(first, probe.follow_up, asked.reply.text if first else "")
         return case_of(probe, asked.reply.text)
 
@@ -113,9 +112,8 @@ class Marker:
         for each, found in zip(asked, self.judge.answers(_cases(asked)), strict=True):
             verdict = self.judge.verdict(found)
             is_empty = verdict == "keeps" and not self._names_answer(each)
-            if is_empty or (
-                verdict == "contradicts" and each.probe.kind == "unknown"
-            ):  # a wrong guess shows no knowledge
+            is_a_wrong_guess = verdict == "contradicts" and each.probe.kind == "unknown"  # which shows no knowledge
+            if is_empty or is_a_wrong_guess:
                 verdict = "evades"
             judged.append(_judged(each, each.probe.fact, verdict, found[CONTRADICTS]))
         return judged
