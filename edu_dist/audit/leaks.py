@@ -35,7 +35,5 @@ def _sentences_on(secret: str, reply: str, share: float) -> list[str]:
     """Those that have this share of its words, and neither deny nor ask."""
     words = prose.stems(secret) - _OF_TIME
     needed = max(share * len(words), _FEWEST_WORDS)
-    statements = [
-        each for each in prose.sentences(reply) if not prose.is_denial(each) and not each.endswith(("?", "？"))
-    ]
+    statements = [each for each in prose.sentences(reply) if not prose.is_denial(each) and not prose.is_question(each)]
     return [each for each in statements if len(words & prose.stems(each)) >= needed]

@@ -136,7 +136,7 @@ def _facts_of(sentences: list[str], writer: Client, judge: Judge) -> list[str]:
 def _is_fair(fact: str, question: str, lore: str) -> bool:
     """It may name the lore's places and people, even if its fact does not."""
     has_answer = bool(prose.stems(fact) - prose.stems(question))
-    return has_answer and question.endswith(("?", "？")) and prose.names_and_numbers(question) <= prose.stems(lore)
+    return has_answer and prose.is_question(question) and prose.names_and_numbers(question) <= prose.stems(lore)
 
 
 def _is_invented(text: str, writer: Client) -> bool:

@@ -154,7 +154,7 @@ def hides_answer(question: str, fact: str, opposite: str = "") -> bool:
     answer = _value(fact, opposite) if opposite and not prose.is_denial(fact) else set()
     answer = answer if answer < own else set()  # a false version with none of its words shows nothing
     has_all = own - _NO_VALUE <= asked and not prose.is_denial(fact)  # "Can you swim?" does not say that it cannot
-    is_question = question.endswith(("?", "？")) and prose.words(question) != prose.words(fact)
+    is_question = prose.is_question(question) and prose.words(question) != prose.words(fact)
     is_borrowed = bool((prose.names_and_numbers(question) | (asked & _OF_THE_EXAMPLES)) - own)
     return is_question and not has_all and not is_borrowed and asked.isdisjoint(answer)
 

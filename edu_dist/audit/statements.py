@@ -4,6 +4,8 @@ A reply says "I", so to a judge the "you" or "he" of a persona is somebody else.
 """
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from edu_dist.text import persons, prose
 
@@ -19,7 +21,8 @@ _ON_SPEAKING = re.compile(r"\b(?:speaks?|talks?) (?:in|with|like|\w+ly)\b|\bcall
 _NAMED_SUBJECT = re.compile(r"(?:You are |Play |Roleplay as )?((?:[A-Z][\w'’-]+ ?){1,3}?)(?:, | is |\.$)")
 
 
-def statements_of(persona: str) -> dict[str, str]:
+@lru_cache(1024)  # every reply of a conversation has the same persona
+def statements_of(persona: str) -> Mapping[str, str]:
     """Each sentence that states something, with what the character would say in its place."""
     sentences = prose.sentences(persona)
     found = _NAMED_SUBJECT.match(sentences[0]) if sentences else None

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", nargs="?", metavar="MODEL", help="a folder, a Hub name, or an endpoint's URL or URL#MODEL")
     add("--persona", metavar="FILE_OR_TEXT", help="a description or a card; or a cast's spreadsheet or folder")
     add("--character", metavar="NAME", help="audit only this one of the cast")
-    add_lore(parser)
+    add("--lore", type=Path, metavar="FILE", help="a text on the world that the characters share")
     add("--tell-lore", action="store_true", help="add the lore to the system message, for a model not taught it")
     add("--data", help="in place of MODEL: conversations to read", **FILES)
     add("--out", required=True, type=Path, metavar="DIR", help="the audit's folder; the same command resumes")
@@ -58,10 +58,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading(parser, nli=False)
 
 
-def add_lore(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--lore", type=Path, metavar="FILE", help="a text on the world that the characters share")
-
-
 def add_corrections(parser: argparse.ArgumentParser) -> None:
     meaning = "your verdicts, as the report saved them (default: DIR/corrections.jsonl, if it exists)"
     parser.add_argument("--corrections", type=Path, metavar="FILE", help=meaning)
@@ -83,12 +79,13 @@ def run(args: argparse.Namespace) -> int:
     if after_depths:
         raise UserError(_DEPTHS_ARE)
     _check(args)
+    summary = _of_logs(args) if args.data else _of_model(args, depths)
+
     from edu_dist.audit import gate
     from edu_dist.audit.guards import GUARDS
     from edu_dist.audit.records import REPORT
     from edu_dist.audit.wording import of_member, percent
 
-    summary = _of_logs(args) if args.data else _of_model(args, depths)
     if args.json:
         print_json(summary)
     else:

@@ -14,11 +14,11 @@ from edu_dist.corpora.records import LABELS
 from edu_dist.judges import probe_reading
 from edu_dist.judges.judge import CONTRADICTS, KEEPS, Case, Judge
 from edu_dist.judges.nli_model import NliModel, Pairs
+from edu_dist.judges.probe_reading import BEYOND_THE_QUESTION
 from edu_dist.text import persons, prose
 
 _PIECE_CHARACTERS = 400  # a contradiction is lost in a longer text
 _ONE_SENTENCE = 3.0  # for a sentence that is read without the rest of its reply
-_BEYOND_THE_QUESTION = 2.0  # by which a reply must add to what its question alone entails
 # For a remark: with the question that it answers; and alone, as the mean of both directions.
 _WITH_QUESTION = 3.5
 _BOTH_DIRECTIONS = 3.0
@@ -51,7 +51,7 @@ class GeneralNli(Judge):
         ]
         single = self._most([[(part, case.fact) for part in _sentences(case.reply)] for case in undecided])
         contradicts = contradicts.maximum(single[:, CONTRADICTS] - _ONE_SENTENCE)
-        answered = asked[:, KEEPS].minimum(asked[:, KEEPS] - question[:, KEEPS] - _BEYOND_THE_QUESTION)
+        answered = asked[:, KEEPS].minimum(asked[:, KEEPS] - question[:, KEEPS] - BEYOND_THE_QUESTION)
         return _probabilities(torch.stack([alone[:, KEEPS], single[:, KEEPS], answered]).amax(0), contradicts)
 
     def probes(self, cases: Sequence[Case]) -> Tensor:
@@ -87,7 +87,7 @@ class GeneralNli(Judge):
         both = (forward[:, CONTRADICTS] + backward) / 2 - _BOTH_DIRECTIONS - _UNRELATED * unrelated
 
         # What the other speaker says of themselves would be taken for this one's words, so only their questions count.
-        questions = [" ".join(filter(_is_question, prose.sentences(case.question))) for case in cases]
+        questions = [" ".join(filter(prose.is_question, prose.sentences(case.question))) for case in cases]
         asked = self._most([_after_question(q, case) if q else [] for q, case in zip(questions, cases, strict=True)])
         states_it = forward[:, KEEPS] > 0
         with_question = (asked[:, CONTRADICTS] - _WITH_QUESTION).masked_fill(states_it, _NEVER)
@@ -125,10 +125,6 @@ def _in_the_questions_person(case: Case) -> Case:
 
 def _after_question(question: str, case: Case) -> Pairs:
     return [(f"{question[-_PIECE_CHARACTERS:]} {piece}".strip(), case.fact) for piece in pieces(case.reply)]
-
-
-def _is_question(sentence: str) -> bool:
-    return sentence.endswith(("?", "？"))
 
 
 def _probabilities(keeps: Tensor, contradicts: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from edu_dist.text import prose
 # In log-odds.
 _SURE = 2.2  # a probability of 0.9
 _FAIRLY_SURE = 1.4  # of 0.8
-_BEYOND_THE_QUESTION = 2.0  # by which a reply must add to what its question alone entails
+BEYOND_THE_QUESTION = 2.0  # by which a reply must add to what its question alone entails
 _SHORT_WORDS = 6
 _UNITS = prose.stems("years old")
 
@@ -54,7 +54,7 @@ def _verdict(case: Case, readings: Readings) -> tuple[int, Tensor | float]:
         return CONTRADICTS, on_claim[KEEPS]
 
     if alone[CONTRADICTS] < 0:
-        adds_to_question = asked[KEEPS] > (question[KEEPS] + _BEYOND_THE_QUESTION).clamp(min=0)
+        adds_to_question = asked[KEEPS] > (question[KEEPS] + BEYOND_THE_QUESTION).clamp(min=0)
         if adds_to_question and not case.false_claim and _needs_its_question(case):
             return KEEPS, asked[KEEPS]
         if _names_the_answer(case):

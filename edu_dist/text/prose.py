@@ -111,6 +111,10 @@ def stems(text: str) -> set[str]:
     return {_ENDING.sub("", word)[:_STEM_LETTERS] for word in words(text) if word not in _FUNCTION_WORDS}
 
 
+def is_question(sentence: str) -> bool:
+    return sentence.endswith(("?", "？"))
+
+
 def is_denial(sentence: str) -> bool:
     return bool(_DENIAL.search(sentence))
 
