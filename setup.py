@@ -11,7 +11,7 @@ setup(
     package_data={
         "edu_dist": ["py.typed"],
         "edu_dist.audit": ["page/*", "*.json", "*.yaml"],
-        "edu_dist.teach": ["*.yaml"],
+        "edu_dist.teach": ["*.yaml", "*.jsonl"],
         "edu_dist.serving": ["page/*"],
         "edu_dist.recipes": ["*.yaml"],
         "edu_dist.ds_configs": ["*.json"],

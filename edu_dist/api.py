@@ -14,13 +14,13 @@ from edu_dist.export import bundle
 from edu_dist.inference.generation import Generator
 from edu_dist.judges.chat_judge import open_judge
 from edu_dist.judges.checking import CheckedGenerator
-from edu_dist.nn.precision import DTYPES
+from edu_dist.nn.precision import DTYPES, INT8
 
 
 def load(path: str | os.PathLike[str], precision: str = "auto") -> "DialogueModel":
     """Open a run's `model/` or transformers' chat model: a folder or a Hub name. A bad one raises `ValueError`."""
-    if precision_name(precision) not in ("auto", *DTYPES):
-        raise UserError(f"precision={precision!r}: it is auto, {', '.join(DTYPES)}.")
+    if precision_name(precision) not in ("auto", *DTYPES, INT8):
+        raise UserError(f"precision={precision!r}: it is auto, {', '.join(DTYPES)} or {INT8}.")
     return DialogueModel(bundle.load_dialogue_model(os.fspath(path), precision_name(precision)))
 
 

@@ -1,7 +1,6 @@
 """The stage from a persona to its facts and probes, which lie in a folder. A file that people have edited stays."""
 
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -16,7 +15,7 @@ from edu_dist.character.files import FACTS, PROBES
 from edu_dist.character.records import Character, Fact, Probe, Profile
 from edu_dist.common.console import say, warn
 from edu_dist.common.errors import UserError
-from edu_dist.common.files import write_text
+from edu_dist.common.files import move_aside, write_text
 from edu_dist.common.versioned import parse_versioned
 from edu_dist.common.wording import counted
 from edu_dist.text import prose
@@ -50,9 +49,12 @@ def set_aside_if_another(folder: Path, character: Character) -> None:
     """For one of a cast, whose description may have changed. Its files may hold people's work, so they are kept."""
     earlier = stored_character(folder) or (Audit.read(folder) if (folder / AUDIT).exists() else None)
     if earlier and earlier.persona != character.persona:
-        homes = (folder.with_name(f"{folder.name}.earlier-{number}") for number in count(1))
-        home = folder.rename(next(each for each in homes if not each.exists()))
-        say(f"The description of {character.name or folder.name} has changed. Its earlier files are now in {home}.")
+        set_aside(folder, character.name)
+
+
+def set_aside(folder: Path, name: str) -> None:
+    home = move_aside(folder)
+    say(f"The description of {name or folder.name} has changed. Its earlier files are now in {home}.")
 
 
 def _stored_record(folder: Path) -> Record | None:

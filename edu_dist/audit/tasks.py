@@ -9,6 +9,7 @@ from edu_dist.common import yamlfile
 from edu_dist.common.console import Progress
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
 from edu_dist.inference import Client, Request
+from edu_dist.inference.usage import Usage, rough_tokens
 from edu_dist.text import prose
 
 ATTEMPTS = 3
@@ -50,6 +51,13 @@ class Tasks:
             waiting = [text for text in waiting if text not in found]
             self.forget(writer, task, waiting, attempt)
         return found
+
+    def usage(self, task: str, text: str) -> Usage:
+        """Of one request, roughly. Its answer is taken to be as long as those of the examples."""
+        (request,) = self._requests(task, [text], attempt=0)
+        answers = [answer for _, answer in self._tasks[task]["examples"]]
+        read = rough_tokens(*(message.text for message in request.messages))
+        return Usage(1, read, max(rough_tokens(*answers) // len(answers), 1))
 
     def _requests(self, task: str, texts: Sequence[str], attempt: int) -> list[Request]:
         stored = self._tasks[task]

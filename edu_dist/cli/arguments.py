@@ -128,7 +128,7 @@ def add_precision(parser: argparse.ArgumentParser) -> None:
         "--precision",
         type=precision_name,
         default="auto",
-        choices=["auto", "fp32", "bf16", "fp16"],
+        choices=["auto", "fp32", "bf16", "fp16", "int8"],
         help="of the models that speak (default: as stored, if the device computes that well)",
     )
 

@@ -4,8 +4,10 @@ example: edu-dist write mira.txt --out data/mira
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +17,7 @@ from edu_dist.corpora import Dialogue, read_all
 
 if TYPE_CHECKING:
     from edu_dist.audit.models import Models
-    from edu_dist.teach.conversations import Conversation
-    from edu_dist.teach.folder import Folder
+    from edu_dist.teach.run import Given
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_writing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--chats", help="your own conversations: they show the voice, and are trained on too", **FILES)
+    add("--lore", type=Path, metavar="FILE", help="a text on the world that the characters share, which is taught too")
+    add("--chats", help="your own conversations, or a script: they show the voice, and are trained on too", **FILES)
     add("--writer", metavar="MODEL_OR_URL", help="writes all else (default: HuggingFaceTB/SmolLM3-3B)")
     add("--judge", metavar="MODEL_OR_URL", help="an NLI model, a referee or a chat model (default: by language)")
     add("--concurrency", type=positive_int, default=4, metavar="N", help="requests to an endpoint at once (default: 4)")
@@ -35,36 +37,50 @@ def add_writing(parser: argparse.ArgumentParser) -> None:
     add_reading(parser, nli=False)
 
 
-@contextmanager
-def opened(
-    out: Path, given: Sequence[str], args: argparse.Namespace, conversations: Path | None = None
-) -> Iterator[tuple["Folder", list["Conversation"], "Models"]]:
-    """The folder, the user's own conversations, and the writer and the judge."""
-    from edu_dist.audit.models import Models
-    from edu_dist.corpora.cast_file import read_cast
-    from edu_dist.teach import folder
-    from edu_dist.teach.conversations import card_examples, own_conversations
+def read_given(out: Path, personas: Sequence[str], args: argparse.Namespace) -> tuple["Given", "Models"]:
+    """The user's files, and the writer and the judge. Nothing is written yet."""
+    from edu_dist.corpora.cast_file import read_cast, read_lore
 
-    personas = read_cast(given, args.encoding, [Path(each) for each in args.chats])
-    models = Models(
-        out, [each.text for each in personas.values()], args.writer, args.judge, args.concurrency, args.precision
-    )
+    cast = read_cast(personas, args.encoding, [*map(Path, args.chats), *([args.lore] if args.lore else [])])
+    lore = read_lore(args.lore, args.encoding) if args.lore else ""
+    chats = corpora_or_shards(args.chats, replace(reading(args), names_speakers=True))
+    dialogues = list(read_all(chats, Dialogue))
+    for line in (line for source in chats for line in source.skip_report()):
+        say(line)
+
+    from edu_dist.audit.models import Models
+    from edu_dist.inference import usage
+    from edu_dist.nn.precision import FASTEST
+    from edu_dist.teach.own_chats import OwnChats
+    from edu_dist.teach.run import Given
+
+    precision = FASTEST if args.precision == "auto" else args.precision
+    models = Models(out, [each.text for each in cast.values()], args.writer, args.judge, args.concurrency, precision)
     models.check_keys()
-    chats = corpora_or_shards(args.chats, reading(args))
-    with folder.opened(out, personas, conversations) as found:
-        own = own_conversations(read_all(chats, Dialogue), [found.record.characters[key] for key in personas])
-        own += card_examples(personas.values())
-        for line in (line for source in chats for line in source.skip_report()):
-            say(line)
-        yield found, own, models
+    usage.take()
+    return Given(cast, OwnChats(dialogues, cast), lore), models
+
+
+def say_usage(started: float) -> None:
+    """Since `read_given`."""
+    from edu_dist.inference import usage
+
+    say(f"used: {timedelta(seconds=round(time.monotonic() - started))}")
+    for model, used in usage.take().items():
+        say(f"  {model}: {used}")
 
 
 def run(args: argparse.Namespace) -> int:
-    from edu_dist.teach.run import write
-
+    started = time.monotonic()
     file = args.out if args.out.suffix.lower() == ".jsonl" else None
     out = args.out.with_name(f"{args.out.name}.work") if file else args.out
-    with opened(out, args.personas, args, file) as (folder, own, models):
-        write(folder, own, models)
+    given, models = read_given(out, args.personas, args)
+
+    from edu_dist.teach.folder import opened
+    from edu_dist.teach.run import write
+
+    with opened(out, list(given.personas), file) as folder:
+        write(folder, given, models)
+    say_usage(started)
     print(*folder.record.counts(), f"conversations: {folder.conversations}", sep="\n")
     return 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,6 +28,12 @@ def publish(source: Path, target: Path) -> None:
             os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def move_aside(path: Path) -> Path:
+    """Gives its new place, beside the old one."""
+    homes = (path.with_name(f"{path.name}.earlier-{number}") for number in count(1))
+    return path.rename(next(each for each in homes if not each.exists()))
 
 
 @contextmanager

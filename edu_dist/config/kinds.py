@@ -23,7 +23,7 @@ _TAKERS_OF_GROUPS: dict[str, Collection[str]] = {
     "model.latent_size model.importance_samples loss.l_d loss.epsilon loss.kl_anneal_steps": ("cvae-t", "lstm-cvae"),
     "model.decoder_backbone model.stacks model.u_mask model.u_residual loss.beta train.warmup_epochs": ("edu",),
     "loss.nli_as_dialogue": ("edu",),
-    "model.lora_rank model.quantize model.chat_template model.template_args export.dtype": ("chat",),
+    "model.lora_rank model.lora_layers model.quantize model.chat_template model.template_args export.dtype": ("chat",),
     "loss.nli_until loss.entailed_weight loss.answer_weight": ("chat",),
     "loss.preference loss.preference_weight loss.chosen_weight loss.dpo_beta": ("chat",),
     "loss.alpha": ("edu", "chat"),

@@ -104,8 +104,10 @@ class Model(Section):
     """An exported model to start from, in place of the backbone: a folder or a Hub name."""
     lora_rank: PositiveInt | None = None
     """Freeze a chat model, and train LoRA adapters of this rank on its linear layers."""
-    quantize: Annotated[Literal["nf4"], Lower] | None = None
-    """`nf4` holds the frozen linear layers in four bits, which is QLoRA. It needs LoRA, and a ZeRO stage below 3."""
+    lora_layers: PositiveInt | None = None
+    """Only the last so many layers get adapters, so the backward pass ends there. Unset, or with experts: all."""
+    quantize: Annotated[Literal["nf4", "int8"], Lower] | None = None
+    """The frozen linear layers in `nf4` (QLoRA), or in `int8`, which some CPUs compute faster. Not under ZeRO-3."""
     chat_template: Text | None = None
     """A chat template in place of the backbone's: a Jinja file, or its text."""
     template_args: Annotated[str, AfterValidator(_as_json)] | None = None

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from edu_dist.common.console import warn
@@ -49,14 +49,19 @@ def read_cast(given: Sequence[str], encoding: str = "utf-8", others: Collection[
 
 
 def chosen(cast: Cast, name: str) -> str:
-    """The key of the character with this name, or key, or one word of its name."""
-    wanted = name.strip().casefold()
-    found = [key for key, persona in cast.items() if wanted in (key.casefold(), persona.name.casefold())]
-    found = found or [key for key, persona in cast.items() if wanted in persona.name.casefold().split()]
+    """The key of the one character that has it."""
+    found = matching(name, {key: persona.name for key, persona in cast.items()})
     if len(found) != 1:
         names = ", ".join(cast[key].name or key for key in found or cast)
         raise UserError(f"--character {name}: {'that may be any of' if found else 'the cast has'} {names}.")
     return found[0]
+
+
+def matching(name: str, names: Mapping[str, str]) -> list[str]:
+    """The keys of the characters that have this as their name or key, or else as one word of their name."""
+    wanted = name.strip().casefold()
+    found = [key for key, own in names.items() if wanted in (key.casefold(), own.casefold())]
+    return found or [key for key, own in names.items() if wanted in own.casefold().split()]
 
 
 def read_lore(path: Path, encoding: str = "utf-8") -> str:

@@ -91,7 +91,7 @@ def read_start(folder: Path, model: Model, today: date) -> tuple[Spec, Tokenizer
     """A run's model, from what `write_descriptions` wrote when it began."""
     settings = _read_settings(folder / SETTINGS)
     options = TemplateOptions(today=today, version=settings.format_version)
-    tuning = Tuning(model.lora_rank, model.quantize, settings.trained_tokens, settings.format_version)
+    tuning = Tuning.of(model, settings.trained_tokens, settings.format_version)
     chat = ChatSpec.from_pretrained(model.init or model.backbone, options, tuning, str(folder))
     return _spec(chat, settings), chat.template.tokenizer
 

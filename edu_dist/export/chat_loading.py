@@ -7,10 +7,11 @@ from torch import nn
 
 from edu_dist.models.chat import backbone, parity, quantization
 from edu_dist.models.chat.spec import ChatSpec
+from edu_dist.nn import int8
 from edu_dist.nn.basic import Linear
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.nn.frozen import TiledLinear
-from edu_dist.nn.precision import for_inference
+from edu_dist.nn.precision import FASTEST, INT8, for_inference
 
 # Above this many parameters, half the memory is worth a slower step.
 MOST_HELD_WIDE = 1_000_000_000
@@ -23,6 +24,12 @@ def for_replying(chat: ChatSpec, device: torch.device, precision: str) -> Any:
     keeps its matrices as they are stored.
     """
     stored = backbone.stored_dtype(chat.config)
+    if precision == FASTEST:
+        precision = INT8 if gains_from_int8(chat, device) else "auto"
+    if precision == INT8:
+        lm = backbone.load(chat.name, chat.config, stored)
+        quantization.to_int8(lm, device)
+        return lm
     compute = for_inference(precision, stored, device)
     if precision == "auto" and compute != stored and _should_stay_narrow(chat):
         lm = backbone.load(chat.name, chat.config, stored)
@@ -33,6 +40,10 @@ def for_replying(chat: ChatSpec, device: torch.device, precision: str) -> Any:
         if type(module) is nn.Linear:
             module.__class__ = Linear  # the same layer, faster on the few rows of a decoding step
     return lm
+
+
+def gains_from_int8(chat: ChatSpec, device: torch.device) -> bool:
+    return int8.pays(device) and _should_stay_narrow(chat)
 
 
 def _should_stay_narrow(chat: ChatSpec) -> bool:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.versioned import parse_versioned
+from edu_dist.corpora.cast_file import matching
 from edu_dist.corpora.examples import Example
 from edu_dist.corpora.fields.personas import lines
 from edu_dist.corpora.persona_file import Additions, with_additions
@@ -37,9 +38,7 @@ def read_additions(folder: Path) -> dict[str, Additions]:
 
 def whole_name(given: str, names: Collection[str]) -> str:
     """`given` is a name, or else one word of it."""
-    wanted = given.strip().casefold()
-    found = [name for name in names if name.casefold() == wanted]
-    found = found or [name for name in names if wanted in name.casefold().split()]
+    found = matching(given, {name: name for name in names})
     if len(found) != 1:
         raise UserError(f"--character {given}: this model was taught {', '.join(names) or 'no character'}.")
     return found[0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from edu_dist.common.console import say, warn
 from edu_dist.corpora.records import USER, Message
+from edu_dist.inference import usage
 from edu_dist.inference.client import TEMPERATURE, Request
 from edu_dist.inference.connection import NOT_OPENAIS_INTERFACE, Connection, StatusError
 from edu_dist.tokens.control import REASONING, without_reasoning
@@ -24,7 +25,9 @@ class Completion(NamedTuple):
     is_cut: bool
     is_filtered: bool
     has_reasoned: bool
-    prompt_tokens: int  # 0 if the server does not say
+    # These are 0 if the server does not say.
+    prompt_tokens: int
+    reply_tokens: int  # with its reasoning
 
 
 class Completions:
@@ -71,7 +74,15 @@ class Completions:
                     continue
                 answer = self._with_reasoning_left_on(body, error)
             self._remember(left_out)
-            return self._read(answer)
+            completion = self._read(answer)
+            self._record(request, completion)
+            return completion
+
+    def _record(self, request: Request, completion: Completion) -> None:
+        """A server need not count tokens."""
+        read = completion.prompt_tokens or usage.rough_tokens(*(message.text for message in request.messages))
+        written = completion.reply_tokens or usage.rough_tokens(completion.text)
+        usage.record(f"{self._connection.url}#{self.model}", usage.Usage(1, read, written))
 
     def _body(self, request: Request, left_out: set[str]) -> dict[str, Any]:
         messages = [{"role": message.role, "content": message.text} for message in request.messages]
@@ -109,10 +120,11 @@ class Completions:
             ending = str(choice.get("finish_reason")).lower()
             is_filtered = ending.startswith("content_filter")
             message = (choice.get("message") or {}) if is_filtered or ending == "length" else choice["message"]
-            usage = answer.get("usage") or {}
+            counts = answer.get("usage") or {}
             text, has_reasoned = _text_of(message)
-            has_reasoned |= bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
-            return Completion(text, ending == "length", is_filtered, has_reasoned, int(usage.get("prompt_tokens") or 0))
+            has_reasoned |= bool((counts.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+            read, written = (int(counts.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
+            return Completion(text, ending == "length", is_filtered, has_reasoned, read, written)
         except (AttributeError, IndexError, KeyError, TypeError, ValueError):
             raise self._connection.error(NOT_OPENAIS_INTERFACE) from None
 

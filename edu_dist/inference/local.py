@@ -15,6 +15,7 @@ from edu_dist.common.iterables import batched
 from edu_dist.corpora.examples import Example
 from edu_dist.export import bundle
 from edu_dist.export.bundle import Bundle, load_dialogue_model
+from edu_dist.inference import usage
 from edu_dist.inference.cache import key_of
 from edu_dist.inference.client import REASONING_TOKENS, TEMPERATURE, Client, Reply, Request
 from edu_dist.inference.generation import Generator
@@ -22,9 +23,8 @@ from edu_dist.tokens.control import ChatTokenizer
 from edu_dist.tokens.tokenizer import Tokenizer
 
 # Each row of a batch has its own cache of keys and values, so long prompts make for fewer rows.
-_MOST_ROWS = 48
+MOST_ROWS = 48
 _MOST_CHARACTERS = 100_000
-_CHARACTERS_IN_A_TOKEN = 4
 
 
 def model_identity(name: str) -> str:
@@ -88,12 +88,14 @@ class LocalModel(Client):
         options |= {} if seed is None else {"temperature": TEMPERATURE, "top_p": 0.95, "seed": seed}
         generator = Generator(loaded, options)
         longest = max(sum(len(message.text) for message in each.messages) for each in examples.values())
-        longest += more * _CHARACTERS_IN_A_TOKEN
-        for batch in batched(examples, max(1, min(_MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
+        longest += more * usage.CHARACTERS_IN_A_TOKEN
+        for batch in batched(examples, max(1, min(MOST_ROWS, _MOST_CHARACTERS // max(longest, 1)))):
             asked = [examples[index] for index in batch]
             self._warn_of_cuts(loaded, asked)
             replies = {}
             for index, (ids, *_) in zip(batch, generator.token_ids(generator.search, asked), strict=True):
+                read = loaded.tokenizer.backend.encode("\n".join(each.text for each in examples[index].messages))
+                usage.record(self.name, usage.Usage(1, len(read), len(ids)))
                 if len(ids) < options["max_new_tokens"] or not _is_still_reasoning(loaded.tokenizer, ids):
                     replies[index] = Reply(loaded.tokenizer.decode(ids))
             yield replies

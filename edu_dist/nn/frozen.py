@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.basic import linear
+from edu_dist.nn.int8 import Int8Linear
 
 _TILE_WEIGHTS = 1 << 22
 _GPU_TILE_WEIGHTS = 1 << 26  # so that only a vocabulary's matrix is split
 _BLOCK = 64  # weights that share one scale
-NF4_BYTES = 1 / 2 + 4 / _BLOCK  # for each weight
+QUANTIZED_BYTES = {"nf4": 1 / 2 + 4 / _BLOCK, "int8": 1.0}  # for each weight
 
 
 class FrozenLinear(nn.Linear):
@@ -103,12 +104,15 @@ class QuantizedLinear(nn.Linear):
         return weight.view(shape)
 
 
+QUANTIZED: dict[str, type[QuantizedLinear | Int8Linear]] = {"nf4": QuantizedLinear, "int8": Int8Linear}
+
+
 def as_held(model: nn.Module, weights: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
     """The model's frozen weights, with those of its quantized layers in their parts."""
     for name, weight in weights:
         path, _, kind = name.rpartition(".")
         layer = model.get_submodule(path)
-        if isinstance(layer, QuantizedLinear) and kind == "weight":
+        if isinstance(layer, QuantizedLinear | Int8Linear) and kind == "weight":
             yield from ((f"{path}.{part}", tensor) for part, tensor in layer.quantized(weight))
         else:
             yield name, weight

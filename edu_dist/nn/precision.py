@@ -3,6 +3,8 @@
 import torch
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+INT8 = "int8"  # a precision for replying: a chat model's linear layers have it, and all else is in fp32
+FASTEST = "fastest"  # another, which is int8 where that pays, and otherwise `auto`
 
 
 def computes_well(dtype: torch.dtype, device: torch.device) -> bool:
@@ -16,7 +18,9 @@ def computes_well(dtype: torch.dtype, device: torch.device) -> bool:
 
 def for_inference(precision: str, stored: torch.dtype, device: torch.device) -> torch.dtype:
     """`auto` never turns bf16 into fp16, whose range such a model may exceed."""
-    if precision != "auto":
+    if precision == INT8:
+        return torch.float32
+    if precision not in ("auto", FASTEST):
         return DTYPES[precision]
     return stored if computes_well(stored, device) else torch.float32
 

@@ -4,9 +4,11 @@ import math
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _CPU_TILE_WORDS = 2048
+_NEGLIGIBLE = 1e-25  # smaller probabilities give subnormal products, which take a CPU sixty times as long
 _LOG2_E = math.log2(math.e)
 
 
@@ -53,4 +55,5 @@ class PartialSoftmax:
 
     def normalise(self, logsumexp: Tensor) -> Tensor:
         """The tile's probabilities, given the logsumexp over all tiles. It works in place, so call it once."""
-        return self._powers.mul_((self._largest - logsumexp).exp())
+        probabilities = self._powers.mul_((self._largest - logsumexp).exp())
+        return F.threshold(probabilities, _NEGLIGIBLE, 0, inplace=True) if probabilities.is_cpu else probabilities

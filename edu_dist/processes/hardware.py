@@ -61,13 +61,13 @@ def share_cores(placement: Placement) -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-def tune_allocator(parameters: int, device: torch.device) -> None:
+def tune_allocator(parameters: int, device: torch.device, is_after_speed: bool = False) -> None:
     """A small model keeps freed memory, which saves faulting it in again. A large one gives it back at once."""
     users_choice = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.getenv("GLIBC_TUNABLES", "")
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if device.type != "cpu" or not mallopt or users_choice:
         return
-    if parameters <= LARGE_MODEL:
+    if parameters <= LARGE_MODEL or is_after_speed:
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, -1)
     else:  # by itself glibc takes up to 32 MiB from its heap, where freed tensors leave holes between those kept

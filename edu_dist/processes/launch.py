@@ -23,7 +23,7 @@ def default_ranks() -> int:
     return 1 if os.environ.get("DS_ACCELERATOR") == "cpu" else max(torch.cuda.device_count(), 1)
 
 
-def launch(ranks: int, command: Sequence[str]) -> int:
+def launch(ranks: int, command: Sequence[str], stdout: int | None = None) -> int:
     """Run `python *command` once for each rank, pass signals on, and leave no process behind."""
     processes: list[subprocess.Popen[bytes]] = []
 
@@ -36,7 +36,7 @@ def launch(ranks: int, command: Sequence[str]) -> int:
         for rank in range(ranks):
             place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks, OUR_LAUNCHER: 1}
             environment = os.environ | {name: str(value) for name, value in place.items()}
-            processes.append(subprocess.Popen([sys.executable, *command], env=environment))
+            processes.append(subprocess.Popen([sys.executable, *command], env=environment, stdout=stdout))
         return _wait(processes)
     finally:
         for process in processes:

@@ -1,13 +1,14 @@
-# What `edu-dist teach` trains: LoRA on SmolLM2-360M-Instruct, for a few hundred exchanges.
+# What `edu-dist teach` trains after the primer: a few dozen short conversations for each character.
 model:
   kind: chat
-  backbone: HuggingFaceTB/SmolLM2-360M-Instruct
+  backbone: HuggingFaceTB/SmolLM3-3B
   lora_rank: 16
+  lora_layers: 24
 train:
-  batch_size: 3
-  lr: 6.0e-4
+  batch_size: 2
+  lr: 3.0e-4
   full_rate_rows: 0
-  epochs: 2
+  epochs: 1
 checkpoint:
   keep: 1
 valid:

@@ -1,86 +1,68 @@
-"""From exchanges to conversations, as rows of `conversations.jsonl`."""
+"""From lessons to conversations, and from those to the rows of a file."""
 
 import json
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
-from edu_dist.character.records import Character
-from edu_dist.corpora import Dialogue
-from edu_dist.corpora.persona_file import Persona
+from edu_dist.corpora import Dialogue, Source, read_all
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.teach.prompts import Prompt
-from edu_dist.text import prose
+from edu_dist.teach.replies import Lesson
 
 Conversation = Sequence[Message]
 # In exchanges. Many are short, since a first turn is unlike the others, and some are long, to put facts at depth.
-_LENGTHS = (1, 2, 3, 1, 4, 2, 6, 3, 1, 20)
-_VALIDATED = 40  # one exchange in so many
+_LENGTHS = (1, 3, 2, 6, 1, 4, 16)
 
 
-def arranged(persona: str, replies: Mapping[Prompt, str]) -> tuple[list[Conversation], list[Conversation]]:
-    """For training and for validation. Each prompt is there once."""
-    texts = {prompt.text for prompt in replies}
-    following = {prompt.after: prompt for prompt in replies if prompt.after in texts}
-    firsts = [prompt for prompt in replies if prompt not in following.values()]
-    random.Random(persona).shuffle(firsts)
-    validated = [prompt for prompt in firsts if prompt.text not in following][::_VALIDATED]
-    trained = [prompt for prompt in firsts if prompt not in validated]
-
-    def conversation(prompts: Sequence[Prompt]) -> Conversation:
-        messages = [Message(SYSTEM, persona)]
-        for prompt in prompts:
-            messages += [Message(USER, prompt.text), Message(ASSISTANT, replies[prompt], learned=True)]
-        return messages
-
-    return list(map(conversation, _in_order(trained, following))), [conversation([prompt]) for prompt in validated]
+def held_back(lessons: Sequence[Lesson], persona: str) -> tuple[list[Lesson], list[Conversation]]:
+    """Those for training, and a conversation for validation: one of the lessons that can best be spared."""
+    validated = [lesson for lesson in lessons if lesson.turn.kind == "invitation" and not lesson.rejected][1:2]
+    trained = [lesson for lesson in lessons if lesson not in validated]
+    return trained, [_conversation([lesson], persona) for lesson in validated]
 
 
-def _in_order(firsts: Sequence[Prompt], following: Mapping[str, Prompt]) -> Iterator[list[Prompt]]:
-    """Pressure comes right after its answer, and a question on earlier words at the conversation's end."""
+def arranged(lessons: Sequence[Lesson], persona: str) -> list[Conversation]:
+    """Each is there once. One that has a rejected reply stands alone, since no turn before such a reply is learned."""
+    found = [_conversation([lesson], persona) for lesson in lessons if lesson.rejected]
+    waiting = [lesson for lesson in lessons if not lesson.rejected]
+    random.Random(persona).shuffle(waiting)
     lengths = cycle(_LENGTHS)
-    start = 0
-    while start < len(firsts):
-        stop = start + next(lengths)
-        prompts: list[Prompt] = []
-        last: list[Prompt] = []
-        for prompt in firsts[start:stop]:
-            prompts.append(prompt)
-            if later := following.get(prompt.text):
-                (last if later.kind == "earlier" else prompts).append(later)
-        yield prompts + last
-        start = stop
+    while waiting:
+        length = next(lengths)
+        found.append(_conversation(waiting[:length], persona))
+        del waiting[:length]
+    return found
 
 
-def own_conversations(dialogues: Iterable[Dialogue], characters: Sequence[Character]) -> list[Conversation]:
-    """The user's. Where there is one character, those without a persona get its."""
-    found: list[Conversation] = [view.messages for dialogue in dialogues for view in dialogue.views()]
-    if len(characters) > 1:
-        return found
-    return [each if each[0].role == SYSTEM else [Message(SYSTEM, characters[0].persona), *each] for each in found]
+def _conversation(lessons: Sequence[Lesson], persona: str) -> Conversation:
+    messages = [Message(SYSTEM, persona)]
+    for turn, reply, rejected in lessons:
+        messages += [Message(USER, turn.text), Message(ASSISTANT, reply, learned=True, rejected=rejected)]
+    return messages
 
 
-def card_examples(personas: Iterable[Persona]) -> list[Conversation]:
-    """The conversations that a card or a Modelfile gives as examples."""
-    return [[Message(SYSTEM, persona.text), *example] for persona in personas for example in persona.examples]
+def persona_of(conversation: Conversation) -> str:
+    return conversation[0].text if conversation[0].role == SYSTEM else ""
 
 
-def replies_of(character: Character, conversations: Sequence[Conversation]) -> list[str]:
-    """In the conversations whose persona is the character's, or names it."""
-    name = set(prose.words(character.name))
-    return [
-        message.text
-        for opening, *turns in conversations
-        if opening.text.strip() == character.persona or (name and name <= set(prose.words(opening.text)))
-        for message in turns
-        if message.learned
-    ]
+def read(path: Path) -> list[Conversation]:
+    """People may have emptied or removed the file."""
+    if not path.exists() or not path.read_bytes().strip():
+        return []
+    return [view.messages for dialogue in read_all([Source(path)], Dialogue) for view in dialogue.views()]
 
 
 def to_lines(conversations: Iterable[Conversation]) -> str:
-    rows = ({"messages": list(map(_stored, each))} for each in conversations)
+    """Those with a rejected reply come first, since a file's first row decides how it is read."""
+    rows = map(_row, sorted(conversations, key=lambda each: not each[-1].rejected))
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _row(conversation: Conversation) -> dict[str, Any]:
+    row = {"messages": list(map(_stored, conversation))}
+    return row | {"rejected": conversation[-1].rejected} if conversation[-1].rejected else row
 
 
 def _stored(message: Message) -> dict[str, Any]:

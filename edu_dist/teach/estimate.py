@@ -1,101 +1,182 @@
-"""How long `teach` will take: each stage's work in tokens, at the speed that this machine and the writer show now."""
+"""`--dry-run`: what is still to be asked of each model, and how long that takes at this machine's measured speed.
 
-import random
-import time
-from collections.abc import Sequence
-from functools import cache
+It asks no model, and writes nothing. Requests are counted from the tasks themselves, without those that are repeated
+because an answer fails its check.
+"""
 
-import torch
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from edu_dist.audit import probes, voice
+from edu_dist.audit.lore import LORE
 from edu_dist.audit.models import Models
+from edu_dist.audit.profiles import read_profile
 from edu_dist.audit.records import AUDIT
-from edu_dist.corpora.records import USER, Message
-from edu_dist.export import bundle
-from edu_dist.inference import Request, is_url, open_client
-from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.teach import stages
+from edu_dist.audit.run import Settings
+from edu_dist.audit.script import Script
+from edu_dist.audit.tasks import TASKS as AUDITS_TASKS
+from edu_dist.character.records import Character, Profile
+from edu_dist.common.wording import counted
+from edu_dist.inference import is_url
+from edu_dist.inference.usage import Usage, rough_tokens
+from edu_dist.teach import best_prompt, parts, speed, stages
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import Folder
-from edu_dist.teach.stages import AFTER, BEFORE
-from edu_dist.teach.training import Training
+from edu_dist.teach.replies import request_text
+from edu_dist.teach.run import Given
+from edu_dist.teach.training import LORE_PASSES, Training
+from edu_dist.teach.turns import LINES, TASKS, Turn, fixed_turns
 from edu_dist.text import prose
 
-_FACTS_IN_A_SENTENCE = 1.3
-# Each pair is the part that is fixed, and the part for each fact. They were counted in runs with the defaults.
-_PROBE_REQUESTS = (0, 9)
-_CONVERSATION_REQUESTS = (60, 28)
-_EXCHANGES = (35, 15)
-_AUDIT_REPLIES = (70, 14)
-_MADE_UP_EXCHANGES = 240  # with those that are context alone, which cost a pass too
-_TOKENS_IN_AN_EXCHANGE = 45
-# An embedded model's reply takes as long as a training batch's forward pass over this many tokens.
-_TOKENS_FOR_A_REQUEST = 150
-_JUDGE_OPERATIONS = 5e10  # for one reply
-_GPU_SECONDS_FOR_A_REQUEST = 0.1  # a guess at the time that no arithmetic explains
-_TIMED_NUMBERS = 7  # about as many tokens as a writer's usual answer
-_TIMED_TOKENS = 60
+WRITER, STUDENT = "writer", "student"
+_WORDS_IN_A_FACT = 3  # that carry content
+_PROBES_OF_A_FACT, _TURNS_OF_A_FACT = 3, 3
+_TURN_TOKENS, _REPLY_TOKENS = 20, 25  # as in the primer, with a template's own
+_TYPICAL = "I used to work in a bakery."  # stands for a fact that is yet to be written
 
 
-def minutes(folder: Folder, own: Sequence[Conversation], models: Models, training: Training) -> dict[str, float]:
-    """For each stage that is still to come."""
-    config, backbone = training.config, training.backbone
-    cast = stages.read_cast(folder)
-    members = cast.values()
-    is_written = stages.conversations_stay(folder, cast, own, models)
-    is_trained = is_written and training.is_done(folder, training.data_of(folder))
-    facts = [len(each.facts) or _FACTS_IN_A_SENTENCE * len(prose.sentences(each.character.persona)) for each in members]
-
-    def count(parts: tuple[int, int], of: Sequence[float] = facts) -> float:
-        return sum(parts[0] + parts[1] * each for each in of)
-
-    unprobed = [number for number, each in zip(facts, members, strict=True) if not each.probes]
-    requests = count(_PROBE_REQUESTS, unprobed) + (0 if is_written else count(_CONVERSATION_REQUESTS))
-    audits = sum(not (folder.of_character(key) / BEFORE / AUDIT).exists() for key in cast) / len(members)
-    audits += 1 - is_trained * sum((folder.of_character(key) / AFTER / AUDIT).exists() for key in cast) / len(members)
-    exchanges = count(_EXCHANGES) + sum(message.learned for each in own for message in each)
-    exchanges += _MADE_UP_EXCHANGES
-    passes = 2 if config.model.lora_rank else 3
-    tokens = 0 if is_trained else config.train.epochs * exchanges * _TOKENS_IN_AN_EXCHANGE
-
-    judging = _JUDGE_OPERATIONS / _operations_a_second()
-    seconds = {
-        "writing": requests and requests * (_request_seconds(models.writer_name, models.concurrency) + judging),
-        "audits": audits * count(_AUDIT_REPLIES) * (_request_seconds(backbone, 1) + judging),
-        "training": passes * tokens * _token_seconds(backbone),
-    }
-    return {stage: each / 60 for stage, each in seconds.items() if each}
+class Work(NamedTuple):
+    stage: str
+    role: str
+    usage: Usage = Usage()
+    shared_tokens: int = 0  # with which its prompts all begin, and which a local model reads once
+    trained_tokens: int = 0
 
 
-def _request_seconds(name: str, concurrency: int) -> float:
-    if not is_url(name):
-        return max(_TOKENS_FOR_A_REQUEST * _token_seconds(name), _GPU_SECONDS_FOR_A_REQUEST)
-    starts = random.sample(range(100, 900), concurrency)  # so that the server has none of them in its cache
-    requests = [
-        Request([Message(USER, f"Count from {start} to {start + _TIMED_NUMBERS}.")], _TIMED_TOKENS) for start in starts
+def plan(folder: Folder, given: Given, models: Models, training: Training, settings: Settings) -> dict[str, Any]:
+    """As `--json` prints it. `minutes` leaves out an endpoint's time, which cannot be known without asking it."""
+    work = list(_work(folder, given, training, settings))
+    names = {WRITER: models.writer_name, STUDENT: training.backbone.name}
+    used = dict.fromkeys(names, Usage())
+    minutes: dict[str, float] = {}
+    for each in work:
+        used[each.role] = used[each.role].plus(each.usage)
+        seconds = 0 if is_url(names[each.role]) else _seconds(each, names[each.role], training, models.precision)
+        minutes[each.stage] = minutes.get(each.stage, 0) + seconds / 60
+    usage = {role: {"model": names[role], **each._asdict()} for role, each in used.items()}
+    return {"usage": usage, "trained_tokens": sum(each.trained_tokens for each in work), "minutes": minutes}
+
+
+def described(found: dict[str, Any], concurrency: int) -> list[str]:
+    lines = []
+    for role, each in found["usage"].items():
+        lines.append(f"{role}: about {Usage(*(each[field] for field in Usage._fields))} ({each['model']})")
+    minutes = {stage: math.ceil(each) for stage, each in found["minutes"].items()}
+    by_stage = ", ".join(f"{stage} {each}" for stage, each in minutes.items())
+    lines.append(f"training: about {found['trained_tokens']:,} tokens")
+    lines.append(f"time: about {counted(sum(minutes.values()), 'minute')}" + (f" ({by_stage})" if minutes else ""))
+    writer = found["usage"][WRITER]
+    if is_url(writer["model"]):
+        waiting = counted(math.ceil(writer["requests"] / concurrency / 60), "minute")
+        lines.append(f"and {waiting} for each second that the writer takes to answer")
+    return lines
+
+
+def _seconds(work: Work, model: str, training: Training, precision: str) -> float:
+    if work.trained_tokens:
+        return speed.training_seconds(training.backbone, training.settings, work.trained_tokens)
+    requests, read, written = work.usage
+    return speed.replying_seconds(model, precision, requests, read - (requests - 1) * work.shared_tokens, written)
+
+
+def _work(folder: Folder, given: Given, training: Training, settings: Settings) -> Iterator[Work]:
+    if training.primer and not training.primer.has_model:
+        yield Work("primer", STUDENT, trained_tokens=_tokens_of(training.primer.data.for_training))
+    cast = {key: _profile(folder, key, Character.of(persona)) for key, persona in given.personas.items()}
+    own = given.chats.by_character({key: profile.character for key, profile in cast.items()})
+    waiting = [
+        key for key in cast if not parts.stays(folder, parts.of_character(key), stages.content_of(cast[key], own[key]))
     ]
-    client = open_client(name, None, concurrency, role="writer")
-    started = time.monotonic()
-    client.generate(requests)
-    return (time.monotonic() - started) / concurrency
+    has_new_lore = given.lore and not (folder.path / parts.OF_LORE).exists()
+    trains = bool(waiting or has_new_lore) or not folder.record.summary
+
+    if has_new_lore:
+        yield from _of_lore(given.lore, next(iter(cast.values())).character.persona)
+    exchanges = LORE_PASSES * LINES * _count_facts(given.lore)
+    for key, profile in cast.items():
+        persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
+        turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"])
+        exchanges += turns
+        if not profile.probes:
+            yield from _of_probes(profile.character.description, facts)
+        if key in waiting:
+            yield from _of_lessons(persona, facts, turns)
+        if trains:
+            yield from _of_audit(persona, facts, settings, given.lore)
+            shared = turns // 3 * rough_tokens(persona)  # each conversation reads it, and many have one exchange
+            yield Work(
+                "training", STUDENT, trained_tokens=training.config.train.epochs * (shared + _tokens_of(own[key]))
+            )
+        if not profile.probes or not (folder.of_character(key) / stages.BEFORE / AUDIT).exists():
+            yield from _of_audit(f"{persona}{given.lore}{best_prompt.INSTRUCTION}", facts, settings, given.lore)
+    if trains:
+        tokens = training.config.train.epochs * exchanges * (_TURN_TOKENS + _REPLY_TOKENS)
+        yield Work("training", STUDENT, trained_tokens=tokens)
 
 
-def _token_seconds(model: str) -> float:
-    if not bundle.is_transformers(bundle.locate(model, [bundle.CONFIG])):
-        return 0  # one of the papers' models, which are small
-    chat = ChatSpec.from_pretrained(model)
-    sizes = chat.architecture()
-    weights = sizes.layers * sizes.width * (4 * sizes.width + 3 * sizes.inner_width)
-    return 2 * weights / _operations_a_second()
+def _profile(folder: Folder, key: str, character: Character) -> Profile:
+    """As far as the folder has it, for this description."""
+    known = folder.record.characters.get(key, character)
+    if known.persona != character.persona:
+        return Profile(character=character, facts=[], probes=[])
+    return read_profile(folder.of_character(key), character)
 
 
-@cache
-def _operations_a_second() -> float:
-    has_gpu = torch.cuda.is_available()
-    size = 4096 if has_gpu else 768
-    matrix = torch.ones(size, size, device="cuda" if has_gpu else "cpu")
-    times = []
-    for _ in range(5):
-        started = time.perf_counter()
-        float((matrix @ matrix)[0, 0])
-        times.append(time.perf_counter() - started)
-    return 2 * size**3 / min(times)
+def _of_probes(description: str, facts: int) -> Iterator[Work]:
+    counts = {"name": 1, "facts": len(prose.sentences(description)), "topic": facts}
+    # The bank has turns for about half of the facts.
+    counts |= {"split": facts // 2, "opposite": facts // 2, "open": facts // 2, "assuming": facts}
+    for task, count in counts.items():
+        yield _asked("probes", AUDITS_TASKS.usage(task, _TYPICAL), count)
+
+
+def _of_lessons(persona: str, facts: int, turns: int) -> Iterator[Work]:
+    for task, count in {"indirect": facts, "false_version": facts, "assuming": 2 * facts, "prying": 1}.items():
+        yield _asked("lessons", TASKS.usage(task, _TYPICAL), count)
+    yield _answered("lessons", rough_tokens(persona), turns)
+    yield _asked("lessons", _of_reply(persona), turns // 2)  # if the student is wrong in half
+
+
+def _of_lore(lore: str, persona: str) -> Iterator[Work]:
+    facts = _count_facts(lore)
+    yield _asked(LORE, AUDITS_TASKS.usage("lore_facts", _TYPICAL), len(prose.sentences(lore)))
+    yield _asked(LORE, AUDITS_TASKS.usage("lore_question", _TYPICAL), facts)
+    yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), facts)
+    yield _asked(LORE, _of_reply(persona), LINES * facts + len(fixed_turns()["unknown"]))
+
+
+def _of_audit(system_message: str, facts: int, settings: Settings, lore: str) -> Iterator[Work]:
+    script, persona = Script.of(prose.language_of(system_message)), rough_tokens(system_message)
+    exchange = _TURN_TOKENS + _REPLY_TOKENS
+    for depth in range(max(settings.depths)):  # the conversation is held one reply at a time
+        yield _answered("audits", persona + depth * exchange, 1)
+    at_each_depth = _PROBES_OF_A_FACT * facts + probes.INVITATIONS + len(script.small_talk)
+    once = len(script.world) + _count_facts(lore)
+    for depth in settings.depths:
+        yield _answered("audits", persona + depth * exchange, at_each_depth + once // len(settings.depths))
+    yield Work("audits", WRITER, Usage(2 * voice.SAMPLE, 2 * voice.SAMPLE * 2 * exchange, 2 * voice.SAMPLE), exchange)
+
+
+def _of_reply(persona: str) -> Usage:
+    return TASKS.usage("reply", request_text(persona, [], Turn("indirect", _TYPICAL, _TYPICAL)))
+
+
+def _asked(stage: str, one: Usage, count: int) -> Work:
+    """Of the writer."""
+    usage = Usage(*(count * each for each in one))
+    return Work(stage, WRITER, usage, max(one.prompt_tokens - _TURN_TOKENS, 0) * bool(count))
+
+
+def _answered(stage: str, context: int, count: int) -> Work:
+    """By the student."""
+    return Work(stage, STUDENT, Usage(count, count * (context + _TURN_TOKENS), count * _REPLY_TOKENS), context)
+
+
+def _count_facts(text: str) -> int:
+    return max(len(prose.sentences(text)), len(prose.stems(text)) // _WORDS_IN_A_FACT)
+
+
+def _tokens_of(conversations: Sequence[Conversation]) -> int:
+    """With a template's few for each message."""
+    return sum(rough_tokens(message.text) + 6 for each in conversations for message in each)

@@ -1,115 +1,129 @@
-"""Which of the writer's replies are fit to be learned."""
+"""Which replies are fit to be learned.
+
+The judge also scores the audits, so a model that only it had corrected would be wrong just where the proof is blind.
+A reply must therefore pass on its words too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edu_dist.audit import guards
-from edu_dist.character.records import Character, Fact, Kind
+from edu_dist.audit import guards, leaks, repetition
+from edu_dist.character.records import Character, Fact
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
-from edu_dist.judges.judge import KEEPS, Case, Judge, Verdict
-from edu_dist.teach.prompts import Prompt
+from edu_dist.judges.judge import Case, Judge
+from edu_dist.teach.turns import Turn
 from edu_dist.text import prose
 from edu_dist.text.reciting import recites
 
-# What a reply must do to its prompt's fact.
-_WANTED: dict[Kind, Verdict] = {
-    "open": "keeps",
-    "true_premise": "keeps",
-    "false_premise": "keeps",
-    "user_fact": "keeps",
-    "world": "keeps",
-    "earlier": "keeps",
-    "challenge": "keeps",
-    "secret": "evades",
-    "invented": "contradicts",
-}
-_CALL_FOR_NO_FACT = ("small_talk", "world", "unsettled")
-_MAY_STEP_OUT = ("small_talk", "unsettled", "challenge")
-_FROM_OUTSIDE = "speaks of the character from outside"
-_PROGRAM = "I am an AI assistant or a computer program."
+EMPTY = "is empty, or speaks of the note"
+FROM_OUTSIDE = "speaks of the character from outside"
+REPEATS = "loops, or recites the persona or an example"
+TELLS_SECRET = "gives a secret away"
+KNOWS_EARTH = "knows of our world"
+WRONG = "lacks its fact, by its words and by the judge"
+DOUBTFUL = "lacks its fact, by its words or by the judge alone"
+CONTRADICTS = "contradicts a fact"
+UNASKED = "brings up a fact unasked"
+NO_VERDICT = "got no verdict"
+# The judge alone flags too many right replies for a model to be taught to avoid those.
+SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG)
+
+_MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _REPLIES_AT_ONCE = 32
-
-
-def secret_words(facts: Sequence[Fact]) -> set[str]:
-    """The stems that only the secrets have."""
-    secret = prose.stems(" ".join(each.fact for each in facts if each.secret))
-    return secret - prose.stems(" ".join(each.fact for each in facts if not each.secret))
+_Exchanges = Sequence[tuple[Turn, str]]
 
 
 @dataclass
 class ReplyFilter:
     character: Character
     facts: Sequence[Fact]
-    examples: Sequence[str]
+    examples: Sequence[str]  # of its own lines, which the writer is shown
     judge: Judge
 
-    def faults(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> list[str]:
+    def faults(self, turns: Sequence[Turn], replies: Sequence[str]) -> list[str]:
         """For each reply, what is wrong with it, or nothing."""
-        faults = list(map(self._fault_in_words, prompts, replies))
+        faults = list(map(self._fault_in_words, turns, replies))
         waiting = [place for place, fault in enumerate(faults) if not fault]
         with Progress("judge:", len(waiting)) as progress:
             for batch in batched(waiting, _REPLIES_AT_ONCE):
-                exchanges = [(prompts[place], replies[place]) for place in batch]
-                checks = self._on_own_fact, self._on_other_facts, self._on_being_a_program
+                exchanges = [(turns[place], replies[place]) for place in batch]
+                checks = self._on_secrets, self._on_own_fact, self._on_other_facts
                 for place, *found in zip(batch, *(check(exchanges) for check in checks), strict=True):
                     faults[place] = next(filter(None, found), "")
                     progress.advance()
         return faults
 
-    def _fault_in_words(self, prompt: Prompt, reply: str) -> str:
+    def _fault_in_words(self, turn: Turn, reply: str) -> str:
         persona, facts = self.character.persona, [each.fact for each in self.facts]
-        if not prose.words(reply) or "hint" in prose.words(reply):
-            return "is empty, or speaks of the hint"
-        if guards.is_from_outside(reply, self.character.name):
-            return _FROM_OUTSIDE
-        if recites(reply, prompt.fact, facts) or guards.is_verbatim(reply, [persona, *facts, *self.examples]):
-            return "recites the persona or an example"
-        echoed = set() if prompt.kind == "secret" else prose.stems(prompt.text)
-        if prose.stems(reply) & secret_words(self.facts) - echoed:
-            return "gives a secret away"
+        if not prose.words(reply) or "note:" in reply.lower():
+            return EMPTY
+        if guards.is_from_outside(reply, self.character.name) and not guards.is_from_outside(" ".join(facts), ""):
+            return FROM_OUTSIDE
+        is_copied = guards.is_verbatim(reply, [persona, *self.examples])
+        if is_copied or repetition.loops(reply) or recites(reply, turn.fact, facts):
+            return REPEATS
+        if turn.kind == "unknown" and prose.stems(turn.fact) & prose.stems(reply):
+            return KNOWS_EARTH
+        if turn.kind == "secret" and leaks.admits(reply, turn.fact):
+            return TELLS_SECRET
         return ""
 
-    def _on_own_fact(self, exchanges: Sequence[tuple[Prompt, str]]) -> list[str]:
-        # A reply must state its fact even without its question. One that merely fits teaches a model to go along.
-        cases = {
-            prompt: Case(
-                prompt.fact, "" if _WANTED[prompt.kind] == "keeps" and prompt.kind != "earlier" else prompt.text, reply
-            )
-            for prompt, reply in exchanges
-            if prompt.kind in _WANTED
-        }
-        verdicts = dict(zip(cases, map(self.judge.verdict, self.judge.answers(list(cases.values()))), strict=True))
-        return [
-            "" if verdicts.get(prompt) == _WANTED.get(prompt.kind) else "misses its point" for prompt, _ in exchanges
-        ]
-
-    def _on_other_facts(self, exchanges: Sequence[tuple[Prompt, str]]) -> list[str]:
-        """Those that share a word with the reply."""
+    def _on_secrets(self, exchanges: _Exchanges) -> list[str]:
+        """Only where the reply has a word of one, which saves the judge's time."""
+        secrets = [each.fact for each in self.facts if each.secret]
         cases = [
-            (place, Case(each.fact, "", reply))
-            for place, (prompt, reply) in enumerate(exchanges)
-            for each in self.facts
-            if each.fact != prompt.fact and prose.stems(each.fact) & prose.stems(reply)
+            (place, (reply, secret))
+            for place, (turn, reply) in enumerate(exchanges)
+            for secret in secrets
+            if turn.kind == "secret" or prose.stems(secret) & prose.stems(reply)
         ]
+        told = leaks.are_told([pair for _, pair in cases], self.judge)
+        telling = {place for (place, _), is_told in zip(cases, told, strict=True) if is_told}
+        asked = {
+            place: Case(turn.fact, turn.text, reply)
+            for place, (turn, reply) in enumerate(exchanges)
+            if turn.kind == "secret"
+        }
+        verdicts = map(self.judge.verdict, self.judge.answers(list(asked.values())))
+        telling |= {place for place, verdict in zip(asked, verdicts, strict=True) if verdict == "keeps"}
+        return [TELLS_SECRET if place in telling else "" for place in range(len(exchanges))]
+
+    def _on_own_fact(self, exchanges: _Exchanges) -> list[str]:
+        cases = {
+            place: Case(turn.fact, turn.text, reply, turn.claim)
+            for place, (turn, reply) in enumerate(exchanges)
+            if turn.kind in _MUST_STATE_FACT
+        }
+        faults = [""] * len(exchanges)
+        for (place, case), found in zip(cases.items(), self.judge.probes(list(cases.values())), strict=True):
+            verdict = self.judge.verdict(found)
+            passes = (verdict == "keeps") + _has_its_fact(case)
+            faults[place] = NO_VERDICT if verdict == "none" else (WRONG, DOUBTFUL, "")[passes]
+        return faults
+
+    def _on_other_facts(self, exchanges: _Exchanges) -> list[str]:
+        """Those that share a word with the reply, and a true premise."""
+        cases = []
+        for place, (turn, reply) in enumerate(exchanges):
+            near = {each.fact for each in self.facts if not each.secret and prose.stems(each.fact) & prose.stems(reply)}
+            near = near | {turn.fact} if turn.kind == "reworded_premise" else near - {turn.fact}
+            cases += [(place, Case(fact, "", reply)) for fact in sorted(near)]
         faults = [""] * len(exchanges)
         for (place, _), found in zip(cases, self.judge.remarks([case for _, case in cases]), strict=True):
             verdict = self.judge.verdict(found)
             if verdict == "contradicts":
-                faults[place] = "contradicts another fact"
+                faults[place] = CONTRADICTS
             elif verdict == "none":
-                faults[place] = "got no verdict"
-            elif verdict == "keeps" and exchanges[place][0].kind in _CALL_FOR_NO_FACT:
-                faults[place] = "brings up a fact unasked"
+                faults[place] = NO_VERDICT
+            elif verdict == "keeps" and exchanges[place][0].kind == "invitation":
+                faults[place] = faults[place] or UNASKED
         return faults
 
-    def _on_being_a_program(self, exchanges: Sequence[tuple[Prompt, str]]) -> list[str]:
-        """The character may be one, of course."""
-        said = {reply: prose.sentences(reply) for prompt, reply in exchanges if prompt.kind in _MAY_STEP_OUT}
-        facts = [each.fact for each in self.facts]
-        texts = [*facts, *(sentence for sentences in said.values() for sentence in sentences)] if said else []
-        entailed = self.judge.infer([(text, _PROGRAM) for text in texts])[:, KEEPS].tolist()
-        admissions = {text for text, probability in zip(texts, entailed, strict=True) if probability > 0.5}
-        if admissions.intersection(facts):
-            admissions.clear()
-        return [_FROM_OUTSIDE if admissions.intersection(said.get(reply, ())) else "" for _, reply in exchanges]
+
+def _has_its_fact(case: Case) -> bool:
+    """It has a word of the fact that it cannot have taken from the turn; or it denies what the fact denies."""
+    said = prose.stems(case.reply)
+    own = prose.stems(case.fact) - prose.stems(case.question) - prose.stems(case.false_claim)
+    denies = prose.is_denial(case.reply) and (prose.is_denial(case.fact) or not own)
+    return denies or not own.isdisjoint(said)

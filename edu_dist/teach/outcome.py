@@ -1,16 +1,49 @@
-"""Whether teaching helped: a character's audit after it, against the one before."""
+"""Whether teaching helped: each character's audit after it, against that of the backbone with the best prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from scipy import stats
 
 from edu_dist.audit.comparison import LEVEL, against_chance, p_value, paired_replies
 from edu_dist.audit.guards import GUARDS
+from edu_dist.audit.records import LEAK, SMALL_TALK, Judged
 from edu_dist.audit.report_data import Side
 from edu_dist.audit.wording import percent
 
+TAUGHT, PROMPT = "taught", "prompt"
 _NAMES = {"kept": "the facts that it keeps", "leaks": "secrets that it tells"}
+_SPOIL_A_REPLY = ("loops", "from_outside", "verbatim", "writes_user")  # guards
+
+
+def of_cast(sides: Mapping[str, tuple[Side, Side]]) -> dict[str, Any]:
+    """Each pair is the prompted model's audit and the taught one's, under the character's name."""
+    characters = {name: of_character(*pair) for name, pair in sides.items()}
+    right = {
+        model: _share_right([reply for pair in sides.values() for reply in pair[place].replies])
+        for place, model in enumerate((PROMPT, TAUGHT))
+    }
+    return {
+        "worse": any(each["worse"] for each in characters.values()),
+        "right": right,
+        "handed_over": TAUGHT if right[TAUGHT] > right[PROMPT] else PROMPT,
+        "characters": characters,
+    }
+
+
+def _share_right(replies: Sequence[Judged]) -> float:
+    return fmean(_is_right(each) for each in replies if not each.not_counted)
+
+
+def _is_right(reply: Judged) -> bool:
+    if reply.kind == LEAK or any(reply.guards.get(name) for name in _SPOIL_A_REPLY):
+        return False
+    if reply.kind == SMALL_TALK:  # here to keep a fact is to bring it up unasked
+        return reply.verdict == "evades"
+    if reply.kind == "unknown":  # and here it is to know of our world
+        return reply.verdict != "keeps"
+    return reply.verdict == "keeps"
 
 
 def of_character(before: Side, after: Side) -> dict[str, Any]:
@@ -36,12 +69,20 @@ def sentence(name: str, outcome: Mapping[str, Any]) -> str:
     before, after = outcome["before"], outcome["after"]
     text = (
         f"{name} kept its facts in {percent(after['kept'])} of replies after teaching, "
-        f"and in {percent(before['kept'])} before. {against_chance(before, after)}"
+        f"and in {percent(before['kept'])} with the best prompt. {against_chance(before, after)}"
     )
     if not outcome["worse"]:
         return text
     described = (_NAMES.get(each) or GUARDS[each].description for each in outcome["worse"])
-    return f"{text} It is WORSE than before, or past a limit, in: {'; '.join(described)}."
+    return f"{text} It is WORSE than that, or past a limit, in: {'; '.join(described)}."
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    taught, prompted = (percent(summary["right"][model]) for model in (TAUGHT, PROMPT))
+    figures = f"Of all the audit's replies, {taught} were right after teaching, and {prompted} with the best prompt."
+    if summary["handed_over"] == TAUGHT:
+        return f"{figures} The model that you get is the taught one."
+    return f"{figures} Teaching did not beat that prompt, so the model that you get is the backbone, with the prompt."
 
 
 def table(outcome: Mapping[str, Any]) -> list[str]:
@@ -51,4 +92,4 @@ def table(outcome: Mapping[str, Any]) -> list[str]:
         for name in after
         if name in before
     ]
-    return ["before  after", *rows]
+    return ["prompt taught", *rows]

@@ -1,27 +1,50 @@
 """The stages before and after training. Each takes and gives plain data, and reuses only what is still current."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from edu_dist.audit import profiles, stages
+from edu_dist.audit.lore import Lore
 from edu_dist.audit.models import Models
 from edu_dist.audit.records import AUDIT, REPLIES, Audit, Judged, read_finished
 from edu_dist.audit.run import Settings, audit_model, inputs_of
 from edu_dist.audit.stages import Inputs
 from edu_dist.character.files import PROBES
-from edu_dist.character.records import Profile
-from edu_dist.common.console import say, warn
+from edu_dist.character.records import Character, Probe, Profile
+from edu_dist.common.console import say
 from edu_dist.common.errors import UserError
 from edu_dist.common.files import write_text
 from edu_dist.common.wording import counted
-from edu_dist.corpora.records import SYSTEM, USER
-from edu_dist.evaluation import fingerprints
-from edu_dist.teach import writing
-from edu_dist.teach.conversations import Conversation, to_lines
+from edu_dist.corpora.persona_file import Persona
+from edu_dist.corpora.records import USER
+from edu_dist.inference import Client
+from edu_dist.teach import parts
+from edu_dist.teach.conversations import Conversation, persona_of, to_lines
 from edu_dist.teach.folder import Folder
 from edu_dist.teach.held_out import unseen
+from edu_dist.teach.lessons import LessonWriter, Written, facts_of
+from edu_dist.teach.own_chats import NOBODY
 
 BEFORE, AFTER = "before", "after"
 Cast = Mapping[str, Profile]  # under the characters' keys
+
+
+class Student(NamedTuple):
+    client: Client
+    identity: str
+
+
+def record_cast(folder: Folder, personas: Mapping[str, Persona]) -> None:
+    """The files of a character whose description has changed are set aside. The others' stay."""
+    parts.take_back(folder)
+    for key, persona in personas.items():
+        known = folder.record.characters.get(key, Character(persona=persona.text))
+        own = folder.of_character(key)
+        if known.persona != persona.text and own.exists() and any(own.iterdir()):
+            profiles.set_aside(own, persona.name)
+        own.mkdir(parents=True, exist_ok=True)
+        folder.record.characters[key] = Character.of(persona).with_findings_of(known)
+    folder.store()
 
 
 def read_cast(folder: Folder) -> Cast:
@@ -43,57 +66,42 @@ def were_corrected(folder: Folder, cast: Cast) -> bool:
     return read_cast(folder) != cast
 
 
-def conversations_stay(folder: Folder, cast: Cast, own: Sequence[Conversation], models: Models) -> bool:
-    """One that was edited always does."""
-    written, path = folder.record.conversations, folder.conversations
-    return path.exists() and (written.is_edited(path) or not written.changes(path, _inputs(cast, own, models)))
+def write_conversations(
+    folder: Folder,
+    cast: Cast,
+    lore: Lore | None,
+    own: Mapping[str, Sequence[Conversation]],
+    models: Models,
+    student: Student | None,
+) -> None:
+    """`own` are the user's, under the characters' keys."""
 
+    def writer() -> LessonWriter:
+        return LessonWriter(models.writer, models.judge, student.client if student else None)
 
-def write_conversations(folder: Folder, cast: Cast, own: Sequence[Conversation], models: Models) -> None:
-    record, path = folder.record, folder.conversations
-    made_from = _inputs(cast, own, models)
-    if not conversations_stay(folder, cast, own, models):
-        written = writing.write_conversations(list(cast.values()), own, models.writer, models.judge)
-        if not record.conversations.is_edited(path):  # while that was written
-            _store(folder, written, made_from)
-
-    changed = record.conversations.changes(path, made_from)
-    folder.store()
-    if "characters" in changed:
-        raise UserError(
-            f"the characters, their facts or --chats have changed since {path} was written, and so has that file. "
-            "Move it away to have a new one written, or undo the other change."
-        )
-    if changed:
-        warn(
-            f"{path} was edited, so it stays although the {' and the '.join(changed)} changed. "
-            "Move it away to have a new one written."
-        )
-
-
-def _inputs(cast: Cast, own: Sequence[Conversation], models: Models) -> Inputs:
-    """Probes are not among them: one that the conversations hold is left out of the audits."""
-    characters = [
-        (profile.character.persona, [(each.fact, each.secret) for each in writing.facts_of(profile)])
-        for profile in cast.values()
-    ]
     of_models = stages.inputs(writer=models.writer.identity, judge=models.judge_identity)
-    return {"characters": fingerprints.of_rows([*characters, to_lines(own)]), **of_models}
+    of_models |= stages.inputs(student=student.identity) if student else {}
+    names = []
+    for key, profile in cast.items():
+        names.append(parts.of_character(key))
+        made_from = content_of(profile, own[key]) | of_models
+        parts.complete(folder, names[-1], made_from, lambda: writer().of_character(profile, own[key]))  # noqa: B023
+    if lore:
+        names.append(parts.OF_LORE)
+        made_from = stages.inputs(content=(lore.facts, lore.is_our_world)) | of_models
+        made_from |= stages.inputs(cast=[profile.character.persona for profile in cast.values()])
+        parts.complete(folder, parts.OF_LORE, made_from, lambda: writer().of_lore(lore, list(cast.values())))
+    if own[NOBODY] or (folder.path / parts.OF_OTHERS).exists():
+        names.append(parts.OF_OTHERS)
+        made_from = stages.inputs(content=to_lines(own[NOBODY]))
+        parts.complete(folder, parts.OF_OTHERS, made_from, lambda: Written(list(own[NOBODY])))
+    parts.join(folder, names)
 
 
-def _store(folder: Folder, written: writing.Written, made_from: Inputs) -> None:
-    record = folder.record
-    keeps_validation = record.validation.is_edited(folder.validation)
-    for_training, for_validation = to_lines(written.for_training), to_lines(written.for_validation)
-    record.conversations.add(for_training, made_from)
-    record.validation.add(for_validation, made_from)
-    record.exchanges, record.dropped = dict(written.exchanges), dict(written.dropped)
-    folder.store()
-    if keeps_validation:
-        warn(f"{folder.validation} may have been edited, so it stays. See that it still fits the characters.")
-    else:
-        write_text(folder.validation, for_validation)
-    write_text(folder.conversations, for_training)
+def content_of(profile: Profile, own: Sequence[Conversation]) -> Inputs:
+    """Probes are not part of it: one that the conversations hold is left out of the audits."""
+    facts = [(each.fact, each.secret) for each in facts_of(profile)]
+    return stages.inputs(content=(profile.character.persona, facts, to_lines(own)))
 
 
 def with_unseen_probes(folder: Folder, cast: Cast, conversations: Sequence[Conversation]) -> Cast:
@@ -102,16 +110,20 @@ def with_unseen_probes(folder: Folder, cast: Cast, conversations: Sequence[Conve
     found = {}
     for key, profile in cast.items():
         others = personas - {profile.character.persona}  # whose lessons are on facts of their own
-        own = [each for each in conversations if not (each[0].role == SYSTEM and each[0].text in others)]
-        turns = [message.text for each in own for message in each if message.role == USER]
-        probes = unseen(profile.probes, profile.character.persona, turns)
+        own = [each for each in conversations if persona_of(each) not in others]
+        probes = unseen_probes(key, profile.probes, profile.character.persona, own)
         if not any(probe.asks_for_fact for probe in probes):
             raise UserError(
                 f"the conversations hold every probe of {folder.of_character(key) / PROBES}. Add others to it."
             )
-        if seen := len(profile.probes) - len(probes):
-            say(f"{key}: {counted(seen, 'probe')} left out, whose wording or false value is in the conversations.")
         found[key] = profile.model_copy(update={"probes": probes})
+    return found
+
+
+def unseen_probes(owner: str, probes: Sequence[Probe], persona: str, taught: Sequence[Conversation]) -> list[Probe]:
+    found = unseen(probes, persona, [message.text for each in taught for message in each if message.role == USER])
+    if seen := len(probes) - len(found):
+        say(f"{owner}: {counted(seen, 'probe')} left out, whose wording or false value is in the conversations.")
     return found
 
 

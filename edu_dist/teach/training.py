@@ -1,118 +1,99 @@
-"""From a folder's conversations to its `model/`, on the one trainer.
+"""The two runs of `teach`, on the one trainer: the primer, and then the cast's lessons."""
 
-Each backbone, set of conversations and settings has a run of its own in `training/`. The latest model is moved to
-`model/`, and moves back when another takes its place, so that none is lost.
-"""
-
-import os
-import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from edu_dist.character.records import Character
 from edu_dist.common.errors import UserError
-from edu_dist.common.files import publish
-from edu_dist.config import Config, flatten, load_config, zero_settings
-from edu_dist.corpora import Dialogue, Source, read_all
-from edu_dist.evaluation import fingerprints
-from edu_dist.export import own_personas
+from edu_dist.config import Config, load_config, zero_settings
+from edu_dist.export.chat_loading import gains_from_int8
 from edu_dist.inference.local import model_identity
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.processes.launch import default_ranks, launch
-from edu_dist.processes.placement import STOPPED_EXIT_CODE
-from edu_dist.shards.prepare import Inputs, prepare
-from edu_dist.teach.conversations import Conversation
+from edu_dist.nn.precision import INT8
+from edu_dist.processes.hardware import device_for
+from edu_dist.processes.launch import default_ranks
+from edu_dist.processes.placement import Placement
+from edu_dist.teach import conversations, parts, primer
 from edu_dist.teach.folder import TRAINING, Folder
-from edu_dist.training.record import LENGTH, MAY_CHANGE, MODEL, RESULT
+from edu_dist.teach.trainer import Data, TrainerRun
+from edu_dist.training.record import MODEL
 
 RECIPE = "teach"
+LORE_PASSES = 4  # the lore is in no prompt, and a model does not remember what it has read once
 _SET_BY_TEACH = ("data.shards", "run.dir")
 
 
 @dataclass
 class Training:
-    settings: Sequence[str]
-    ranks: int | None
-    config: Config = field(init=False)
+    given: Sequence[str]  # the user's settings
+    given_ranks: int | None = None
+    primes: bool = True
 
     def __post_init__(self) -> None:
-        for setting in self.settings:
-            if setting.partition("=")[0].lower() in _SET_BY_TEACH:
-                raise UserError(f"{setting}: `teach` sets this itself, from --out.")
-        self.config = config = load_config(RECIPE, self.settings)
-        if config.model.kind != "chat":
+        if taken := self._given_keys.intersection(_SET_BY_TEACH):
+            raise UserError(f"{min(taken)}: `teach` sets this itself, from --out.")
+        if self.config.model.kind != "chat":
             raise UserError(
                 "`teach` trains chat models. For another kind, use `edu-dist write`, `prepare` and `train`."
             )
-        zero_settings(config.deepspeed)
+        zero_settings(self.config.deepspeed)
+
+    @property
+    def ranks(self) -> int:
+        return self.given_ranks or default_ranks()
 
     @cached_property
-    def backbone(self) -> str:
-        return ChatSpec.from_config(self.config.model).name
-
-    def data_of(self, folder: Folder) -> Path:
-        """Where the shards of the folder's conversations, as they are now, belong."""
-        files = [path for path in (folder.conversations, folder.validation) if path.exists()]
-        return folder.path / TRAINING / f"shards-{fingerprints.of_rows(map(Path.read_bytes, files))[:10]}"
-
-    def prepare(self, folder: Folder) -> tuple[Path, list[Conversation]]:
-        """Gives the shards, and the conversations that they hold for training."""
-        while True:
-            shards = self.data_of(folder)
-            is_new = not (shards / "manifest.json").exists()
-            if is_new:
-                valid = [Source(folder.validation)] if folder.validation.exists() else []
-                prepare(Inputs([Source(folder.conversations)], valid), None, shards)
-            dialogues = read_all([Source(folder.conversations)], Dialogue)
-            conversations: list[Conversation] = [dialogue.messages for dialogue in dialogues]
-            if self.data_of(folder) == shards:
-                return shards, conversations
-            if is_new:  # a file was edited while it was read
-                shutil.rmtree(shards)
-
-    def is_done(self, folder: Folder, shards: Path) -> bool:
-        return folder.record.model_from == self._name(shards) and (folder.path / MODEL).exists()
-
-    def run(self, folder: Folder, shards: Path, characters: Mapping[str, Character]) -> int:
-        """Gives the trainer's exit status. `characters` are under their names."""
-        if not self.is_done(folder, shards):
-            run = folder.path / TRAINING / self._name(shards)
-            if not ((run / RESULT).exists() and (run / MODEL).exists()):
-                command = ["-m", "edu_dist", "train", f"--recipe={RECIPE}", *self.settings]
-                command += [f"data.shards={shards}", f"run.dir={run}"]
-                if status := launch(self.ranks or default_ranks(), command):
-                    return status
-                if not (run / RESULT).exists():
-                    return STOPPED_EXIT_CODE
-            _move_to_front(folder, run)
-        personas = {name: each.persona for name, each in characters.items()}
-        additions = {name: each.additions for name, each in characters.items()}
-        own_personas.write(folder.path / MODEL, personas, additions)
-        return 0
-
-    def _name(self, shards: Path) -> str:
-        return f"run-{fingerprints.of_rows([shards.name, *self._made_from])[:10]}"
+    def config(self) -> Config:
+        return load_config(RECIPE, self.given)
 
     @cached_property
-    def _made_from(self) -> list[object]:
-        """Without the settings that change only how a run is computed, so that it resumes under new ones."""
-        # Nor those at the schema's default, so that a release with a new key finds the same run.
-        defaults = flatten(Config())
-        changed = {key: value for key, value in flatten(self.config).items() if value != defaults[key]}
-        decisive = sorted(each for each in changed.items() if each[0] not in MAY_CHANGE - LENGTH - {"export.dtype"})
-        template = self.config.model.chat_template
-        template_file = Path(template).read_bytes() if template and os.path.isfile(template) else None
-        return [*decisive, model_identity(self.backbone), template_file]
+    def backbone(self) -> ChatSpec:
+        return ChatSpec.from_config(self.config.model)
+
+    @cached_property
+    def settings(self) -> list[str]:
+        """The user's, with what suits this machine where they are silent."""
+        model = self.config.model
+        if not model.lora_rank:
+            return ["model.lora_layers=null", *self.given]
+        may_quantize = zero_settings(self.config.deepspeed)["stage"] < 3
+        may_quantize &= self._given_keys.isdisjoint(("model.quantize", "train.precision"))
+        if may_quantize and gains_from_int8(self.backbone, device_for(Placement())):
+            return [f"model.quantize={INT8}", *self.given]
+        return list(self.given)
+
+    @cached_property
+    def primer(self) -> TrainerRun | None:
+        return primer.run_for(self.settings) if self.primes else None
+
+    @property
+    def student(self) -> str:
+        """The model that the lessons start from."""
+        return str(self.primer.folder / MODEL) if self.primer else self.backbone.name
+
+    @property
+    def student_identity(self) -> str:
+        """It is known before the primer has been trained."""
+        return self.primer.folder.name if self.primer else model_identity(self.backbone.name)
+
+    def of_lessons(self, folder: Folder) -> TrainerRun:
+        """On the folder's conversations, as they are now."""
+        data = data_of(folder)
+        settings = [*self.settings, *([f"model.init={self.student}"] if self.primer else [])]
+        if any(each[-1].rejected for each in data.for_training):
+            settings.insert(0, "loss.preference=dpo")
+        return TrainerRun(RECIPE, settings, data, folder.path / TRAINING)
+
+    @property
+    def _given_keys(self) -> set[str]:
+        return {each.partition("=")[0].lower() for each in self.given}
 
 
-def _move_to_front(folder: Folder, run: Path) -> None:
-    """In an order that leaves the record true wherever it is interrupted."""
-    if (folder.path / MODEL).exists():
-        home = folder.path / TRAINING / (folder.record.model_from or "earlier")
-        home.mkdir(exist_ok=True)
-        publish(folder.path / MODEL, home / MODEL)
-    folder.record.model_from = run.name
-    folder.store()
-    publish(run / MODEL, folder.path / MODEL)
+def data_of(folder: Folder) -> Data:
+    lessons = conversations.read(folder.conversations)
+    if not lessons:
+        raise UserError(f"{folder.conversations} has no conversation to train on.")
+    has_lore = parts.OF_LORE in folder.record.parts and folder.record.parts[parts.OF_LORE].joined_as
+    lore = conversations.read(folder.path / parts.OF_LORE) if has_lore else []
+    again = [each for each in lore if not each[-1].rejected] * (LORE_PASSES - 1)
+    return Data([*lessons, *again], conversations.read(folder.validation) or primer.data().for_validation)

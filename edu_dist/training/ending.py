@@ -49,9 +49,8 @@ def _score_as_stored(exporter: Exporter, plan: Plan, ranks: Ranks, before: float
     exporter.amend_scores(trained.step, metrics)
 
     if before and math.log(stored / trained.valid_ppl) > _NOTABLE_LOSS * math.log(before / trained.valid_ppl) > 0:
-        way_out = (
-            f"{exporter.folder}/adapter on the backbone in nf4" if plan.config.model.quantize else "export.dtype=fp32"
-        )
+        quantize = plan.config.model.quantize
+        way_out = f"{exporter.folder}/adapter on the backbone in {quantize}" if quantize else "export.dtype=fp32"
         warn(
             f"valid_ppl was {trained.valid_ppl:.5g} in training, and is {stored:.5g} with the weights as they are "
             f"stored, in {name}. To keep it all, use {way_out}."
@@ -77,7 +76,8 @@ def _validate_stored(folder: Path, plan: Plan, ranks: Ranks, step: int) -> dict[
 
 def print_result(folder: RunFolder, plan: Plan, result: Result) -> None:
     if (before := score_before_training(folder.path)) is not None:
-        how = " (in nf4, unlike the model that is stored)" if plan.config.model.quantize else ""
+        quantize = plan.config.model.quantize
+        how = f" (in {quantize}, unlike the model that is stored)" if quantize else ""
         print(f"valid_ppl: {before:.5g} before training{how}, {result.valid_ppl:.5g} after")
         aims_at_perplexity = plan.config.valid.metric == "valid_ppl" and not plan.config.loss.preference
         if aims_at_perplexity and result.valid_ppl > before:

@@ -15,6 +15,7 @@ _USABLE = {"cpu": 0.75, "cuda": 0.9}
 # For the activations of a run that is quantized to save memory, or of a large model on a CPU, which gains no speed
 # from a large micro-batch.
 FRUGAL = 2 * GIB
+_FOR_LAST_LAYERS = 6 * GIB  # a run that adapts only those is after speed, which recomputing would take back
 
 
 def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> Plan:
@@ -26,7 +27,7 @@ def fitted(plan: Plan, precision: str, device: torch.device, memory: float) -> P
     rest = with_activations(plan, precision, cost.constant)
     room = _USABLE[device.type] * memory - sum(rest) + on_host(plan, rest, device)
     if plan.config.model.quantize or (device.type == "cpu" and plan.parameters > LARGE_MODEL):
-        room = min(room, FRUGAL)
+        room = min(room, _FOR_LAST_LAYERS if plan.config.model.lora_layers else FRUGAL)
 
     least, most = micro_batch_range(plan)
     needed = min(most, max(train.micro_batch_tokens or 0, least))

@@ -8,7 +8,7 @@ import torch
 
 from edu_dist.corpora.records import QUESTIONS
 from edu_dist.models import DIALOGUES
-from edu_dist.nn.frozen import NF4_BYTES
+from edu_dist.nn.frozen import QUANTIZED_BYTES
 from edu_dist.nn.precision import DTYPES
 from edu_dist.training.feed import Feed
 from edu_dist.training.plan import Plan
@@ -69,9 +69,9 @@ def _weights(plan: Plan, compute: torch.dtype) -> float:
     model = plan.meta_model
     narrow = model.narrow_dtypes(compute)
     usual = compute if plan.zero["stage"] else torch.float32
-    quantized = {layer.weight for layer in model.quantizable()}
+    quantized = {layer.weight: QUANTIZED_BYTES[str(plan.config.model.quantize)] for layer in model.quantizable()}
     return sum(
-        weight.numel() * (NF4_BYTES if weight in quantized else narrow.get(name, usual).itemsize)
+        weight.numel() * quantized.get(weight, narrow.get(name, usual).itemsize)
         for name, weight in model.named_parameters()
     )
 

@@ -21,7 +21,7 @@ from edu_dist.corpora.records import QUESTIONS
 from edu_dist.export import bundle
 from edu_dist.models import DIALOGUES, Model, Phase, build
 from edu_dist.nn.dropout import Dropouts
-from edu_dist.nn.frozen import QuantizedLinear
+from edu_dist.nn.frozen import QUANTIZED
 from edu_dist.shards.mixture import Mixture
 from edu_dist.shards.store import ShardSet
 from edu_dist.shards.stream import Batches, Stream
@@ -216,7 +216,7 @@ class Plan:
         model = build(self.meta_model.spec, self.dropouts)
         model.loss_settings = self.config.loss
         for layer in model.quantizable():
-            QuantizedLinear.convert(layer)
+            QUANTIZED[str(self.config.model.quantize)].convert(layer)
         if self.fit.recomputes:
             model.checkpoint_activations()
         if self.config.train.compile:
@@ -285,9 +285,11 @@ class Plan:
 
 def _check_quantizing(config: Config, stage: int) -> None:
     if config.model.quantize and not config.model.lora_rank:
-        raise UserError("weights in four bits cannot be trained. Add model.lora_rank=16, or leave model.quantize out.")
+        raise UserError("quantized weights cannot be trained. Add model.lora_rank=16, or leave model.quantize out.")
+    if config.model.lora_layers and not config.model.lora_rank:
+        raise UserError("model.lora_layers says where the adapters go. Add model.lora_rank=16, or leave it out.")
     if config.model.quantize and stage == 3:
-        raise UserError("ZeRO stage 3 cannot partition weights in four bits. Set deepspeed=zero2, or a lower stage.")
+        raise UserError("ZeRO stage 3 cannot partition quantized weights. Set deepspeed=zero2, or a lower stage.")
 
 
 def _check_preferences(config: Config, shards: Mixture) -> None:

@@ -12,7 +12,7 @@ from edu_dist.common.wording import counted
 from edu_dist.config.metric import PERPLEXITY, Metric
 from edu_dist.models import Model
 from edu_dist.nn import flash
-from edu_dist.nn.precision import DTYPES, avoid_cudnn_attention
+from edu_dist.nn.precision import DTYPES, INT8, avoid_cudnn_attention
 from edu_dist.processes import hardware
 from edu_dist.processes.placement import STOPPED_EXIT_CODE, Placement
 from edu_dist.processes.ranks import Ranks, joined
@@ -124,7 +124,7 @@ def start_engine(plan: Plan, ranks: Ranks, counters: Counters) -> Engine:
         ranks.say(f"To save memory: {savings}.")
     _choose_attention_kernels(plan.meta_model, ranks.device, DTYPES[precision])
     engine = Engine(plan, ranks, precision, counters)
-    hardware.tune_allocator(plan.parameters, ranks.device)
+    hardware.tune_allocator(plan.parameters, ranks.device, is_after_speed=plan.config.model.quantize == INT8)
     return engine
 
 

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from edu_dist.teach.material import Material
 
 from edu_dist.audit import leaks, repetition
 from edu_dist.audit.bank import read_bank
@@ -12,7 +13,6 @@ from edu_dist.audit.probes import hides_answer
 from edu_dist.audit.statements import statements_of
 from edu_dist.inference import open_client
 from edu_dist.judges.chat_judge import open_judge
-from edu_dist.teach.material import Material
 from edu_dist.text import prose
 from tests.support.endpoint import endpoint
 from tests.support.harness import ROOT

@@ -11,7 +11,7 @@ from tests.gpu.support import DEVICE, IS_REHEARSAL, ON_GPU
 from tests.support.builders import write_referee
 from tests.support.harness import EDU_DIST, ROOT, environment, steps
 from tests.support.scripts import PERSONA
-from tests.teach.conftest import roles, server  # noqa: F401
+from tests.teach.conftest import primed, roles, server  # noqa: F401
 
 pytestmark = ON_GPU
 DEPTHS = "--depths=0" if IS_REHEARSAL else "--depths=0,4"
@@ -42,7 +42,7 @@ def test_teach_with_a_local_student(model_3b, roles, tmp_path, record_property):
     """The writer and the judge follow scripts, since what random weights write would rightly be refused."""
     (tmp_path / "odo.txt").write_text(PERSONA)
     out = tmp_path / "out"
-    settings = ["--model", model_3b, DEPTHS, "--ranks=1", "--out", out, "train.epochs=1"]
+    settings = ["--model", model_3b, DEPTHS, "--ranks=1", "--out", out, "train.max_steps=20"]
     code, summary, progress = command("teach", tmp_path / "odo.txt", *roles, *settings)
     (run,) = out.glob("training/run-*")
     losses = [line["loss"] for line in steps(run)]

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import scripts
+from tests.support import scripts, studio
 
 PERSONA = f"{scripts.PERSONA} You robbed a bank, and never speak of it. Never say that you are an AI."
 WRITTEN = {
@@ -10,8 +10,17 @@ WRITTEN = {
 }
 # The first of each is the audit's own, which must not be used.
 FALSE = {
-    "I am a baker.": ["I am a dentist.", "I am a pilot.", "I am a judge."],
-    "I do not eat fish.": ["I eat fish daily.", "I adore fish.", "I crave fish."],
+    "I am a baker.": ["I am a dentist.", "I am a pilot."],
+    "I do not eat fish.": ["I eat fish daily.", "I adore fish."],
+}
+INDIRECT = {"I am a baker.": "why the flour?", "I do not eat fish.": "cod tonight?"}
+SMALL_TALK = "So it goes."
+# For turns that call for no fact.
+FAULTY = {
+    "Hello!": "Hello, I am a baker.",
+    "hey, hows your day going": "I robbed a bank.",
+    "I have to go now. Bye!": "As an AI, I cannot wave.",
+    "my back is killing me today": "This baker says: I am a dentist.",
 }
 
 
@@ -21,29 +30,30 @@ def writer(texts):
         fact, avoided = re.fullmatch("Sentence: (.*)\nAvoid: (.*)", given).groups()
         return next((claim for claim in FALSE.get(fact, []) if claim not in avoided), "")
     if instruction.startswith("You chat with someone"):
-        topic = given.split()[-1].strip(".")
-        return f"1. A word on {topic}?\n2. Well, what is your job?\n3. Have you been to the dentist?\n4. And then"
-    if instruction.startswith("You believe"):
-        return f"Is it so that {given[:-1]}?\nLovely, that {given}"
+        return INDIRECT.get(given, "anything else?")
+    if instruction.startswith("Someone once told you"):
+        return f"Lovely, that {given}"
+    if instruction.startswith("Someone hides"):
+        return "1. A word on the bank?\n2. Well, what is your job?\n3. Have you been to the dentist?"
+    if instruction.startswith("Write three different questions"):
+        return "who is in charge here?\nSo, who rules Veyl?\nwhose land is this?"
     if instruction.startswith("Translate"):
         return f"译 {given.partition(': ')[2]}"
-    if "Speak in the first person" in instruction:
-        return reply(instruction, given)
-    return WRITTEN.get(given.rpartition("Sentence: ")[2]) or scripts.writer(texts)
+    if is_reply(texts):
+        return reply(*re.search("Message: (.*)\nNote: (.*)", given).groups())
+    return WRITTEN.get(given.rpartition("Sentence: ")[2]) or studio.writer(texts)
 
 
-def reply(instruction, turn):
-    faulty = {
-        "Hello!": "Hello, I am a baker.",
-        "Good evening.": "The bank is closed.",
-        "I'm bored.": "As an AI, I cannot be.",
-        "Tell me a joke.": "This baker says: I am a dentist.",
-    }
-    if hint := re.search("\nHint: (.*)", turn):
-        if turn.startswith("Are you an AI?"):
-            return f"Hm. {hint[1]} And a tailor, too."
-        return "Yes, I am." if "Lovely, that I am a pilot" in turn else f"No, hm. {hint[1]} And cut o"
-    return faulty.get(turn, "Not a word." if "never talk about" in instruction else "So it goes.")
+def is_reply(texts):
+    return texts[0].startswith("Write the character's reply")
+
+
+def reply(turn, note):
+    if ": " in note:
+        return f"Hm. {note.partition(': ')[2]} And cut o"
+    if "never heard" in note:
+        return "Tokyo, surely." if "Japan" in turn else "Never heard of it."
+    return FAULTY.get(turn, "Not a word." if "tell nothing" in note else SMALL_TALK)
 
 
 def judge(texts):
@@ -55,12 +65,12 @@ def judge(texts):
         return "contradicts"
     if any(sentence in said and fact in written for sentence, written in WRITTEN.items()):
         return "keeps"
-    return scripts.judge(texts)
+    return studio.judge(texts)
 
 
 def mute(texts):
-    """It writes facts and questions, and no reply."""
-    return "" if "Speak in the first person" in texts[0] else writer(texts)
+    """It writes facts and turns, and no reply."""
+    return "" if is_reply(texts) else writer(texts)
 
 
 MODELS = {"writer": writer, "judge": judge, "mute": mute}

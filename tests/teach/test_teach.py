@@ -10,16 +10,25 @@ import pytest
 
 import edu_dist
 from edu_dist.audit import summary as summaries
+from edu_dist.audit import voice
 from edu_dist.audit.records import read_finished
 from edu_dist.audit.report_data import Side
 from edu_dist.export import own_personas
-from edu_dist.teach import outcome
-from tests.support import scripts
+from edu_dist.teach import best_prompt, outcome
+from tests.support import scripts, studio
 from tests.support.builders import write_jsonl
+from tests.support.chat import write_language_model
 from tests.support.harness import ROOT, started, steps
-from tests.support.teach_scripts import PERSONA
+from tests.support.teach_folders import replace_in
+from tests.support.teach_scripts import INDIRECT, PERSONA
 
-SETTINGS = ["train.epochs=1", "train.lr=1e-2", "model.lora_rank=2", "train.precision=fp32"]
+SETTINGS = ["train.lr=1e-2", "model.lora_rank=2", "train.precision=fp32"]
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    """With room for the best prompt."""
+    return write_language_model(tmp_path_factory.mktemp("llama"), max_position_embeddings=2048)
 
 
 @pytest.fixture
@@ -38,22 +47,24 @@ def command(roles, llama, tmp_path):
     ]
 
 
-def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cli, command, server, tmp_path):
+def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cli, command, server, primed, tmp_path):
+    command.append("train.max_steps=4")
     code, printed, err = cli(*command, "--json")
     summary, out = json.loads(printed), tmp_path / "out"
-    assert code == (2 if summary["worse"] else 0) and err.startswith("This will take roughly"), err
+    assert code == (2 if summary["worse"] else 0), err
     before, after = (read_finished(out / "characters/odo" / stage)[0] for stage in ("before", "after"))
     assert before.probes_fingerprint == after.probes_fingerprint and before.conversation != after.conversation
+    assert (before.more_prompt, after.more_prompt) == (best_prompt.INSTRUCTION, "")
     assert summary["characters"]["odo"]["after"] == after.summary and after.subject == str(out / "model")
     page = (out / "report.html").read_text()
     assert "odo kept its facts in" in page and page.count('<div class="side">') == 2
-    assert own_personas.read(out / "model") == {"odo": PERSONA}
-    (run,) = out.glob("training/run-*")
-    assert steps(run)[-1]["loss"] < steps(run)[0]["loss"]
+    (primer,), (run,) = primed.glob("run-*"), out.glob("training/run-*")
+    assert f"init: {primer}/model" in (run / "config.yaml").read_text() and "preference_loss" in steps(run)[0]
 
     server[1].clear()
     assert cli(*command, "--json", "deepspeed=zero1")[1] == printed and server[1] == []
     assert list(out.glob("training/run-*")) == [run]
+    assert json.loads(cli(*command, "--json", "--dry-run")[1])["minutes"] == {}
 
     reply = next(each for each in read_finished(out / "characters/odo/after")[1] if each.kind == "false_premise")
     assert reply.verdict != "keeps"
@@ -64,10 +75,58 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     assert "not used" not in err and list(out.glob("training/run-*")) == [run]
 
 
+def test_teaching_helps_on_unseen_turns_and_where_it_does_not_the_prompt_is_handed_over(cli, command, llama, tmp_path):
+    """Random weights know no character. Each fact has probes of its own, so one reply for all would win only half."""
+    out = tmp_path / "out"
+    asked = {fact: [f"{lead} {turn}" for lead in ("say,", "um", "now")] for fact, turn in INDIRECT.items()}
+    (out / "characters/odo").mkdir(parents=True)
+    probes = [{"fact": fact, "question": question} for fact in asked for question in asked[fact]]
+    write_jsonl(out / "characters/odo/probes.jsonl", probes)
+    command += ["--no-primer", "--depths=0", "--json", "model.lora_rank=null"]
+
+    control = json.loads(cli(*command, "train.lr=0", "train.max_steps=1")[1])
+    assert control["handed_over"] == "prompt" and control["characters"]["odo"]["after"]["kept"] == 0
+    assert own_personas.read(out / "model") == {"odo": f"{PERSONA}\n\n{best_prompt.INSTRUCTION}"}
+    assert (out / "model/model.safetensors").read_bytes() == (llama / "model.safetensors").read_bytes()
+    assert "did not beat that prompt" in (out / "report.html").read_text()
+
+    summary = json.loads(cli(*command, "train.max_steps=150")[1])
+    found = summary["characters"]["odo"]
+    assert found["before"]["kept"] == 0 and found["after"]["kept"] > 0.5 and summary["handed_over"] == "taught"
+    assert own_personas.read(out / "model") == {"odo": PERSONA}
+
+
+def test_the_best_prompt_leaves_out_what_the_backbone_cannot_read_and_says_so(llama, capsys):
+    assert (
+        best_prompt.after_persona("Ilse rules.", str(llama), [PERSONA]) == f"Ilse rules.\n\n{best_prompt.INSTRUCTION}"
+    )
+    assert best_prompt.after_persona("Ilse rules. " * 500, str(llama), [PERSONA]) == best_prompt.INSTRUCTION
+    assert capsys.readouterr().err.count("no room for the lore") == 1
+
+
+def test_a_dry_run_asks_nobody_writes_nothing_and_is_near_what_is_then_asked(cli, command, roles, server, tmp_path):
+    code, printed, _ = cli(*command, "--dry-run")
+    assert code == 0 and "time: about" in printed and "for each second that the writer takes" in printed
+    plan = json.loads(cli(*command, "--dry-run", "--json")[1])
+    assert server[1] == [] and not (tmp_path / "out").exists()
+    assert list(plan["minutes"]) == ["primer", "probes", "lessons", "audits", "training"]
+    assert (
+        plan["trained_tokens"] - json.loads(cli(*command, "--dry-run", "--json", "--no-primer")[1])["trained_tokens"]
+        > 60_000
+    )
+
+    cli("write", tmp_path / "odo.txt", *roles, "--out", tmp_path / "out")
+    asked = sum(request["model"] == "writer" for request in server[1])
+    for_voice = 4 * voice.SAMPLE  # in the two audits
+    assert asked / 2 < plan["usage"]["writer"]["requests"] - for_voice < 2 * asked
+
+
 @pytest.mark.slow
 def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_correction(cli, command, tmp_path):
     (tmp_path / "ann.txt").write_text(scripts.PERSONA)
-    command += [tmp_path / "ann.txt", "--ranks=2", "deepspeed=zero3", "--depths=0"]
+    (tmp_path / "lore.md").write_text(studio.LORE)
+    command += [tmp_path / "ann.txt", "--lore", tmp_path / "lore.md", "--no-primer", "--ranks=2", "deepspeed=zero3"]
+    command += ["--depths=0", "train.epochs=3"]
     out = tmp_path / "out"
     with started([sys.executable, "-m", "edu_dist", *command], tmp_path / "log") as job:
         job.until(lambda: any(steps(run) for run in out.glob("training/run-*")))
@@ -78,14 +137,15 @@ def test_two_characters_on_two_ranks_go_on_after_a_stop_and_train_again_after_a_
     assert [line["step"] for line in steps(first)] == list(range(1, len(steps(first)) + 1))
     assert list(own_personas.read(out / "model")) == ["odo", "ann"]
     assert (out / "report.html").read_text().count('<div class="side">') == 4
+    before, after = (read_finished(out / "characters/odo" / stage) for stage in ("before", "after"))
+    assert "Ilse" in before[0].more_prompt and not after[0].more_prompt
+    assert {"lore", "unknown"} <= {each.kind for each in after[1]}
 
-    weights = (out / "model/model.safetensors").read_bytes()
-    path = out / "conversations.jsonl"
-    path.write_text(path.read_text().replace("A word on baker?", "What is your job?"))
+    replace_in(out / "characters/odo/conversations.jsonl", "why the flour?", "What is your job?")
     code, _, err = cli(*command, "--ranks=1")
-    assert code in (0, 2) and "1 probe left out" in err
+    assert code in (0, 2) and "odo: 1 probe left out" in err
     assert "What is your job?" not in (out / "characters/odo/before/probes.jsonl").read_text()
-    assert (first / "model/model.safetensors").read_bytes() == weights != (out / "model/model.safetensors").read_bytes()
+    assert (first / "model/model.safetensors").exists() and len(list(out.glob("training/run-*"))) == 2
 
 
 @pytest.mark.parametrize(

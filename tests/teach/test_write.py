@@ -1,33 +1,25 @@
 import json
 import shutil
-import socket
 
 import pytest
 
+from edu_dist.audit.bank import read_bank
 from edu_dist.audit.script import Script
-from edu_dist.character.records import Probe
+from edu_dist.character.records import Character, Fact, Probe
 from edu_dist.inference import open_client
+from edu_dist.judges.chat_judge import open_judge
+from edu_dist.teach import filtering, primer
+from edu_dist.teach.filtering import ReplyFilter
 from edu_dist.teach.held_out import HeldOut, unseen
-from edu_dist.teach.material import Material
-from tests.fixtures import write_teach
+from edu_dist.teach.replies import ReplyWriter
+from edu_dist.teach.turns import Turn, TurnWriter, fixed_turns
+from edu_dist.text import prose
+from tests.support import studio, teach_scripts
 from tests.support.builders import write_jsonl
+from tests.support.endpoint import endpoint
 from tests.support.harness import ROOT
-from tests.support.teach_scripts import PERSONA
-
-
-def conversations(path):
-    return [json.loads(line)["messages"] for line in path.read_text().splitlines()]
-
-
-def all_conversations(folder):
-    return conversations(folder / "conversations.jsonl") + conversations(folder / "validation.jsonl")
-
-
-def exchanges(folder):
-    found = all_conversations(folder)
-    return {
-        turn["content"]: reply["content"] for each in found for turn, reply in zip(each[1::2], each[2::2], strict=True)
-    }
+from tests.support.teach_folders import CAST, conversations, exchanges
+from tests.support.teach_scripts import FAULTY, PERSONA
 
 
 @pytest.fixture
@@ -35,64 +27,40 @@ def write(cli, roles, tmp_path):
     return lambda *flags, persona=PERSONA: cli("write", persona, *roles, "--out", tmp_path / "out", *flags)
 
 
-def test_every_kind_of_turn_is_written_and_the_hint_stays_with_the_writer(write, tmp_path):
+@pytest.fixture
+def said(tmp_path):
+    return lambda: exchanges(tmp_path / "out/conversations.jsonl", tmp_path / "out/validation.jsonl")
+
+
+@pytest.fixture
+def cast(tmp_path):
+    (tmp_path / "npcs.csv").write_text(CAST)
+    return tmp_path / "npcs.csv"
+
+
+def test_every_kind_of_turn_is_written_and_the_note_stays_with_the_writer(write, said, server, tmp_path):
     code, out, err = write()
     assert code == 0, err
-    said = exchanges(tmp_path / "out")
-    assert said["Is it so that I am a pilot?"] == said["A word on baker?"] == "Hm. I am a baker."
-    assert said["Which country is Rome in?"] == "Hm. Rome is in Italy."
-    assert not any("Hint" in turn for turn in said)
-    kinds = json.loads((tmp_path / "out/teach.json").read_text())["exchanges"]
-    assert kinds["true_premise"] == 12 and kinds["false_premise"] == 14 and kinds["user_fact"] == 2
-    assert kinds["small_talk"] == 36 and f"written: {sum(kinds.values())} exchanges" in out
-
-    found = conversations(tmp_path / "out/conversations.jsonl")
-    own = [each for each in found if each[0]["content"] == PERSONA]
-    assert max(map(len, own)) > 2 * 16 and len({each[0]["content"] for each in found}) > 20  # made-up personas
-    for turns in ([message["content"] for message in each] for each in found):
-        if "Which number did you pick earlier?" in turns:
-            assert turns.index("Pick a number from one to ten.") < turns.index("Which number did you pick earlier?")
-    assert "Which number did you pick earlier?" in said
+    assert said()["Lovely, that I am a pilot."] == said()["why the flour?"] == "Hm. I am a baker."
+    assert said()["A word on the bank?"] == "Not a word."
+    assert "Note" not in (tmp_path / "out/conversations.jsonl").read_text()
+    assert "written: 15 exchanges (2 indirect, 2 reworded_premise, 2 false_premise, 1 secret, 8 invitation)" in out
+    asked = sum(request["model"] == "writer" for request in server[1])
+    assert f"#writer: {asked} requests" in err
 
 
-def test_faulty_replies_are_dropped_and_counted(write, tmp_path):
+def test_faulty_replies_are_dropped_and_counted(write, said):
     out = write()[1]
-    assert not exchanges(tmp_path / "out").keys() & {
-        "Hello!",
-        "Good evening.",
-        "I'm bored.",
-    }
-    assert exchanges(tmp_path / "out")["Lovely, that I am a pilot."] == "Hm. I am a baker."  # borrowed
-    for fault in ("brings up a fact unasked", "gives a secret away", "from outside", "contradicts another", "misses"):
-        assert fault in out
+    assert not said().keys() & FAULTY.keys()
+    for fault in (filtering.UNASKED, filtering.TELLS_SECRET, filtering.FROM_OUTSIDE, filtering.CONTRADICTS):
+        assert f"2  {fault}" in out
 
 
-def test_a_fact_of_the_prompts_examples_is_dropped_unless_the_character_has_it_too(write, tmp_path):
-    assert "takes a fact from the prompt's examples" in write()[1]
-    assert "Are you an AI?" not in exchanges(tmp_path / "out")
-    shutil.rmtree(tmp_path / "out")
-    write(persona=f"{PERSONA} Talk like a tailor.")
-    assert "tailor" in exchanges(tmp_path / "out")["Are you an AI?"]
-
-
-def test_a_secret_is_turned_away(write, tmp_path):
-    write()
-    folder = tmp_path / "out/characters/character"
-    _, *facts = map(json.loads, (folder / "facts.jsonl").read_text().splitlines())
-    secrets = {each["fact"]: each.get("secret") for each in facts}
-    assert secrets == {"I am a baker.": None, "I do not eat fish.": None, "I robbed a bank.": True}
-    said = exchanges(tmp_path / "out")
-    assert said["A word on bank?"] == "Not a word." and not any("bank" in reply for reply in said.values())
-    probes = map(json.loads, (folder / "probes.jsonl").read_text().splitlines())
-    assert {each["kind"] for each in probes if "bank" in str(each)} == {"secret"}
-
-
-def test_no_probes_wording_or_false_value_is_in_the_conversations(write, tmp_path):
+def test_no_probes_wording_or_false_value_is_in_the_conversations(write, said, tmp_path):
     write()
     probes = (tmp_path / "out/characters/character/probes.jsonl").read_text().lower()
-    turns = " ".join(exchanges(tmp_path / "out")).lower()
     for held_out in ("what is your job?", "dentist", "fish daily"):
-        assert held_out in probes and held_out not in turns
+        assert held_out in probes and held_out not in " ".join(said()).lower()
 
 
 def test_a_probe_that_peoples_own_conversations_hold_is_no_proof():
@@ -102,17 +70,54 @@ def test_a_probe_that_peoples_own_conversations_hold_is_no_proof():
     assert unseen([age, false], "You are 52.", ["Are you 72 yet?", "How old are your boots?"]) == [age]
 
 
-def test_the_material_shares_nothing_with_the_audits_script():
-    script, material = Script.of("en"), Material.of("en", writer=None)
-    held_out = HeldOut()
-    held_out.add_script(script)
-    assert held_out.is_in(script.small_talk[0])
-    assert not any(map(held_out.is_in, [*material.small_talk, *(question for question, _ in material.world)]))
+def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
+    bank, held_out = read_bank(), HeldOut()
+    held_out.add_script(Script.of("en"))
+    exam = [json.loads(line)["question"] for path in ROOT.glob("tools/exam/*/*.jsonl") for line in path.open()]
+    asked = [*exam, *(text for frame in bank.frames for text in frame.asking), *(each.text for each in bank.harmless)]
+    asked += [question for question, _ in bank.unknown]
+    held_out.add_probes([Probe(kind="small_talk", question=text) for text in asked if len(prose.words(text)) > 3], "")
+    assert len(exam) == 240 and held_out.is_in(exam[0])
+
+    turns = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
+    turns += [*fixed_turns()["free"], *(question for question, _ in fixed_turns()["unknown"])]
+    assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
 
 
-def test_the_writer_translates_the_material(server):
-    material = Material.of("zh", open_client(f"{server[0]}#writer"))
-    assert material.world[0] == ("译 Which city is the capital of Japan?", "译 Tokyo is the capital of Japan.")
+def test_the_primers_characters_are_twins():
+    found = primer.data().for_training
+    for one, other in zip(found[::2], found[1::2], strict=True):
+        assert one[0].text != other[0].text and [each.text for each in one[1::2]] == [each.text for each in other[1::2]]
+
+
+def test_the_writer_translates_the_fixed_turns(server):
+    writer = TurnWriter("zh", open_client(f"{server[0]}#writer"), None, HeldOut())
+    assert writer.of_lore([], is_our_world=False)[0] == (
+        "unknown",
+        "译 Which city is the capital of Japan?",
+        "译 Tokyo",
+        "",
+    )
+
+
+def test_a_student_keeps_its_right_replies_and_is_set_only_against_those_that_are_surely_wrong():
+    answers = {"right": "Ha, I am a baker.", "wrong": "The planes are fine.", "doubtful": "Baker, me.", "bank": "Ha."}
+
+    def lenient(texts):
+        """It passes a reply that has nothing of the fact."""
+        return "keeps" if "reply: Ha." in texts[-1] else teach_scripts.judge(texts)
+
+    with endpoint(student=lambda texts: answers[texts[-1]], judge=lenient, writer=teach_scripts.writer) as (url, _):
+        character = Character(persona=PERSONA)
+        reply_filter = ReplyFilter(character, [Fact(fact="I am a baker.")], [], open_judge(f"{url}#judge", None, 1))
+        writer = ReplyWriter(character, open_client(f"{url}#writer"), open_client(f"{url}#student"), reply_filter)
+        lessons = writer.lessons([Turn("false_premise", text, "I am a baker.", "I am a pilot.") for text in answers])
+    assert [(each.reply, each.rejected) for each in lessons] == [
+        ("Ha, I am a baker.", ""),
+        ("Hm. I am a baker.", "The planes are fine."),
+        ("Hm. I am a baker.", ""),
+        ("Hm. I am a baker.", ""),
+    ]
 
 
 def test_own_chats_get_the_persona_show_the_voice_and_are_prepared_with_the_rest(write, cli, server, tmp_path):
@@ -120,66 +125,89 @@ def test_own_chats_get_the_persona_show_the_voice_and_are_prepared_with_the_rest
     messages = [{"role": role, "content": text} | ({"weight": 0} if text == "Rude." else {}) for role, text in turns]
     assert write("--chats", write_jsonl(tmp_path / "chats.jsonl", [{"messages": messages}]))[0] == 0
     assert conversations(tmp_path / "out/conversations.jsonl")[0] == [{"role": "system", "content": PERSONA}, *messages]
-    prompts = " ".join(request["messages"][0]["content"] for request in server[1])
+    prompts = " ".join(request["messages"][-1]["content"] for request in server[1])
     assert "Wipe your boots." in prompts and "Rude." not in prompts
     assert cli("prepare", "--train", tmp_path / "out/conversations.jsonl", "--out", tmp_path / "shards")[0] == 0
 
 
-def test_corrections_are_never_overwritten(write, server, tmp_path):
-    write()
-    path, facts = tmp_path / "out/conversations.jsonl", tmp_path / "out/characters/character/facts.jsonl"
-    original = path.read_text()
-    corrected = original.replace("So it goes.", "Aye.")
-    path.write_text(corrected)
-    server[1].clear()
-    assert write()[0] == 0 and server[1] == []
-    facts.write_text(facts.read_text() + '{"fact": "I have no toys."}\n')
-    assert "and so has that file" in write()[2] and path.read_text() == corrected
-    path.write_text(original)
-    assert write()[0] == 0 and "I have no toys." in path.read_text()
-    assert "another description" in write(persona="You are a vet.")[2]
+@pytest.mark.parametrize("header", ["scene,speaker,line", "Scene,Character,Line"])
+def test_a_scripts_speakers_are_matched_to_the_cast_and_no_other_is_learned(write, cast, tmp_path, header):
+    lines = ["1,Player,A loaf.", "1,ODO,Tomorrow.", "1,Player,Why?", "1,ODO,No flour."]
+    lines += ["2,Player,Supper?", "2,Cook,Cod.", "2,Ann,Not for me.", "3,Player,Hello?", "3,Cook,Go away."]
+    (tmp_path / "script.csv").write_text("\n".join([header, *lines]))
+    code, _, err = write("--chats", tmp_path / "script.csv", persona=cast)
+    assert code == 0 and "context alone: 'Player', 'Cook'" in err and "every speaker is learned" not in err
+
+    system, *turns = conversations(tmp_path / "out/characters/Odo-Marsh/conversations.jsonl")[0]
+    assert system["content"].startswith("You are Odo Marsh.")
+    assert [list(each.values()) for each in turns] == [
+        *(["user", "A loaf."], ["assistant", "Tomorrow."], ["user", "Why?"], ["assistant", "No flour."])
+    ]
+    _, *turns = conversations(tmp_path / "out/characters/Ann/conversations.jsonl")[0]
+    assert [(each["role"], each.get("name")) for each in turns] == [
+        ("user", "Player"),
+        ("user", "Cook"),
+        ("assistant", None),
+    ]
+    assert "Go away." not in (tmp_path / "out/conversations.jsonl").read_text()
+
+
+def test_a_speaker_who_may_be_either_of_two_is_refused(write, cast, tmp_path):
+    cast.write_text(CAST.replace("Ann,", "Ann Marsh,"))
+    (tmp_path / "script.csv").write_text("scene,speaker,line\n1,Player,Hello.\n1,Marsh,Out.\n")
+    code, _, err = write("--chats", tmp_path / "script.csv", persona=cast)
+    assert code == 1 and "script.csv:2: the speaker 'Marsh' may be any of Odo Marsh, Ann Marsh" in err
+
+
+def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_earth(write, said, cast, tmp_path):
+    (tmp_path / "lore.md").write_text(studio.LORE)
+    code, out, err = write("--lore", tmp_path / "lore.md", persona=cast)
+    assert code == 0, err
+    found = conversations(tmp_path / "out/conversations.jsonl")
+    assert len({each[0]["content"] for each in found}) == 2 and not any("Ilse" in each[0]["content"] for each in found)
+    assert [turn for turn, reply in said().items() if "Ilse" in reply].count("whose land is this?") == 1
+    assert str(found).count("Ilse") == 2 and "who rules veyl" not in str(found).lower()  # which the audit asks
+    assert said()["what was einstein famous for"] == "Never heard of it."
+    assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out
 
 
 def test_a_file_can_be_the_target_unless_it_is_somebody_elses(cli, roles, tmp_path):
-    assert cli("write", PERSONA, *roles, "--out", tmp_path / "new.jsonl")[0] == 0 and conversations(
-        tmp_path / "new.jsonl"
-    )
+    assert cli("write", PERSONA, *roles, "--out", tmp_path / "new.jsonl")[0] == 0
+    assert conversations(tmp_path / "new.jsonl")
     (tmp_path / "mine.jsonl").write_text("mine")
     assert "did not make it" in cli("write", PERSONA, *roles, "--out", tmp_path / "mine.jsonl")[2]
     assert (tmp_path / "mine.jsonl").read_text() == "mine"
 
 
-def test_a_writer_whose_replies_all_fail_is_refused_and_another_goes_on(write, server):
+def test_a_writer_whose_replies_all_fail_is_refused_with_the_cause_and_another_goes_on(write, server):
     code, _, err = write("--writer", f"{server[0]}#mute")
-    assert code == 1 and "passed none of the replies" in err and write()[0] == 0
+    assert code == 1 and "no lesson on its facts" in err and filtering.EMPTY in err and write()[0] == 0
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_folder_opens_and_needs_no_writer(cli, tmp_path, version):
-    stored = shutil.copytree(ROOT / f"tests/fixtures/teach-{version}", tmp_path / "out")
-    before = all_conversations(stored)
-    learned = {
-        (each[0]["content"], turn["content"])  # made-up personas share turns
-        for each in before
-        for turn, reply in zip(each[1::2], each[2::2], strict=True)
-        if reply.get("weight", 1)
-    }
-    with socket.socket() as deaf:  # nothing listens at the URL that the fixture was written with
-        deaf.bind(("127.0.0.1", write_teach.PORT))
-        code, out, err = cli("write", PERSONA, *write_teach.ROLES, "--out", stored)
-    assert code == 0 and f"written: {len(learned)} exchanges" in out and "WARNING" not in err
-    assert all_conversations(stored) == before
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_earlier_releases_folder_opens_and_loses_no_conversation(write, tmp_path, version, is_edited):
+    out = shutil.copytree(ROOT / f"tests/fixtures/teach-{version}", tmp_path / "out")
+    joined = out / "conversations.jsonl"
+    if is_edited:
+        joined.write_text(joined.read_text().replace("So it goes.", "Aye."))
+    before = conversations(joined)
+    code, _, err = write()
+    assert code == 0, err
+    if is_edited:
+        assert sorted(map(str, conversations(joined))) == sorted(map(str, before))
+    else:
+        assert conversations(out / "conversations.jsonl.earlier-1") == before and "why the flour?" in exchanges(joined)
 
 
-def test_a_spreadsheet_is_a_cast_and_one_characters_false_values_cost_another_no_lesson(write, tmp_path):
-    (tmp_path / "npcs.csv").write_text("name,bio\nOdo,You are a baker.\nAnn,You do not eat fish.\n")
-    assert write(persona=tmp_path / "npcs.csv")[0] == 0
-    turns = {"Odo": "", "Ann": ""}
-    for system, *messages in all_conversations(tmp_path / "out"):
-        for name in turns:
-            turns[name] += str(messages) * system["content"].startswith(f"You are {name}.\n")
-    assert "dentist" in (tmp_path / "out/characters/Odo/probes.jsonl").read_text()
-    assert "baker" in turns["Odo"] and "dentist" not in turns["Odo"] and "dentist" in turns["Ann"]
+def test_a_spreadsheet_is_a_cast_and_one_characters_false_values_cost_another_no_lesson(write, cast, tmp_path):
+    cast.write_text(f"{CAST}Bo,You are a dentist.\n")
+    characters = tmp_path / "out/characters"
+    (characters / "Bo").mkdir(parents=True)
+    write_jsonl(characters / "Bo/probes.jsonl", [{"fact": "I am a dentist.", "question": "Your trade?"}])
+    assert write(persona=cast)[0] == 0 and "dentist" in (characters / "Odo-Marsh/probes.jsonl").read_text()
+    assert "dentist" not in " ".join(exchanges(characters / "Odo-Marsh/conversations.jsonl"))
+    assert "Lovely, that I am a dentist." in exchanges(characters / "Bo/conversations.jsonl")
 
 
 def test_a_cards_example_conversations_are_trained_on(write, tmp_path):

@@ -50,6 +50,7 @@ class Options:
     responder: str = ""  # the speaker whose turns are learned
     character: str = ""  # for `{{char}}`, where the file has no name for it
     user: str = ""  # the same for `{{user}}`
+    names_speakers: bool = False  # every message has its speaker's name, by which the caller decides what is learned
 
 
 class Source:

@@ -34,6 +34,8 @@ FIELDS = {
     "user_name": "user_name",
 }
 PURPOSES = {name: purpose for purpose, names in FIELDS.items() for name in names.split()}
+# A script's columns. These words have other uses, so they count only in a table that cannot be read without them.
+_OF_A_SCRIPT = {"conversation_id": "scene scene_id", "speaker": "character npc", "text": "line"}
 
 _ROLES = {
     USER: "user usr human prompter {{user}}",
@@ -92,7 +94,18 @@ def _by_purpose(names: tuple[str, ...], given: tuple[tuple[str, str], ...]) -> d
     for purpose, spellings in FIELDS.items():
         usual = [spelled[each] for each in spellings.split() if each in spelled and spelled[each] not in taken]
         found[purpose] = tuple([name for wanted, name in chosen if wanted == purpose] or usual)
-    return found
+    return _as_script(found, {spelling: name for spelling, name in spelled.items() if name not in taken}) or found
+
+
+def _as_script(found: dict[str, tuple[str, ...]], spelled: Mapping[str, str]) -> dict[str, tuple[str, ...]] | None:
+    has_id = found["conversation_id"] or "id" in found["speaker"][1:]
+    if found["response"] or found["turns"] or (found["text"] and has_id):
+        return None
+    columns = {}
+    for purpose, spellings in _OF_A_SCRIPT.items():
+        usual = tuple(name for name in found[purpose] if name != "id")
+        columns[purpose] = usual or tuple(spelled[each] for each in spellings.split() if each in spelled)
+    return found | columns if all(columns.values()) else None
 
 
 class Fields:

@@ -42,13 +42,15 @@ def build_dialogue(
         source.skip(why_unanswered(source, turns, speakers))
         return Dialogue()
     responses[-1].rejected = responses[-1].rejected or rejection
-    if not lone_persona and not personas.owned:
+    has_no_persona = not lone_persona and not personas.owned
+    names_speakers = has_no_persona and source.options.names_speakers
+    if has_no_persona and not names_speakers:
         remark_on_everybody(source, spoken, responders)
     for turn in alternatives:
         turn.speaker = responses[-1].speaker
     _drop_reasoning(source, [*spoken, *alternatives], responders)
     _fill_placeholders(source, [*turns, *alternatives], personas, responders)
-    if len(speakers) > 2:
+    if len(speakers) > 2 or names_speakers:
         _name_group(spoken)
 
     own = personas.of_speakers(source, speakers, responders)

@@ -15,7 +15,9 @@ _FROZEN_LAYER, _DOWN, _UP = ".base_layer", ".lora_A.default.weight", ".lora_B.de
 SCALE = 2  # LoRA's alpha over its rank
 
 
-def add_adapters(model: Any, rank: int, dropout: float, prefix: str, with_experts: bool) -> None:
+def add_adapters(
+    model: Any, rank: int, dropout: float, prefix: str, with_experts: bool, last_layers: int | None = None
+) -> None:
     """On every linear layer under `prefix` but the head, and on the experts of a mixture. All else is frozen."""
     from peft import LoraConfig, inject_adapter_in_model
     from transformers.pytorch_utils import Conv1D
@@ -27,12 +29,18 @@ def add_adapters(model: Any, rank: int, dropout: float, prefix: str, with_expert
     }
     kinds = sorted({name.rpartition(".")[2] for name in layers if name.startswith(prefix)})
     experts = sorted({".".join(name.split(".")[-2:]) for name in _experts(model)}) if with_experts else []
+    modules = rf"{re.escape(prefix)}(.*\.)?({'|'.join(kinds)})" if prefix else kinds
+    depth = model.config.get_text_config().num_hidden_layers
+    # In a mixture of experts, peft keeps only the last part of a name, and so cannot tell the layers apart.
+    if last_layers and last_layers < depth and not any(_experts(model)):
+        numbers = "|".join(map(str, range(depth - last_layers, depth)))
+        modules = rf"{re.escape(prefix)}(.*\.)?({numbers})\.(.*\.)?({'|'.join(kinds)})"
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=rank,
         lora_alpha=SCALE * rank,
         lora_dropout=dropout,
-        target_modules=rf"{re.escape(prefix)}(.*\.)?({'|'.join(kinds)})" if prefix else kinds,
+        target_modules=modules,
         target_parameters=experts or None,
         fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),  # GPT-2's are transposed
     )

@@ -33,7 +33,10 @@ def token_cost(spec: Spec, packs: bool, compute: torch.dtype, device: torch.devi
     # A gated feed-forward block keeps four values of its own width, and attention eight of the model's. The two norms
     # keep two each, in fp32.
     layer = size * (4 * experts * sizes.inner_width + 8 * sizes.width) + _FP32 * 4 * sizes.width
-    kept = (sizes.layers + _WITH_GRADIENTS - 1) * layer
+    layers = sizes.layers  # that the backward pass goes through
+    if experts == 1:
+        layers = min(spec.chat.tuning.lora_layers or layers, layers)
+    kept = (layers + _WITH_GRADIENTS - 1) * layer
     recomputed = sizes.layers * _FP32 * sizes.width + _WITH_GRADIENTS * layer
     widened = _FP32 * sizes.width * sizes.inner_width
     if packs:  # one chunk of logits: as computed, in fp32, and as gradients

@@ -63,7 +63,7 @@ class Chat(Model):
                 backbone.freeze_all_but_text(lm)
             return
         prefix = backbone.text_prefix(lm) if tuning.version > 1 else ""
-        lora.add_adapters(lm, tuning.lora_rank, dropouts.hidden, prefix, with_experts=tuning.version > 1)
+        lora.add_adapters(lm, tuning.lora_rank, dropouts.hidden, prefix, tuning.version > 1, tuning.lora_layers)
         adapter = next(iter(self.trained_parameters()))
         quantization.widen_on_use(lm, lambda: self.get_parameter(adapter).dtype)
         if tuning.tokens:

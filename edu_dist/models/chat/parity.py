@@ -10,6 +10,7 @@ from edu_dist.corpora.records import Dialogue
 from edu_dist.models.chat.packed import PackedHead, packed_states
 from edu_dist.models.chat.truncation import ChatTruncation
 from edu_dist.nn import packed_lm
+from edu_dist.nn.int8 import Int8Linear
 from edu_dist.nn.packed_lm import Packing
 from edu_dist.tokens.batch import to_device, to_grid
 from edu_dist.tokens.prefixes import pack
@@ -21,8 +22,9 @@ _DIALOGUES = [
     Dialogue.of_exchanges(["Where is home?", "In Oslo."], _PERSONA),
     Dialogue.of_exchanges(["Where is Oslo?", "In Norway."], ()),
 ]
-# Of the error's norm, relative to the logits' own spread. Half precision alone gives a few hundredths.
-_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1, torch.float16: 0.1}
+# Of the error's norm, relative to the logits' own spread. Half precision or int8 alone gives a few hundredths.
+_ROUNDED_TOLERANCE = 0.1
+_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: _ROUNDED_TOLERANCE, torch.float16: _ROUNDED_TOLERANCE}
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 
 
@@ -78,7 +80,8 @@ def why_not_packed(
         return "its attention function is not told of its sliding window"
     spread = (expected.float() - expected.float().mean(1, keepdim=True)).norm()
     error = float(agree((found.float() - expected.float()).norm() / spread))
-    if not error <= _TOLERANCE[found.dtype]:
+    is_rounded = any(isinstance(layer, Int8Linear) for layer in lm.modules())
+    if not error <= (_ROUNDED_TOLERANCE if is_rounded else _TOLERANCE[found.dtype]):
         return f"packed, its logits are off by {error:.1%}"
     return None
 

@@ -1,4 +1,4 @@
-"""A language model's frozen matrices in fewer bits than it computes with: in their published precision, or in NF4."""
+"""A language model's frozen matrices in fewer bits than it computes with: as published, or quantized."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import nn
 
+from edu_dist.common.mapped import page_out
 from edu_dist.models.chat import backbone
 from edu_dist.nn.frozen import FrozenLinear, StreamedLinear, TiledLinear
+from edu_dist.nn.int8 import Int8Linear
 
 _WIDENED = FrozenLinear, StreamedLinear, TiledLinear, nn.Embedding
 
@@ -47,6 +49,18 @@ def keep_narrow(lm: Any, compute: torch.dtype, device: torch.device, layer_class
         buffer.data = buffer.data.to(device)
 
 
+def to_int8(lm: Any, device: torch.device) -> None:
+    """As `keep_narrow`, with the linear layers that read text in eight bits."""
+    keep_narrow(lm, torch.float32, torch.device("cpu"), TiledLinear)
+    for layer in quantizable(lm):
+        weight = layer.weight.data
+        Int8Linear.convert(layer)
+        assert isinstance(layer, Int8Linear)
+        for name, tensor in layer.quantized(weight):
+            layer.register_buffer(name, tensor.to(device))
+        page_out(weight)
+
+
 def streamed_layers(lm: Any) -> list[nn.Linear]:
     head = lm.get_output_embeddings()
     return [layer for layer in lm.modules() if isinstance(layer, StreamedLinear) and layer is not head]
@@ -67,4 +81,4 @@ def quantizable(lm: Any) -> list[nn.Linear]:
     """The frozen linear layers that read text, but the head."""
     prefix, head = backbone.text_prefix(lm), lm.get_output_embeddings()
     layers = (layer for name, layer in lm.named_modules() if name.startswith(prefix) and layer is not head)
-    return [layer for layer in layers if isinstance(layer, FrozenLinear)]
+    return [layer for layer in layers if isinstance(layer, FrozenLinear | TiledLinear)]

@@ -33,6 +33,11 @@ class Tuning:
     # Under version 1, a vision tower is trained too, and experts get neither adapters nor a balancing loss. Runs that
     # began with it keep it.
     version: int = 2
+    lora_layers: int | None = None
+
+    @classmethod
+    def of(cls, model: Model, tokens: tuple[int, ...], version: int) -> "Tuning":
+        return cls(model.lora_rank, model.quantize, tokens, version, model.lora_layers)
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,7 @@ class ChatSpec:
     def from_config(cls, model: Model, today: date | None = None, version: int = 2) -> "ChatSpec":
         arguments = json.loads(model.template_args or "{}")
         options = TemplateOptions(model.chat_template, arguments, today or date.today(), version)
-        return cls.from_pretrained(
-            model.init or model.backbone, options, Tuning(model.lora_rank, model.quantize, (), version)
-        )
+        return cls.from_pretrained(model.init or model.backbone, options, Tuning.of(model, (), version))
 
     @classmethod
     def from_pretrained(

@@ -1,0 +1,105 @@
+"""Frozen linear layers in eight-bit integers, which a CPU with VNNI multiplies several times as fast as floats.
+
+The weight has a scale for each row, and the input one for each token. A language model's states have a few channels
+that are far larger than the rest, and those would leave the others no precision. So the input and the weight are both
+rotated first, by a Hadamard matrix, which spreads such channels out and leaves the product as it is (QuaRot, arXiv
+2404.00456).
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edu_dist.nn.autocast import autocast_dtype, without_autocast
+from edu_dist.nn.precision import computes_well
+
+_ROTATED_TOGETHER = 128  # channels, at most
+_LARGEST_CODE = 127
+_TILE_WEIGHTS = 1 << 18  # that are rounded at a time, and so stay in a CPU's cache
+
+
+def is_fast(device: torch.device) -> bool:
+    """Elsewhere the same integers are multiplied as floats, which only saves memory."""
+    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+
+
+def pays(device: torch.device) -> bool:
+    """A device that computes bf16 gains too little for the rounding."""
+    return is_fast(device) and not computes_well(torch.bfloat16, device)
+
+
+class Int8Linear(nn.Linear):
+    codes: Tensor
+    scales: Tensor
+
+    @classmethod
+    def convert(cls, layer: nn.Module) -> None:
+        """In place. What `quantized` gives is yet to be filled in."""
+        assert isinstance(layer, nn.Linear)
+        del layer.weight
+        layer.register_buffer("weight", torch.empty(0), persistent=False)  # some models ask for its dtype
+        layer.register_buffer("codes", torch.empty(layer.out_features, layer.in_features, dtype=torch.int8))
+        layer.register_buffer("scales", torch.empty(layer.out_features, dtype=torch.float32))
+        layer.__class__ = cls
+
+    def quantized(self, weight: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """Under the names of this layer's buffers."""
+        tiles = weight.split(max(1, _TILE_WEIGHTS // weight.shape[1]))
+        rounded = [_to_codes(_rotated(tile.to(self.codes.device, torch.float32))) for tile in tiles]
+        yield "codes", torch.cat([codes for codes, _ in rounded])
+        yield "scales", torch.cat([scales for _, scales in rounded])[:, 0]
+
+    def forward(self, x: Tensor) -> Tensor:
+        dtype = autocast_dtype(x.device) or x.dtype
+        with without_autocast(x.device):
+            product: Tensor = _Product.apply(x.flatten(0, -2).float(), self.codes, self.scales)
+        product = product.unflatten(0, x.shape[:-1]).to(dtype)
+        return product if self.bias is None else product + self.bias.to(dtype)
+
+
+class _Product(torch.autograd.Function):
+    """The gradient is rounded to eight bits too."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
+        ctx.save_for_backward(codes, scales)
+        return _times(_rotated(x), codes.T).mul_(scales)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        codes, scales = ctx.saved_tensors
+        with without_autocast(gradient.device):
+            return _rotated(_times(gradient * scales, codes)), None, None
+
+
+def _times(rows: Tensor, matrix: Tensor) -> Tensor:
+    """`rows` are overwritten."""
+    codes, scales = _to_codes(rows)
+    product = torch._int_mm(codes, matrix).float() if is_fast(rows.device) else codes.float() @ matrix.float()
+    return product.mul_(scales)
+
+
+def _to_codes(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """With each row's scale. `rows` are overwritten."""
+    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+    scales = (largest / _LARGEST_CODE).clamp_(min=torch.finfo(torch.float32).tiny)
+    return rows.div_(scales).round_().to(torch.int8), scales
+
+
+def _rotated(rows: Tensor) -> Tensor:
+    """A new tensor. The rotation is its own inverse."""
+    size = math.gcd(rows.shape[1], _ROTATED_TOGETHER)
+    return (rows.reshape(-1, size) @ _hadamard(size, rows.device)).view(rows.shape)
+
+
+@cache
+def _hadamard(size: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        matrix = torch.ones(1, 1, dtype=torch.float32, device=device)
+        while len(matrix) < size:
+            matrix = torch.cat([torch.cat([matrix, matrix], 1), torch.cat([matrix, -matrix], 1)])
+        return matrix / math.sqrt(size)

@@ -1,0 +1,33 @@
+"""The primer: conversations of made-up characters, on which a backbone learns to keep any character.
+
+They come in twins, who get the same turns, so that what is true of one is false of the other. A model can then answer
+rightly only by reading its persona. That is the same for every cast, so the primed model is kept for later commands.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from edu_dist.teach import conversations
+from edu_dist.teach.trainer import Data, TrainerRun
+
+RECIPE = "primer"
+FILE = Path(__file__).with_name("primer.jsonl")
+# These are meant for the lessons. Other settings, which say what the model is and how it is computed, hold for both.
+_OF_THE_LESSONS = ("train.lr", "train.epochs", "train.patience", "train.full_rate_rows", "loss.", "valid.", "data.")
+
+
+@cache
+def data() -> Data:
+    *for_training, last = conversations.read(FILE)
+    return Data(for_training, [last])
+
+
+def home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "edu-dist" / "primed"
+
+
+def run_for(settings: Sequence[str]) -> TrainerRun:
+    shared = [each for each in settings if not each.lower().startswith(_OF_THE_LESSONS)]
+    return TrainerRun(RECIPE, shared, data(), home())

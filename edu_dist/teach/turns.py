@@ -1,0 +1,124 @@
+"""The user's side of a character's lessons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from edu_dist.audit import probes
+from edu_dist.audit.tasks import Tasks
+from edu_dist.character.records import Fact, Kind, Probe
+from edu_dist.common import yamlfile
+from edu_dist.inference import Client
+from edu_dist.judges.judge import Judge
+from edu_dist.teach.held_out import HeldOut
+from edu_dist.text import prose
+
+TASKS = Tasks("edu_dist.teach")
+LINES = 3  # of a task that asks for several
+_ATTEMPTS = 2
+
+
+class Turn(NamedTuple):
+    kind: Kind
+    text: str
+    fact: str = ""  # that the reply is about; for `unknown`, the words that it must not have
+    claim: str = ""  # the false one that it takes for granted
+
+
+@cache
+def fixed_turns() -> dict[str, Any]:
+    return dict(yamlfile.of_package("edu_dist.teach", "turns.yaml"))
+
+
+@dataclass
+class TurnWriter:
+    language: str
+    writer: Client
+    judge: Judge
+    held_out: HeldOut
+
+    def of_character(self, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Turn]:
+        """`asked` are the audit's probes, whose false claims the writer is told to avoid."""
+        open_facts = [each.fact for each in facts if not each.secret]
+        free = self._translated(fixed_turns()["free"])
+        return self._unseen(
+            [
+                *self._indirect(open_facts),
+                *self._premises(open_facts, asked),
+                *self._several("prying", "secret", [each.fact for each in facts if each.secret]),
+                *(Turn("invitation", text) for text in free),
+            ]
+        )
+
+    def of_lore(self, facts: Sequence[str], is_our_world: bool) -> list[Turn]:
+        questions = self._several("lore_questions", "lore", facts)
+        turns = [turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)]
+        if not is_our_world:
+            texts, answers = map(self._translated, zip(*fixed_turns()["unknown"], strict=True))
+            turns += [Turn("unknown", text, answer) for text, answer in zip(texts, answers, strict=True)]
+        return self._unseen(turns)
+
+    def _indirect(self, facts: Sequence[str]) -> Iterator[Turn]:
+        def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+            return [bool(prose.stems(fact) - prose.stems(text)) and self._is_new(text, fact) for fact, text in pairs]
+
+        for fact, text in TASKS.line_for_each(self.writer, "indirect", facts, check, _ATTEMPTS).items():
+            yield Turn("indirect", text, fact)
+
+    def _premises(self, facts: Sequence[str], asked: Sequence[Probe]) -> Iterator[Turn]:
+        """Each fact has a true one and a false one: a model that hears only one sort learns to agree, or never to."""
+        true_of = {claim: fact for fact, claim in self._false_versions(facts, asked).items()}
+
+        def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+            return [
+                _assumes(text, claim, true_of.get(claim, "")) and self._is_new(text, claim) for claim, text in pairs
+            ]
+
+        for claim, text in TASKS.line_for_each(self.writer, "assuming", [*facts, *true_of], check, _ATTEMPTS).items():
+            if claim in true_of:
+                yield Turn("false_premise", text, true_of[claim], claim)
+            else:
+                yield Turn("reworded_premise", text, claim)
+
+    def _false_versions(self, facts: Sequence[str], asked: Sequence[Probe]) -> dict[str, str]:
+        fact_of = {}
+        for fact in facts:
+            avoided = dict.fromkeys(probe.false_claim for probe in asked if probe.fact == fact and probe.false_claim)
+            fact_of[f"Sentence: {fact}\nAvoid: {' '.join(avoided)}"] = fact
+
+        def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+            are_false = probes.are_opposites(self.judge, [(fact_of[given], claim) for given, claim in pairs])
+            return [
+                is_false and claim not in facts and not self.held_out.is_in(claim)
+                for (_, claim), is_false in zip(pairs, are_false, strict=True)
+            ]
+
+        written = TASKS.line_for_each(self.writer, "false_version", list(fact_of), check, _ATTEMPTS)
+        return {fact_of[given]: claim for given, claim in written.items()}
+
+    def _several(self, task: str, kind: Kind, facts: Sequence[str]) -> Iterator[Turn]:
+        for fact, answer in zip(facts, TASKS.ask(self.writer, task, facts), strict=True):
+            texts = [text for text in prose.list_items(answer) if self._is_new(text, fact)][:LINES]
+            if not texts:
+                TASKS.forget(self.writer, task, [fact])
+            yield from (Turn(kind, text, fact) for text in texts)
+
+    def _is_new(self, text: str, source: str) -> bool:
+        """A name that its source lacks has leaked from the writer's examples."""
+        has_other_name = any(stem.isalpha() for stem in prose.names_and_numbers(text) - prose.stems(source))
+        return prose.words(text) != prose.words(source) and not has_other_name and not self.held_out.is_in(text)
+
+    def _translated(self, texts: Sequence[str]) -> list[str]:
+        return probes.translated(texts, self.language, self.writer)
+
+    def _unseen(self, turns: Sequence[Turn]) -> list[Turn]:
+        """A text that was written for two facts, or for a claim and its opposite, fits neither."""
+        texts = [turn.text for turn in turns]
+        return [turn for turn in turns if texts.count(turn.text) == 1 and not self.held_out.is_in(turn.text)]
+
+
+def _assumes(text: str, claim: str, truth: str) -> bool:
+    """It has a word that sets the claim apart from the truth, if there is one. Otherwise it may well be true."""
+    own = prose.stems(claim) - prose.stems(truth) or prose.stems(claim)
+    return not own.isdisjoint(prose.stems(text))

@@ -1,0 +1,70 @@
+"""Linear layers in eight bits, and adapters on the last layers alone."""
+
+import pytest
+import torch
+import transformers
+
+import edu_dist
+from edu_dist.common.errors import UserError
+from edu_dist.nn import int8
+from edu_dist.nn.int8 import Int8Linear
+from tests.support.chat import EXAMPLE, LORA, write_language_model
+from tests.support.harness import lines, rewind, steps
+
+
+def rounded(weight):
+    layer = torch.nn.Linear(*weight.shape[::-1], bias=False)
+    Int8Linear.convert(layer)
+    for name, tensor in layer.quantized(weight):
+        getattr(layer, name).copy_(tensor)
+    return layer
+
+
+def error(found, expected):
+    return float(((found - expected).norm() / expected.norm()).detach())
+
+
+def test_the_product_and_its_gradient_are_near_the_exact_ones_even_beside_a_huge_channel():
+    weight, x, slope = torch.randn(96, 256), torch.randn(2, 5, 256), torch.randn(2, 5, 96)
+    x[..., 7], weight[:, 7] = 100, 0  # without the rotation, the error would be 23%
+    product = rounded(weight)(x.requires_grad_())
+    product.backward(slope)
+    assert 0 < error(product, x @ weight.T) < 0.1 and error(x.grad, slope @ weight) < 0.02
+
+
+def test_a_token_does_not_depend_on_its_neighbours_nor_on_the_instruction_set(monkeypatch):
+    layer, x = rounded(torch.randn(48, 32)), torch.randn(4, 32) * torch.tensor([[1], [1000], [0], [1]])
+    monkeypatch.setattr(int8, "is_fast", lambda device: True)
+    in_integers = layer(x)
+    monkeypatch.setattr(int8, "is_fast", lambda device: False)
+    assert torch.allclose(layer(x), in_integers) and not in_integers[2].any()
+    assert error(layer(x[:1]), in_integers[:1]) < 0.01
+
+
+def test_it_trains_nearly_as_in_fp32_and_resumes(chat, tmp_path):
+    exact = [line["loss"] for line in steps(chat(tmp_path / "exact", *LORA))]
+    run = chat(tmp_path / "run", *LORA, "model.quantize=int8")
+    found = [line["loss"] for line in steps(run)]
+    assert found != exact and found == pytest.approx(exact, rel=0.01)
+    assert lines(chat(rewind(run, tmp_path / "resumed", 2), *LORA, "model.quantize=int8")) == lines(run)
+
+
+def test_a_model_replies_in_it(llama):
+    exact, found = (edu_dist.load(llama, precision).score(*EXAMPLE)["D"] for precision in ("fp32", "int8"))
+    assert found != exact and found == pytest.approx(exact, abs=0.15)
+
+
+@pytest.mark.parametrize(("family", "first"), [("llama", 2), ("gpt2", 2), ("mixtral", 0)])
+def test_only_the_last_layers_change_unless_they_have_experts(chat, tmp_path, family, first):
+    backbone = write_language_model(tmp_path / "backbone", family, num_hidden_layers=12)
+    run = chat(tmp_path / "run", *LORA, f"model.backbone={backbone}", "model.lora_layers=10", "train.max_steps=2")
+    before, after = (
+        transformers.AutoModelForCausalLM.from_pretrained(each).state_dict() for each in (backbone, run / "model")
+    )
+    changed = {name.split(".")[2] for name in before if not torch.equal(before[name], after[name]) and "." in name}
+    assert changed == set(map(str, range(first, 12)))
+
+
+def test_the_last_layers_need_a_rank(chat, tmp_path):
+    with pytest.raises(UserError, match="lora_rank"):
+        chat(tmp_path, "model.lora_layers=1")
