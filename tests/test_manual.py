@@ -20,7 +20,7 @@ from tests.support.harness import ROOT, started
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 # They install, are CI itself, or serve until they are stopped.
 NOT_RUN = ("make ", "source ", "tensorboard ", "edu-dist serve ")
-OF_THE_OPT_IN_TEST = "mira"  # in the commands that take an hour
+OF_THE_OPT_IN_TEST = "wenna"  # in the commands that take an hour
 
 
 def blocks(page, language):
@@ -79,14 +79,14 @@ def test_the_readmes_commands_run(tmp_path):
 
 @pytest.mark.optin
 def test_the_readmes_first_example_teaches_a_character(tmp_path):
-    """With the real writer, judge and backbone. It takes under an hour on two cores."""
-    (tmp_path / "mira.txt").write_text("You are Mira, a 44-year-old ferry pilot. You keep a goat called Pip.")
+    """With the real writer, judge and backbone. It takes hours on two cores."""
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
     lines = [line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if OF_THE_OPT_IN_TEST in line]
-    lines[0] = lines[0].partition("#")[0] + "|| [ $? = 2 ]"  # a small student may trip a guard, and still have gained
+    lines[0] = lines[0].partition("#")[0] + "|| [ $? = 2 ]"  # a student may trip a guard, and still have gained
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with started(
         ["bash", "-ec", "\n".join(["exec < /dev/null", *lines])], tmp_path / "log", cwd=tmp_path, PATH=path
     ) as job:
         job.succeeds(timeout=6 * 3600)
-    (outcome,) = json.loads((tmp_path / "runs/mira/teach.json").read_text())["summary"]["characters"].values()
+    (outcome,) = json.loads((tmp_path / "runs/wenna/teach.json").read_text())["summary"]["characters"].values()
     assert outcome["after"]["kept"] > outcome["before"]["kept"]

@@ -18,6 +18,7 @@ from edu_dist.export.checksums import WEIGHTS
 from edu_dist.models import Spec
 from edu_dist.models.chat.max_lengths import MaxLengths, within
 from edu_dist.models.chat.model import Chat
+from edu_dist.models.chat.quantization import has_int8
 from edu_dist.models.chat.spec import ChatSpec, Tuning
 from edu_dist.nn.dropout import Dropouts
 from edu_dist.tokens.template import TemplateOptions
@@ -115,4 +116,6 @@ def read(spec: Spec, device: torch.device, precision: str) -> Chat:
     assert spec.chat
     model = Chat(spec, Dropouts(), chat_loading.for_replying(spec.chat, device, precision)).to(device).eval()
     model.choose_kernels(torch.clone)
+    if model.packs and has_int8(model.lm):
+        model.head.reply_in_int8()
     return model

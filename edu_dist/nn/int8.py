@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.precision import computes_well
 
@@ -45,6 +46,17 @@ class Int8Linear(nn.Linear):
         layer.register_buffer("codes", torch.empty(layer.out_features, layer.in_features, dtype=torch.int8))
         layer.register_buffer("scales", torch.empty(layer.out_features, dtype=torch.float32))
         layer.__class__ = cls
+
+    @classmethod
+    def round(cls, layer: nn.Linear, device: torch.device) -> None:
+        """`convert`, for a layer that has its weight."""
+        weight = layer.weight.data
+        with torch.device(device):
+            cls.convert(layer)
+        assert isinstance(layer, cls)
+        for name, tensor in layer.quantized(weight):
+            layer.register_buffer(name, tensor)
+        page_out(weight)
 
     def quantized(self, weight: Tensor) -> Iterator[tuple[str, Tensor]]:
         """Under the names of this layer's buffers."""

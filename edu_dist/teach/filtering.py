@@ -17,6 +17,7 @@ from edu_dist.text import prose
 from edu_dist.text.reciting import recites
 
 EMPTY = "is empty, or speaks of the note"
+CUT = "is cut off"
 FROM_OUTSIDE = "speaks of the character from outside"
 REPEATS = "loops, or recites the persona or an example"
 TELLS_SECRET = "gives a secret away"
@@ -31,6 +32,7 @@ SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _REPLIES_AT_ONCE = 32
+_LONGEST_UNFINISHED = 100  # characters: some characters put no full stop after a short reply
 _Exchanges = Sequence[tuple[Turn, str]]
 
 
@@ -58,6 +60,8 @@ class ReplyFilter:
         persona, facts = self.character.persona, [each.fact for each in self.facts]
         if not prose.words(reply) or "note:" in reply.lower():
             return EMPTY
+        if len(reply) > _LONGEST_UNFINISHED and not prose.is_finished(reply) and not reply.endswith("*"):
+            return CUT
         if guards.is_from_outside(reply, self.character.name) and not guards.is_from_outside(" ".join(facts), ""):
             return FROM_OUTSIDE
         is_copied = guards.is_verbatim(reply, [persona, *self.examples])

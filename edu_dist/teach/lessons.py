@@ -56,8 +56,7 @@ class LessonWriter:
     def of_lore(self, lore: Lore, cast: Sequence[Profile]) -> Written:
         """Its turns are dealt out among the characters, so the lore is taught once, and belongs to none of them."""
         held_out = _held_out(cast)
-        for probe in lore.probes:
-            held_out.add_probes([probe], "")
+        held_out.add_probes(lore.probes, "")
         turn_writer = TurnWriter(prose.language_of(cast[0].character.persona), self.writer, self.judge, held_out)
         turns = turn_writer.of_lore(lore.facts, lore.is_our_world)
         written = Written([])

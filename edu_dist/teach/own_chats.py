@@ -26,8 +26,10 @@ class OwnChats:
         """Under the characters' keys, and `NOBODY`."""
         found: dict[str, list[Conversation]] = {key: [] for key in (*cast, NOBODY)}
         strangers: dict[str, None] = {}
+        speakers = {message.name for each in self.dialogues for message in each.spoken if message.name}
+        uses_their_names = any(_keys_of(speaker, cast) for speaker in speakers)
         for dialogue in self.dialogues:
-            for key, conversation in _owned(dialogue, cast):
+            for key, conversation in _owned(dialogue, cast, uses_their_names):
                 if key is None:
                     strangers[_speaker(conversation, dialogue)] = None
                 else:
@@ -39,17 +41,21 @@ class OwnChats:
         return found
 
 
-def _owned(dialogue: Dialogue, cast: Mapping[str, Character]) -> Iterator[tuple[str | None, Conversation]]:
+def _owned(
+    dialogue: Dialogue, cast: Mapping[str, Character], uses_their_names: bool
+) -> Iterator[tuple[str | None, Conversation]]:
     """The conversation as each responder sees it, with that responder's key; or with None, if it is not learned."""
-    views = [view.messages for view in dialogue.views()]
-    speakers = [_speaker(view, dialogue) for view in views]
-    owners = [_key_of(speaker, cast, dialogue.origin) for speaker in speakers]
-    is_script = len({message.speaker for message in dialogue.messages if message.role == ASSISTANT}) > 1
-    for view, speaker, key in zip(views, speakers, owners, strict=True):
+    has_one_responder = len({message.speaker for message in dialogue.messages if message.role == ASSISTANT}) == 1
+    for view in (each.messages for each in dialogue.views()):
         if persona := persona_of(view):
             yield _key_of_persona(persona, cast), view
-        elif key or (len(cast) == 1 and not any(owners) and not (is_script and speaker)):
-            key = key or next(iter(cast))
+            continue
+        speaker = _speaker(view, dialogue)
+        key = _key_of(speaker, cast, dialogue.origin)
+        may_be_anyone = not speaker or (has_one_responder and not uses_their_names)
+        if may_be_anyone and len(cast) == 1:
+            (key,) = cast
+        if key:
             yield key, [Message(SYSTEM, cast[key].persona), *_without_needless_names(view)]
         else:
             yield None if speaker else NOBODY, view
@@ -61,8 +67,12 @@ def _speaker(view: Conversation, dialogue: Dialogue) -> str:
     return next((message.name for message in dialogue.spoken if message.speaker == number), "")
 
 
+def _keys_of(speaker: str, cast: Mapping[str, Character]) -> list[str]:
+    return matching(speaker, {key: each.name for key, each in cast.items()})
+
+
 def _key_of(speaker: str, cast: Mapping[str, Character], origin: str) -> str | None:
-    found = matching(speaker, {key: each.name for key, each in cast.items()}) if speaker else []
+    found = _keys_of(speaker, cast) if speaker else []
     if len(found) > 1:
         names = ", ".join(cast[key].name or key for key in found)
         raise UserError(f"{origin}: the speaker {speaker!r} may be any of {names}. Write the whole name.")

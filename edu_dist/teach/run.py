@@ -75,8 +75,10 @@ def teach(folder: Folder, given: Given, models: Models, training: Training, sett
     characters = {names[key]: profile.character for key, profile in cast.items()}
 
     say("4/6 Training")
-    if not handing_over.is_in_front(folder, run.folder) and (status := run.complete(training.ranks)):
-        return status
+    if not handing_over.is_in_front(folder, run.folder):
+        if status := run.complete(training.ranks):
+            return status
+        training.credit_backbone(run.folder / MODEL)
     handing_over.to_front(folder, run.folder, characters)
 
     say("5/6 The audit of the taught model")

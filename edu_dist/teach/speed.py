@@ -52,8 +52,8 @@ def _pass_seconds(chat: ChatSpec, is_int8: bool, tokens: int) -> float:
     dtype = for_inference("auto", backbone.stored_dtype(chat.config), device_for(Placement()))
     in_layers = sizes.layers * (3 + 4 * sizes.width / sizes.inner_width)  # as so many of the timed matrix
     in_head = chat.config.get_text_config().vocab_size / sizes.inner_width
-    seconds = in_layers * _product_seconds(tokens, sizes.width, sizes.inner_width, torch.int8 if is_int8 else dtype)
-    return float(seconds + in_head * _product_seconds(tokens, sizes.width, sizes.inner_width, dtype))
+    seconds = _product_seconds(tokens, sizes.width, sizes.inner_width, torch.int8 if is_int8 else dtype)
+    return float((in_layers + in_head) * seconds)
 
 
 @cache

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from edu_dist.common.errors import UserError
+from edu_dist.common.files import write_text
 from edu_dist.config import Config, load_config, zero_settings
+from edu_dist.export import bundle
 from edu_dist.export.chat_loading import gains_from_int8
 from edu_dist.inference.local import model_identity
 from edu_dist.models.chat.spec import ChatSpec
@@ -83,6 +86,12 @@ class Training:
         if any(each[-1].rejected for each in data.for_training):
             settings.insert(0, "loss.preference=dpo")
         return TrainerRun(RECIPE, settings, data, folder.path / TRAINING)
+
+    def credit_backbone(self, model: Path) -> None:
+        """In its card, in place of the primed model's folder, which means nothing to whoever gets the model."""
+        if self.primer:
+            card = (model / bundle.CARD).read_text(encoding="utf-8")
+            write_text(model / bundle.CARD, card.replace(self.student, f"{self.backbone.name} after the primer"))
 
     @property
     def _given_keys(self) -> set[str]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from edu_dist.common.errors import DataError, DivergedError, UserError
 from edu_dist.config.metric import Metric
+from edu_dist.processes import hardware
 from edu_dist.processes.ranks import Ranks
 from edu_dist.training import out_of_memory
 from edu_dist.training.auditing import Auditor
@@ -19,6 +20,8 @@ from edu_dist.training.reporting.profiling import traced
 from edu_dist.training.save_clock import SaveClock
 from edu_dist.training.step import Stepper
 from edu_dist.training.validation import Interrupted, Validator
+
+_STEPS_BETWEEN_TRIMS = 4  # a heap that keeps freed memory fragments, and grows by gigabytes
 
 
 class Loop:
@@ -85,6 +88,8 @@ class Loop:
             state.step += 1
             self._monitor.step(state.step, report)
             stop = report.stop
+            if plan.parameters > hardware.LARGE_MODEL and state.step % _STEPS_BETWEEN_TRIMS == 0:
+                hardware.release_freed_memory()
 
     def _checkpoint_is_due(self) -> bool:
         if self._state.step % self._plan.config.checkpoint.every_steps == 0:

@@ -14,9 +14,8 @@ from tests.support.harness import lines, rewind, steps
 
 def rounded(weight):
     layer = torch.nn.Linear(*weight.shape[::-1], bias=False)
-    Int8Linear.convert(layer)
-    for name, tensor in layer.quantized(weight):
-        getattr(layer, name).copy_(tensor)
+    layer.weight.data = weight
+    Int8Linear.round(layer, weight.device)
     return layer
 
 
@@ -52,6 +51,8 @@ def test_it_trains_nearly_as_in_fp32_and_resumes(chat, tmp_path):
 def test_a_model_replies_in_it(llama):
     exact, found = (edu_dist.load(llama, precision).score(*EXAMPLE)["D"] for precision in ("fp32", "int8"))
     assert found != exact and found == pytest.approx(exact, abs=0.15)
+    first_words = [edu_dist.load(llama, each).reply(*EXAMPLE[:2], max_new_tokens=1) for each in ("fp32", "int8")]
+    assert first_words[0] == first_words[1]
 
 
 @pytest.mark.parametrize(("family", "first"), [("llama", 2), ("gpt2", 2), ("mixtral", 0)])

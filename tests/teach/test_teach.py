@@ -20,7 +20,7 @@ from tests.support.builders import write_jsonl
 from tests.support.chat import write_language_model
 from tests.support.harness import ROOT, started, steps
 from tests.support.teach_folders import replace_in
-from tests.support.teach_scripts import INDIRECT, PERSONA
+from tests.support.teach_scripts import PERSONA
 
 SETTINGS = ["train.lr=1e-2", "model.lora_rank=2", "train.precision=fp32"]
 
@@ -75,25 +75,37 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     assert "not used" not in err and list(out.glob("training/run-*")) == [run]
 
 
-def test_teaching_helps_on_unseen_turns_and_where_it_does_not_the_prompt_is_handed_over(cli, command, llama, tmp_path):
-    """Random weights know no character. Each fact has probes of its own, so one reply for all would win only half."""
-    out = tmp_path / "out"
-    asked = {fact: [f"{lead} {turn}" for lead in ("say,", "um", "now")] for fact, turn in INDIRECT.items()}
-    (out / "characters/odo").mkdir(parents=True)
+def test_teaching_helps_a_real_student_on_turns_that_it_has_not_seen(cli, roles, tmp_path):
+    """Each fact has probes of its own, so one reply for all would win only half."""
+    asked = {
+        "I am a baker.": ["whats all that flour for", "Are you a pilot or what?", "is that dough on your sleeve"],
+        "I do not eat fish.": ["fancy some cod", "You must adore salmon.", "shall i fry you a trout"],
+    }
+    (tmp_path / "characters/character").mkdir(parents=True)
     probes = [{"fact": fact, "question": question} for fact in asked for question in asked[fact]]
-    write_jsonl(out / "characters/odo/probes.jsonl", probes)
-    command += ["--no-primer", "--depths=0", "--json", "model.lora_rank=null"]
+    write_jsonl(tmp_path / "characters/character/probes.jsonl", probes)
+    topics = {"I am a baker.": ("flour", "dough", "a pilot"), "I do not eat fish.": ("cod", "salmon", "trout")}
+    frames = ("tell me about {}", "I saw {} today.", "What of {}, then?")
+    own = [(frame.format(topic), fact) for fact in topics for topic in topics[fact] for frame in frames]
+    chats = write_jsonl(tmp_path / "chats.jsonl", [{"query": turn, "response": f"Hm. {fact}"} for turn, fact in own])
+    given = [scripts.PERSONA, *roles, "--out", tmp_path, "--chats", chats]
+    assert cli("write", *given)[0] == 0
 
-    control = json.loads(cli(*command, "train.lr=0", "train.max_steps=1")[1])
-    assert control["handed_over"] == "prompt" and control["characters"]["odo"]["after"]["kept"] == 0
+    student = ["--model=HuggingFaceTB/SmolLM2-135M-Instruct", "--no-primer", "train.lr=2e-3", "train.epochs=3"]
+    summary = json.loads(cli("teach", *given, *student, "--depths=0", "--json")[1])
+    found = summary["characters"]["character"]
+    assert found["before"]["kept"] < 0.5 < found["after"]["kept"] and summary["handed_over"] == "taught"
+    assert own_personas.read(tmp_path / "model") == {"character": scripts.PERSONA}
+
+
+def test_where_teaching_does_not_help_the_backbone_is_handed_over_with_the_prompt(cli, command, llama, tmp_path):
+    out = tmp_path / "out"
+    printed = cli(*command, "--no-primer", "--depths=0", "train.lr=0", "train.max_steps=1")[1]
+    assert "did not beat that prompt" in printed and "did not beat that prompt" in (out / "report.html").read_text()
     assert own_personas.read(out / "model") == {"odo": f"{PERSONA}\n\n{best_prompt.INSTRUCTION}"}
     assert (out / "model/model.safetensors").read_bytes() == (llama / "model.safetensors").read_bytes()
-    assert "did not beat that prompt" in (out / "report.html").read_text()
-
-    summary = json.loads(cli(*command, "train.max_steps=150")[1])
-    found = summary["characters"]["odo"]
-    assert found["before"]["kept"] == 0 and found["after"]["kept"] > 0.5 and summary["handed_over"] == "taught"
-    assert own_personas.read(out / "model") == {"odo": PERSONA}
+    (taught,) = out.glob("training/run-*/model")
+    assert own_personas.read(taught) == {"odo": PERSONA}
 
 
 def test_the_best_prompt_leaves_out_what_the_backbone_cannot_read_and_says_so(llama, capsys):

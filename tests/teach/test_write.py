@@ -152,6 +152,16 @@ def test_a_scripts_speakers_are_matched_to_the_cast_and_no_other_is_learned(writ
     assert "Go away." not in (tmp_path / "out/conversations.jsonl").read_text()
 
 
+@pytest.mark.parametrize(("second", "is_learned"), [("Odo", False), ("Cook", True)])
+def test_one_character_takes_another_name_only_if_the_script_never_has_its_own(
+    write, said, tmp_path, second, is_learned
+):
+    (tmp_path / "odo.txt").write_text(PERSONA)
+    (tmp_path / "script.csv").write_text(f"scene,speaker,line\n1,User,Hi.\n1,Cook,Out.\n2,User,Well?\n2,{second},No.\n")
+    assert write("--chats", tmp_path / "script.csv", persona=tmp_path / "odo.txt")[0] == 0
+    assert said()["Well?"] == "No." and ("Hi." in said()) == is_learned
+
+
 def test_a_speaker_who_may_be_either_of_two_is_refused(write, cast, tmp_path):
     cast.write_text(CAST.replace("Ann,", "Ann Marsh,"))
     (tmp_path / "script.csv").write_text("scene,speaker,line\n1,Player,Hello.\n1,Marsh,Out.\n")

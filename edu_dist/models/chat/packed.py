@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from edu_dist.nn.frozen import tiled_linear
+from edu_dist.nn.int8 import Int8Linear
 from edu_dist.nn.losses import Boosts, Targets, vocabulary_loss
 from edu_dist.nn.packed_lm import Packing
 
@@ -20,6 +22,15 @@ class PackedHead(nn.Module):
         self.bias = output_layer.bias
         self.scale = 1.0  # by which some families multiply their logits
         self._boosts = boosts
+        self._rounded: nn.Module | None = None
+
+    def reply_in_int8(self) -> None:
+        """Losses stay exact."""
+        with torch.device("meta"):
+            layer = nn.Linear(*self.weight.shape[::-1], bias=False)
+        layer.weight, layer.bias = self.weight, self.bias
+        Int8Linear.round(layer, self.weight.device)
+        self._rounded = layer
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:
         """Logits; or with targets, the weighted sum of their losses and each token's own loss."""
@@ -28,7 +39,7 @@ class PackedHead(nn.Module):
         boosts = self._boosts(states) if self._boosts else None
         if targets is not None:
             return vocabulary_loss(states, self.weight, self.bias, targets, boosts)
-        logits = tiled_linear(states, self.weight, self.bias)
+        logits = self._rounded(states) if self._rounded else tiled_linear(states, self.weight, self.bias)
         return boosts.add_to(logits) if boosts else logits
 
 

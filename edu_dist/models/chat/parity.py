@@ -8,9 +8,9 @@ from torch import Tensor
 
 from edu_dist.corpora.records import Dialogue
 from edu_dist.models.chat.packed import PackedHead, packed_states
+from edu_dist.models.chat.quantization import has_int8
 from edu_dist.models.chat.truncation import ChatTruncation
 from edu_dist.nn import packed_lm
-from edu_dist.nn.int8 import Int8Linear
 from edu_dist.nn.packed_lm import Packing
 from edu_dist.tokens.batch import to_device, to_grid
 from edu_dist.tokens.prefixes import pack
@@ -80,8 +80,7 @@ def why_not_packed(
         return "its attention function is not told of its sliding window"
     spread = (expected.float() - expected.float().mean(1, keepdim=True)).norm()
     error = float(agree((found.float() - expected.float()).norm() / spread))
-    is_rounded = any(isinstance(layer, Int8Linear) for layer in lm.modules())
-    if not error <= (_ROUNDED_TOLERANCE if is_rounded else _TOLERANCE[found.dtype]):
+    if not error <= (_ROUNDED_TOLERANCE if has_int8(lm) else _TOLERANCE[found.dtype]):
         return f"packed, its logits are off by {error:.1%}"
     return None
 

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from edu_dist.common.mapped import page_out
 from edu_dist.models.chat import backbone
 from edu_dist.nn.frozen import FrozenLinear, StreamedLinear, TiledLinear
 from edu_dist.nn.int8 import Int8Linear
@@ -53,12 +52,11 @@ def to_int8(lm: Any, device: torch.device) -> None:
     """As `keep_narrow`, with the linear layers that read text in eight bits."""
     keep_narrow(lm, torch.float32, torch.device("cpu"), TiledLinear)
     for layer in quantizable(lm):
-        weight = layer.weight.data
-        Int8Linear.convert(layer)
-        assert isinstance(layer, Int8Linear)
-        for name, tensor in layer.quantized(weight):
-            layer.register_buffer(name, tensor.to(device))
-        page_out(weight)
+        Int8Linear.round(layer, device)
+
+
+def has_int8(lm: Any) -> bool:
+    return any(isinstance(layer, Int8Linear) for layer in lm.modules())
 
 
 def streamed_layers(lm: Any) -> list[nn.Linear]:
