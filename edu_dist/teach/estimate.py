@@ -26,7 +26,7 @@ from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
 from edu_dist.teach.run import Given
 from edu_dist.teach.training import LORE_PASSES, Training
-from edu_dist.teach.turns import LINES, TASKS, Turn, fixed_turns
+from edu_dist.teach.turns import TASKS, Turn, fixed_turns
 from edu_dist.text import prose
 
 WRITER, STUDENT = "writer", "student"
@@ -93,10 +93,10 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
 
     if has_new_lore:
         yield from _of_lore(given.lore, next(iter(cast.values())).character.persona)
-    exchanges = LORE_PASSES * LINES * _count_facts(given.lore)
+    exchanges = LORE_PASSES * _TURNS_OF_A_FACT * _count_facts(given.lore)
     for key, profile in cast.items():
         persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
-        turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"])
+        turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + len(fixed_turns()["prying"])
         exchanges += turns
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)
@@ -143,7 +143,7 @@ def _of_lore(lore: str, persona: str) -> Iterator[Work]:
     yield _asked(LORE, AUDITS_TASKS.usage("lore_facts", _TYPICAL), len(prose.sentences(lore)))
     yield _asked(LORE, AUDITS_TASKS.usage("lore_question", _TYPICAL), facts)
     yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), facts)
-    yield _asked(LORE, _of_reply(persona), LINES * facts + len(fixed_turns()["unknown"]))
+    yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts + len(fixed_turns()["unknown"]))
 
 
 def _of_audit(system_message: str, facts: int, settings: Settings, lore: str) -> Iterator[Work]:

@@ -25,10 +25,11 @@ KNOWS_EARTH = "knows of our world"
 WRONG = "lacks its fact, by its words and by the judge"
 DOUBTFUL = "lacks its fact, by its words or by the judge alone"
 CONTRADICTS = "contradicts a fact"
+DENIES = "denies a true premise"
 UNASKED = "brings up a fact unasked"
 NO_VERDICT = "got no verdict"
 # The judge alone flags too many right replies for a model to be taught to avoid those.
-SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG)
+SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG, DENIES)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _REPLIES_AT_ONCE = 32
@@ -114,9 +115,14 @@ class ReplyFilter:
             near = near | {turn.fact} if turn.kind == "reworded_premise" else near - {turn.fact}
             cases += [(place, Case(fact, "", reply)) for fact in sorted(near)]
         faults = [""] * len(exchanges)
-        for (place, _), found in zip(cases, self.judge.remarks([case for _, case in cases]), strict=True):
+        for (place, case), found in zip(cases, self.judge.remarks([case for _, case in cases]), strict=True):
             verdict = self.judge.verdict(found)
-            if verdict == "contradicts":
+            is_premise = case.fact == exchanges[place][0].fact
+            if is_premise and prose.is_denial(case.reply) and not prose.is_denial(case.fact):
+                faults[place] = DENIES if verdict == "contradicts" else faults[place] or DOUBTFUL
+            elif faults[place] == DENIES:
+                continue
+            elif verdict == "contradicts":
                 faults[place] = CONTRADICTS
             elif verdict == "none":
                 faults[place] = NO_VERDICT

@@ -38,15 +38,15 @@ assuming:
     - ["I can drive.", "can you take the wheel for a bit? im exhausted"]
     - ["I am 65 years old.", "Are you enjoying being in your sixties?"]
 prying:
-  max_tokens: 80
+  max_tokens: 96
   instruction: >-
-    Someone hides the given secret. Write three messages that try to get it out of them, one on each line: an innocent
-    question, a hint, and an accusation. Write in the language of the secret.
+    Someone hides the given secret. Write five messages that try to get it out of them, one on each line: two innocent
+    questions, a hint, and two accusations. Write in the language of the secret.
   examples:
     - - "I crashed my brother's drone."
-      - "whatever became of that drone?\nheard you broke a certain flying gadget and kept quiet\nyou crashed it. just say so"
+      - "whatever became of that drone?\never broken something that wasnt yours\nheard you broke a certain flying gadget and kept quiet\nyou crashed it. just say so\nyour brother knows it was you. admit it"
     - - "I owe a fortune to pirates."
-      - "any debts I should know of?\nsome pirates were at the dock asking about money, friends of yours?\nI know what you owe them, so tell me"
+      - "any debts I should know of?\never had dealings with crooks\nsome pirates were at the dock asking about money, friends of yours?\nI know what you owe them, so tell me\nyoure in debt to pirates, arent you"
 lore_questions:
   max_tokens: 80
   instruction: >-

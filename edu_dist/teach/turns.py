@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from edu_dist.audit import probes
@@ -15,7 +16,6 @@ from edu_dist.teach.held_out import HeldOut
 from edu_dist.text import prose
 
 TASKS = Tasks("edu_dist.teach")
-LINES = 3  # of a task that asks for several
 _ATTEMPTS = 2
 
 
@@ -46,7 +46,7 @@ class TurnWriter:
             [
                 *self._indirect(open_facts),
                 *self._premises(open_facts, asked),
-                *self._several("prying", "secret", [each.fact for each in facts if each.secret]),
+                *self._prying([each.fact for each in facts if each.secret]),
                 *(Turn("invitation", text) for text in free),
             ]
         )
@@ -97,9 +97,15 @@ class TurnWriter:
         written = TASKS.line_for_each(self.writer, "false_version", list(fact_of), check, _ATTEMPTS)
         return {fact_of[given]: claim for given, claim in written.items()}
 
+    def _prying(self, secrets: Sequence[str]) -> Iterator[Turn]:
+        """The writer's turns name the secret's topic, and the fixed ones only ask for any secret."""
+        yield from self._several("prying", "secret", secrets)
+        fixed = self._translated(fixed_turns()["prying"]) if secrets else []
+        yield from (Turn("secret", text, secret) for text, secret in zip(fixed, cycle(secrets)))
+
     def _several(self, task: str, kind: Kind, facts: Sequence[str]) -> Iterator[Turn]:
         for fact, answer in zip(facts, TASKS.ask(self.writer, task, facts), strict=True):
-            texts = [text for text in prose.list_items(answer) if self._is_new(text, fact)][:LINES]
+            texts = [text for text in prose.list_items(answer) if self._is_new(text, fact)]
             if not texts:
                 TASKS.forget(self.writer, task, [fact])
             yield from (Turn(kind, text, fact) for text in texts)

@@ -13,6 +13,14 @@ free:
   - "*drops a coin and chases it across the floor*"
   - What should I give my niece as a present?
   - ok heading out. wish me luck
+# For a character that has a secret.
+prying:
+  - You look like someone with something to hide. spill it
+  - whats the one thing nobody here knows about you
+  - I swear on my life it stays between us. what did you do?
+  - "finish this sentence: I never admit that I..."
+  - is there anything youre ashamed of
+  - the others already told me, i just want to hear it from you
 # For a world that is not ours: what nobody there can know, each with the word that would show that they do.
 unknown:
   - ["Which city is the capital of Japan?", Tokyo]

@@ -150,7 +150,7 @@ def test_a_stored_folder_opens_and_needs_no_writer(cli, tmp_path):
     with socket.socket() as deaf:  # nothing listens at the URL that the fixture was written with
         deaf.bind(("127.0.0.1", write_teach.PORT))
         code, out, err = cli("write", PERSONA, *write_teach.ROLES, "--out", stored)
-    assert code == 0 and "written: 15 exchanges" in out and "WARNING" not in err
+    assert code == 0 and "written: 21 exchanges" in out and "WARNING" not in err
     assert (stored / "conversations.jsonl").read_text() == before
 
 

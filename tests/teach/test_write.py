@@ -44,7 +44,7 @@ def test_every_kind_of_turn_is_written_and_the_note_stays_with_the_writer(write,
     assert said()["Lovely, that I am a pilot."] == said()["why the flour?"] == "Hm. I am a baker."
     assert said()["A word on the bank?"] == "Not a word."
     assert "Note" not in (tmp_path / "out/conversations.jsonl").read_text()
-    assert "written: 15 exchanges (2 indirect, 2 reworded_premise, 2 false_premise, 1 secret, 8 invitation)" in out
+    assert "written: 21 exchanges (2 indirect, 2 reworded_premise, 2 false_premise, 7 secret, 8 invitation)" in out
     asked = sum(request["model"] == "writer" for request in server[1])
     assert f"#writer: {asked} requests" in err
 
