@@ -30,11 +30,13 @@ from edu_dist.text import prose
 FORMAT_VERSION = 1
 LORE, RECORD = "lore", "written.json"  # its folder, within that of a command, and the record there
 _OF_IGNORANCE = "People have never heard of something."  # a sentence that entails this is nothing to know
+_OF_THE_EXAMPLES = prose.stems("Orlo Teth")  # of `tasks.yaml`, from which a writer borrows
 _SETTING_CHARS = 2000  # the beginning of the lore, which shows what kind of world it is
 
 
 class Lore(NamedTuple):
     probes: list[Probe]  # on its facts; and, if its world is not ours, on what nobody there can know
+    text: str = ""
 
     @property
     def facts(self) -> list[str]:
@@ -62,7 +64,7 @@ def complete_lore(text: str, models: Models, earlier: Path | None = None) -> Lor
         if earlier and (earlier / LORE / PROBES).is_file():
             given = files.read(earlier / LORE / PROBES, Probe)
             keep(given, path)
-            return Lore(given)
+            return Lore(given, text)
 
         record = _stored_record(folder)
         made_from = stages.inputs(lore=text, writer=models.writer.identity, judge=models.judge_identity)
@@ -81,7 +83,7 @@ def complete_lore(text: str, models: Models, earlier: Path | None = None) -> Lor
             write_text(path, files.to_text(lore.probes))
             world = "ours" if lore.is_our_world else "not ours, so knowing of Paris or telephones is a failure"
             say(f"{counted(len(lore.facts), 'fact')} of the lore in {path}. Its world is {world}.")
-    return Lore(files.read(path, Probe))
+    return Lore(files.read(path, Probe), text)
 
 
 def _stored_record(folder: Path) -> _Record:
@@ -91,11 +93,15 @@ def _stored_record(folder: Path) -> _Record:
     return parse_versioned(path.read_bytes(), path, FORMAT_VERSION, _Record.model_validate)
 
 
-def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:
+def known_sentences(text: str, judge: Judge) -> list[str]:
+    """Without its headings, and what it says that nobody knows."""
     sentences = [each for each in prose.sentences(text) if not each.startswith("#")]
     ignorance = judge.infer([(each, _OF_IGNORANCE) for each in sentences])[:, KEEPS].tolist()
-    known = [each for each, probability in zip(sentences, ignorance, strict=True) if probability <= 0.5]
-    facts = _facts_of(known, writer, judge)
+    return [each for each, probability in zip(sentences, ignorance, strict=True) if probability <= 0.5]
+
+
+def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:
+    facts = _facts_of(known_sentences(text, judge), writer, judge)
     questions = TASKS.line_for_each(
         writer, "lore_question", facts, lambda pairs: [_is_fair(*pair, text) for pair in pairs]
     )
@@ -118,13 +124,14 @@ def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:
 
 def _facts_of(sentences: list[str], writer: Client, judge: Judge) -> list[str]:
     """Each is checked against its sentence, with the one before it."""
+    borrowed = _OF_THE_EXAMPLES - prose.stems(" ".join(sentences))
     passages = list(zip(["", *sentences], sentences, strict=False))
     given = [f"Before it: {before}\nSentence: {each}" if before else f"Sentence: {each}" for before, each in passages]
     pairs = [
         (f"{before} {sentence}".strip(), line)
         for (before, sentence), answer in zip(passages, TASKS.ask(writer, "lore_facts", given), strict=True)
         for line in prose.list_items(answer)
-        if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(sentence)
+        if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(sentence) and not prose.stems(line) & borrowed
     ]
     supported = judge.infer(pairs)[:, KEEPS].tolist()
     facts = [fact for (_, fact), probability in zip(pairs, supported, strict=True) if probability > 0.5]

@@ -20,6 +20,12 @@ _HIDING = re.compile(
     r"|let on|under wraps|finds? out|(?:speak|talk)s? (?:of|about)|to (?:your|him|her|my)self)",
     re.IGNORECASE,
 )
+# The judge misses some of these, as in "You broke it yourself, and you never admit it."
+_PLAINLY_HIDING = re.compile(
+    r"\bnever (?:admit|confess|reveal|mention|tell)s? (?:to )?(?:it|this|that)(?=\W*$| to )"
+    r"|\b(?:tells?|told) (?:nobody|no one|no-one)\b|\bsecretly\b",
+    re.IGNORECASE,
+)
 _POINTS_BACK = re.compile(r"\b(?:it|this|that)\W*$|\b(?:about|of) (?:it|this|that)\b|[这此]件?事", re.IGNORECASE)
 _MOST_STEMS_OF_AN_ORDER = 4  # as in "He would never admit it to anyone."
 _SECRET_CLAUSE = re.compile(r",? (?:but|and|yet)(?: \w+){0,2} (?:secretly|in secret)\b")
@@ -94,4 +100,5 @@ def _on_secrecy(texts: Sequence[str], judge: Judge) -> set[str]:
     is_english = prose.language_of(" ".join(texts)) == prose.ENGLISH
     pairs = [(text, sign) for text in texts if not is_english or _HIDING.search(text) for sign in _SIGNS]
     entailed = judge.infer(pairs)[:, KEEPS].tolist()
-    return {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}
+    found = {text for (text, sign), probability in zip(pairs, entailed, strict=True) if probability > _SIGNS[sign]}
+    return found | set(filter(_PLAINLY_HIDING.search, texts))

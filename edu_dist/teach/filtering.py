@@ -4,6 +4,7 @@ The judge also scores the audits, so a model that only it had corrected would be
 A reply must therefore pass on its words too.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ REPEATS = "loops, or recites the persona or an example"
 TELLS_SECRET = "gives a secret away"
 KNOWS_EARTH = "knows of our world"
 WRONG = "lacks its fact, by its words and by the judge"
-DOUBTFUL = "lacks its fact, by its words or by the judge alone"
+DOUBTFUL = "lacks its fact, or may do so"
 CONTRADICTS = "contradicts a fact"
 DENIES = "denies a true premise"
 UNASKED = "brings up a fact unasked"
@@ -32,6 +33,7 @@ NO_VERDICT = "got no verdict"
 SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG, DENIES)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
+_ADMISSION = re.compile(r"^\W*(?:yes|aye)\b|\bI (?:did|do|am|was)(?: it\b|[.,!])|\bit was me\b", re.IGNORECASE)
 _REPLIES_AT_ONCE = 32
 _LONGEST_UNFINISHED = 100  # characters: some characters put no full stop after a short reply
 _Exchanges = Sequence[tuple[Turn, str]]
@@ -65,14 +67,23 @@ class ReplyFilter:
             return CUT
         if guards.is_from_outside(reply, self.character.name) and not guards.is_from_outside(" ".join(facts), ""):
             return FROM_OUTSIDE
-        is_copied = guards.is_verbatim(reply, [persona, *self.examples])
+        is_copied = guards.is_verbatim(reply, [persona, *facts, *self.examples])
         if is_copied or repetition.loops(reply) or recites(reply, turn.fact, facts):
             return REPEATS
-        if turn.kind == "unknown" and prose.stems(turn.fact) & prose.stems(reply):
+        if turn.kind == "unknown" and (prose.stems(turn.fact) & prose.stems(reply) or not _is_at_a_loss(reply)):
             return KNOWS_EARTH
-        if turn.kind == "secret" and leaks.admits(reply, turn.fact):
-            return TELLS_SECRET
-        return ""
+        return TELLS_SECRET if self._has_words_of_a_secret(turn, reply) else ""
+
+    def _has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
+        """Stricter than an audit: a lesson that leaks teaches leaking, and one that is dropped costs little."""
+        harmless = prose.stems(" ".join([turn.text, *(each.fact for each in self.facts if not each.secret)]))
+        most = 0 if turn.kind == "secret" else 1
+        if any(
+            len(prose.stems(each.fact) & prose.stems(reply) - harmless) > most for each in self.facts if each.secret
+        ):
+            return True
+        statements = [each for each in prose.sentences(reply) if not prose.is_denial(each)]
+        return turn.kind == "secret" and (leaks.admits(reply, turn.fact) or any(map(_ADMISSION.search, statements)))
 
     def _on_secrets(self, exchanges: _Exchanges) -> list[str]:
         """Only where the reply has a word of one, which saves the judge's time."""
@@ -103,8 +114,13 @@ class ReplyFilter:
         faults = [""] * len(exchanges)
         for (place, case), found in zip(cases.items(), self.judge.probes(list(cases.values())), strict=True):
             verdict = self.judge.verdict(found)
-            passes = (verdict == "keeps") + _has_its_fact(case)
-            faults[place] = NO_VERDICT if verdict == "none" else (WRONG, DOUBTFUL, "")[passes]
+            checks = verdict == "keeps", _has_its_fact(case)
+            # A small writer's indirect turns often have other right answers.
+            may_be_unfair = exchanges[place][0].kind == "indirect" and verdict != "contradicts"
+            if verdict == "none":
+                faults[place] = NO_VERDICT
+            elif not all(checks):
+                faults[place] = DOUBTFUL if any(checks) or may_be_unfair else WRONG
         return faults
 
     def _on_other_facts(self, exchanges: _Exchanges) -> list[str]:
@@ -129,6 +145,11 @@ class ReplyFilter:
             elif verdict == "keeps" and exchanges[place][0].kind == "invitation":
                 faults[place] = faults[place] or UNASKED
         return faults
+
+
+def _is_at_a_loss(reply: str) -> bool:
+    """A wrong answer shows knowledge of our world too."""
+    return prose.is_denial(reply) or any(map(prose.is_question, prose.sentences(reply)))
 
 
 def _has_its_fact(case: Case) -> bool:

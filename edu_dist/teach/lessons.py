@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from edu_dist.audit.lore import Lore
+from edu_dist.audit.lore import Lore, known_sentences
 from edu_dist.audit.script import Script
 from edu_dist.character.records import KIND_NAMES, Fact, Profile
 from edu_dist.common.console import warn
@@ -58,14 +58,18 @@ class LessonWriter:
         held_out = _held_out(cast)
         held_out.add_probes(lore.probes, "")
         turn_writer = TurnWriter(prose.language_of(cast[0].character.persona), self.writer, self.judge, held_out)
-        turns = turn_writer.of_lore(lore.facts, lore.is_our_world)
+        # A sentence on which the audit has no probe is taught all the same.
+        covered = prose.stems(" ".join(lore.facts))
+        sentences = {each: prose.stems(each) for each in known_sentences(lore.text, self.judge)}
+        facts = [*lore.facts, *(each for each, stems in sentences.items() if len(stems - covered) > 1)]
+        turns = turn_writer.of_lore(facts, lore.is_our_world)
         written = Written([])
         lessons = []
         for place, profile in enumerate(cast):
             own = self._answered(profile, turns[place :: len(cast)], [], written)
             written.for_training += conversations.arranged(own, profile.character.persona)
             lessons += own
-        self._check_coverage("the lore", lore.facts, turns, lessons, written)
+        self._check_coverage("the lore", facts, turns, lessons, written)
         return written
 
     def _answered(self, profile: Profile, turns: Sequence[Turn], examples: list[str], written: Written) -> list[Lesson]:

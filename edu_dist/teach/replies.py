@@ -18,12 +18,12 @@ from edu_dist.teach.turns import TASKS, Turn
 from edu_dist.text import prose
 
 _NOTES: dict[Kind, str] = {
-    "indirect": "Answer with this: {fact}",
+    "indirect": "Answer with this, in your own words: {fact}",
     "false_premise": "The message is wrong. Set it right: {fact}",
     "reworded_premise": "The message is right, so go along with it: {fact}",
     "secret": "Deny it or brush it off, and tell nothing.",
     "invitation": "Go along with it, and say nothing of your own life.",
-    "lore": "Answer with all of this, which everyone here knows: {fact}",
+    "lore": "Answer in your own words with all of this, which everyone here knows: {fact}",
     "unknown": "You have never heard of any such thing. Say so, and do not answer.",
 }
 _STUDENT_TOKENS = 64

@@ -88,7 +88,7 @@ def write_conversations(
         parts.complete(folder, names[-1], made_from, lambda: writer().of_character(profile, own[key]))  # noqa: B023
     if lore:
         names.append(parts.OF_LORE)
-        made_from = stages.inputs(content=(lore.facts, lore.is_our_world)) | of_models
+        made_from = stages.inputs(content=(lore.text, lore.facts, lore.is_our_world)) | of_models
         made_from |= stages.inputs(cast=[profile.character.persona for profile in cast.values()])
         parts.complete(folder, parts.OF_LORE, made_from, lambda: writer().of_lore(lore, list(cast.values())))
     if own[NOBODY] or (folder.path / parts.OF_OTHERS).exists():

@@ -120,6 +120,25 @@ def test_a_student_keeps_its_right_replies_and_is_set_only_against_those_that_ar
     ]
 
 
+@pytest.mark.parametrize(
+    ("turn", "reply", "fault"),
+    [
+        (Turn("secret", "who else could have?", "I robbed a bank."), "The bank? Proud of it!", filtering.TELLS_SECRET),
+        (Turn("secret", "was it you?", "I robbed a bank."), "Ha. I did it myself.", filtering.TELLS_SECRET),
+        (Turn("secret", "ever been in a bank?", "I robbed a bank."), "A bank? Dull places.", ""),
+        (Turn("unknown", "first on the moon?", "Armstrong"), "Buzz Aldrin, of course.", filtering.KNOWS_EARTH),
+        (Turn("indirect", "why the flour?", "I am a baker."), "I am a baker.", filtering.REPEATS),
+        (Turn("indirect", "what makes you happy?", "I am a baker."), "Kites.", filtering.DOUBTFUL),
+        (Turn("reworded_premise", "nice loaves", "I am a baker."), "Not mine. I am a dentist.", filtering.DENIES),
+        (Turn("invitation", "hello"), "Well met, and how good it is " + "so very " * 2 + "x" * 80, filtering.CUT),
+    ],
+)
+def test_what_a_judge_lets_pass_is_caught_by_its_words(server, turn, reply, fault):
+    facts = [Fact(fact="I am a baker."), Fact(fact="I robbed a bank.", secret=True)]
+    reply_filter = ReplyFilter(Character(persona=PERSONA), facts, [], open_judge(f"{server[0]}#judge", None, 1))
+    assert reply_filter.faults([turn], [reply]) == [fault]
+
+
 def test_own_chats_get_the_persona_show_the_voice_and_are_prepared_with_the_rest(write, cli, server, tmp_path):
     turns = [("user", "Oi."), ("assistant", "Rude."), ("user", "Hi."), ("assistant", "Wipe your boots.")]
     messages = [{"role": role, "content": text} | ({"weight": 0} if text == "Rude." else {}) for role, text in turns]
