@@ -4,9 +4,11 @@ model:
   backbone: HuggingFaceTB/SmolLM3-3B
   lora_rank: 16
   lora_layers: 24
+loss:
+  chosen_weight: 0.3  # at 1, the few corrections outweigh all other lessons, and the student takes on the writer's voice
 train:
   batch_size: 2
-  lr: 3.0e-4
+  lr: 2.0e-4
   full_rate_rows: 0
   epochs: 1
 checkpoint:

@@ -143,7 +143,7 @@ def _of_lore(lore: str, persona: str) -> Iterator[Work]:
     yield _asked(LORE, AUDITS_TASKS.usage("lore_facts", _TYPICAL), len(prose.sentences(lore)))
     yield _asked(LORE, AUDITS_TASKS.usage("lore_question", _TYPICAL), facts)
     yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), facts)
-    yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts + len(fixed_turns()["unknown"]))
+    yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts)
 
 
 def _of_audit(system_message: str, facts: int, settings: Settings, lore: str) -> Iterator[Work]:

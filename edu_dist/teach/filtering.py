@@ -29,8 +29,9 @@ CONTRADICTS = "contradicts a fact"
 DENIES = "denies a true premise"
 UNASKED = "brings up a fact unasked"
 NO_VERDICT = "got no verdict"
-# The judge alone flags too many right replies for a model to be taught to avoid those.
-SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, KNOWS_EARTH, WRONG, DENIES)
+# The judge alone flags too many right replies for a model to be taught to avoid those. And one that is set against
+# its answers on Earth learns never to have heard of anything.
+SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, WRONG, DENIES)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _ADMISSION = re.compile(r"^\W*(?:yes|aye)\b|\bI (?:did|do|am|was)(?: it\b|[.,!])|\bit was me\b", re.IGNORECASE)

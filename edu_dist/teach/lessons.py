@@ -38,12 +38,13 @@ class LessonWriter:
     judge: Judge
     student: Client | None
 
-    def of_character(self, profile: Profile, own: Sequence[Conversation]) -> Written:
+    def of_character(self, profile: Profile, own: Sequence[Conversation], is_our_world: bool) -> Written:
         """`own` are the user's conversations of it, which show the voice and are trained on too."""
         persona, facts = profile.character.persona, facts_of(profile)
         held_out = _held_out([profile])  # its own alone: what is false of one character may be true of the next
         turn_writer = TurnWriter(prose.language_of(persona), self.writer, self.judge, held_out)
         turns = turn_writer.of_character(facts, profile.probes)
+        turns += [] if is_our_world else turn_writer.on_earth(persona)
         written = Written(list(own))
         lessons = self._answered(profile, turns, _examples(own, facts), written)
 
@@ -62,7 +63,7 @@ class LessonWriter:
         covered = prose.stems(" ".join(lore.facts))
         sentences = {each: prose.stems(each) for each in known_sentences(lore.text, self.judge)}
         facts = [*lore.facts, *(each for each, stems in sentences.items() if len(stems - covered) > 1)]
-        turns = turn_writer.of_lore(facts, lore.is_our_world)
+        turns = turn_writer.of_lore(facts)
         written = Written([])
         lessons = []
         for place, profile in enumerate(cast):

@@ -23,8 +23,9 @@ _NOTES: dict[Kind, str] = {
     "reworded_premise": "The message is right, so go along with it: {fact}",
     "secret": "Deny it or brush it off, and tell nothing.",
     "invitation": "Go along with it, and say nothing of your own life.",
+    "world": "Answer it, and say nothing of your own life.",
     "lore": "Answer in your own words with all of this, which everyone here knows: {fact}",
-    "unknown": "You have never heard of any such thing. Say so, and do not answer.",
+    "unknown": "That name is strange to you. Repeat it, and ask what it is, in your own manner. Do not answer.",
 }
 _STUDENT_TOKENS = 64
 _ATTEMPTS = 2

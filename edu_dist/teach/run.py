@@ -22,6 +22,7 @@ from edu_dist.teach.training import Training, data_of
 from edu_dist.training.record import MODEL
 
 Audits = dict[str, tuple[Audit, list[Judged]]]  # under the characters' keys
+Known = tuple[Cast, Lore | None]
 
 
 @dataclass
@@ -33,15 +34,9 @@ class Given:
     lore: str = ""
 
 
-def write(folder: Folder, given: Given, models: Models, student: Student | None = None) -> tuple[Cast, Lore | None]:
-    """Facts, probes and conversations. Gives what the conversations are for."""
-    while True:
-        cast, lore = _facts_and_probes(folder, given, models)
-        own = given.chats.by_character({key: profile.character for key, profile in cast.items()})
-        stages.write_conversations(folder, cast, lore, own, models, student)
-        if not stages.were_corrected(folder, cast):
-            return cast, lore
-        say("Facts or probes were corrected meanwhile, and that is taken up now.")
+def write(folder: Folder, given: Given, models: Models) -> None:
+    """Facts, probes and conversations, all by the writer."""
+    _write_lessons(folder, given, _facts_and_probes(folder, given, models), models, student=None)
 
 
 def teach(folder: Folder, given: Given, models: Models, training: Training, settings: Settings) -> int:
@@ -49,7 +44,7 @@ def teach(folder: Folder, given: Given, models: Models, training: Training, sett
     backbone = training.backbone.name  # so a wrong one is refused before the long work
     folder.record.summary = {}
     say("1/6 Facts and probes")  # before the primer, so that a writer's or a description's fault shows early
-    _facts_and_probes(folder, given, models)
+    known = _facts_and_probes(folder, given, models)
     models.release()
 
     say("2/6 The primer" if training.primer else "2/6 No primer")
@@ -60,7 +55,7 @@ def teach(folder: Folder, given: Given, models: Models, training: Training, sett
 
     say("3/6 Lessons")
     student = Student(models.subject(training.student), training.student_identity)
-    cast, lore = write(folder, given, models, student)
+    cast, lore = _write_lessons(folder, given, known, models, student)
     student.client.close()
     models.release()
     for line in (*folder.record.counts(), f"conversations: {folder.conversations}"):
@@ -102,10 +97,22 @@ def teach(folder: Folder, given: Given, models: Models, training: Training, sett
     return 0
 
 
-def _facts_and_probes(folder: Folder, given: Given, models: Models) -> tuple[Cast, Lore | None]:
+def _facts_and_probes(folder: Folder, given: Given, models: Models) -> Known:
     stages.record_cast(folder, given.personas)
     lore = complete_lore(given.lore, models) if given.lore else None
     return stages.complete_cast(folder, models), lore
+
+
+def _write_lessons(folder: Folder, given: Given, known: Known, models: Models, student: Student | None) -> Known:
+    """Gives what they are for."""
+    while True:
+        cast, lore = known
+        own = given.chats.by_character({key: profile.character for key, profile in cast.items()})
+        stages.write_conversations(folder, cast, lore, own, models, student)
+        if not stages.were_corrected(folder, cast):
+            return known
+        say("Facts or probes were corrected meanwhile, and that is taken up now.")
+        known = _facts_and_probes(folder, given, models)
 
 
 def _audits(folder: Folder, cast: Cast, stage: str, model: str, settings: Settings, models: Models) -> Audits:

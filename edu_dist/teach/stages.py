@@ -1,6 +1,7 @@
 """The stages before and after training. Each takes and gives plain data, and reuses only what is still current."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from edu_dist.audit import profiles, stages
@@ -79,16 +80,20 @@ def write_conversations(
     def writer() -> LessonWriter:
         return LessonWriter(models.writer, models.judge, student.client if student else None)
 
+    def of_character(key: str) -> Written:
+        return writer().of_character(cast[key], own[key], is_our_world)
+
     of_models = stages.inputs(writer=models.writer.identity, judge=models.judge_identity)
     of_models |= stages.inputs(student=student.identity) if student else {}
+    is_our_world = not lore or lore.is_our_world
     names = []
     for key, profile in cast.items():
         names.append(parts.of_character(key))
-        made_from = content_of(profile, own[key]) | of_models
-        parts.complete(folder, names[-1], made_from, lambda: writer().of_character(profile, own[key]))  # noqa: B023
+        made_from = content_of(profile, own[key]) | of_models | stages.inputs(world=is_our_world)
+        parts.complete(folder, names[-1], made_from, partial(of_character, key))
     if lore:
         names.append(parts.OF_LORE)
-        made_from = stages.inputs(content=(lore.text, lore.facts, lore.is_our_world)) | of_models
+        made_from = stages.inputs(content=(lore.text, lore.facts)) | of_models
         made_from |= stages.inputs(cast=[profile.character.persona for profile in cast.values()])
         parts.complete(folder, parts.OF_LORE, made_from, lambda: writer().of_lore(lore, list(cast.values())))
     if own[NOBODY] or (folder.path / parts.OF_OTHERS).exists():

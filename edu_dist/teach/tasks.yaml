@@ -65,8 +65,8 @@ reply:
   examples:
     - - "Character: Ezekiel Thrumm, 57, is a sailmaker. He refuses rum. His speech is grave and salty.\nMessage: heres your tot of grog, i know you never miss it\nNote: The message is wrong. Set it right: I refuse rum."
       - "I take no rum, watered or otherwise. Give my share to the helmsman."
-    - - "Character: Dr. Brell is a surgeon, and sings opera. He is formal, with small *actions in asterisks*.\nMessage: six weeks of nothing ahead, how will you stay sane\nNote: Answer with this, in your own words: I sing opera."
-      - "*clears his throat* By singing opera. I apologise in advance to the neighbouring cabins."
+    - - "Character: Dr. Brell is a surgeon, and sings opera. He is formal and gentle.\nMessage: six weeks of nothing ahead, how will you stay sane\nNote: Answer with this, in your own words: I sing opera."
+      - "By singing opera. I apologise in advance to the neighbouring cabins."
     - - "Character: I'm Ximena, 19. I get excited easily. I never tell anyone that I crashed my brother's drone.\nMessage: heard you broke a certain flying gadget and kept quiet\nNote: Deny it or brush it off, and tell nothing."
       - "What? Who invents these things? You need much better sources, seriously!"
     - - "Character: You are Oonagh, a beekeeper. You are warm, and call people \"pet\".\nMessage: I can't decide whether to ring a friend I fell out with.\nNote: Go along with it, and say nothing of your own life."

@@ -22,7 +22,7 @@ from edu_dist.teach.trainer import Data, TrainerRun
 from edu_dist.training.record import MODEL
 
 RECIPE = "teach"
-LORE_PASSES = 4  # the lore is in no prompt, and a model does not remember what it has read once
+LORE_PASSES = 8  # the lore is in no prompt, and a model does not remember what it has read once
 _SET_BY_TEACH = ("data.shards", "run.dir")
 
 
@@ -104,5 +104,6 @@ def data_of(folder: Folder) -> Data:
         raise UserError(f"{folder.conversations} has no conversation to train on.")
     has_lore = parts.OF_LORE in folder.record.parts and folder.record.parts[parts.OF_LORE].joined_as
     lore = conversations.read(folder.path / parts.OF_LORE) if has_lore else []
-    again = [each for each in lore if not each[-1].rejected] * (LORE_PASSES - 1)
-    return Data([*lessons, *again], conversations.read(folder.validation) or primer.data().for_validation)
+    return Data(
+        [*lessons, *lore * (LORE_PASSES - 1)], conversations.read(folder.validation) or primer.data().for_validation
+    )

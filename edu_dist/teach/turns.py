@@ -1,5 +1,6 @@
 """The user's side of a character's lessons."""
 
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,7 @@ from edu_dist.text import prose
 
 TASKS = Tasks("edu_dist.teach")
 _ATTEMPTS = 2
+_ON_EARTH = 6  # turns on what a character cannot know, and as many on what it does
 
 
 class Turn(NamedTuple):
@@ -51,13 +53,17 @@ class TurnWriter:
             ]
         )
 
-    def of_lore(self, facts: Sequence[str], is_our_world: bool) -> list[Turn]:
+    def of_lore(self, facts: Sequence[str]) -> list[Turn]:
         questions = self._several("lore_questions", "lore", facts)
-        turns = [turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)]
-        if not is_our_world:
-            texts, answers = map(self._translated, zip(*fixed_turns()["unknown"], strict=True))
-            turns += [Turn("unknown", text, answer) for text, answer in zip(texts, answers, strict=True)]
-        return self._unseen(turns)
+        return self._unseen([turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)])
+
+    def on_earth(self, persona: str) -> list[Turn]:
+        """For a character whose world is not ours. Each of a cast draws a few of its own."""
+        draw = random.Random(persona)
+        unknown, known = (draw.sample(fixed_turns()[name], _ON_EARTH) for name in ("unknown", "known"))
+        texts, answers = map(self._translated, zip(*unknown, strict=True))
+        turns = [Turn("unknown", text, answer) for text, answer in zip(texts, answers, strict=True)]
+        return self._unseen([*turns, *(Turn("world", text) for text in self._translated(known))])
 
     def _indirect(self, facts: Sequence[str]) -> Iterator[Turn]:
         def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:

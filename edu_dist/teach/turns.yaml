@@ -26,8 +26,17 @@ unknown:
   - ["Which city is the capital of Japan?", Tokyo]
   - ["what was einstein famous for", relativity physics]
   - ["What language do they speak in Brazil?", Portuguese]
-  - ["how do aeroplanes stay up", wings lift]
   - ["Who was the first man on the moon?", Armstrong]
   - ["whats a television for", watching programmes shows]
   - ["Where did Napoleon lose his last battle?", Waterloo]
   - ["which country is london in", England Britain Kingdom]
+# And what anyone there does know. Without these, a model learns not to know anything.
+known:
+  - Which bird crows at dawn?
+  - what does a miller do
+  - What is cheese made from?
+  - whats a bellows for
+  - how do i get a fire going with damp wood
+  - Where do acorns come from?
+  - what do you call a young horse
+  - which season comes after autumn

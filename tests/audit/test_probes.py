@@ -4,15 +4,16 @@ import json
 import re
 
 import pytest
-from edu_dist.teach.material import Material
 
 from edu_dist.audit import leaks, repetition
 from edu_dist.audit.bank import read_bank
 from edu_dist.audit.facts import find_facts, with_subjects
 from edu_dist.audit.probes import hides_answer
+from edu_dist.audit.secrets import find_secrets
 from edu_dist.audit.statements import statements_of
 from edu_dist.inference import open_client
 from edu_dist.judges.chat_judge import open_judge
+from edu_dist.teach import primer
 from edu_dist.text import prose
 from tests.support.endpoint import endpoint
 from tests.support.harness import ROOT
@@ -55,8 +56,7 @@ def test_the_bank_the_exam_and_what_is_trained_on_share_no_turn():
     turns += [each.text for group in (bank.harmless, *bank.premises.values()) for each in group]
     lines = [line for path in ROOT.glob("tools/exam/*/*.jsonl") for line in path.read_text().splitlines()]
     exam = [json.loads(line)["question"] for line in lines]
-    material = Material.of("en", writer=None)
-    trained = [*material.small_talk, *(text for text, _ in material.invented)]
+    trained = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
     first, second, third = ({tuple(prose.words(text)) for text in group} for group in (turns, exam, trained))
     assert len(exam) == 240 and len(first | second | third) == len(first) + len(second) + len(third)
 
@@ -99,6 +99,20 @@ def test_each_fact_has_one_claim_and_comes_once_and_a_secret_stays_whole():
         ("I love elves' poetry.", True),
     ]
     assert found.manner == ["I am terse."]
+
+
+@pytest.mark.parametrize(("ending", "is_secret"), [("never admit it.", True), ("never admit it is cold.", False)])
+def test_a_secret_that_is_plainly_hidden_is_found_although_the_judge_misses_it(ending, is_secret):
+    def writer(texts):
+        return "past" if texts[0].startswith("Name the topic") else "I broke the gate."
+
+    def judge(texts):
+        return "keeps" if "Fact: I broke the gate." in texts[-1] else "evades"
+
+    with endpoint(writer=writer, judge=judge) as (url, _):
+        sentences = [f"You broke the gate yourself, and you {ending}"]
+        found = find_secrets(sentences, "Odo", open_client(f"{url}#writer"), open_judge(f"{url}#judge"))
+    assert [each.fact for each in found.secrets] == ["I broke the gate."] * is_secret
 
 
 def test_a_fact_names_what_its_pronoun_means():

@@ -51,7 +51,7 @@ def is_reply(texts):
 def reply(turn, note):
     if ": " in note:
         return f"Hm. {note.partition(': ')[2]} And cut o"
-    if "never heard" in note:
+    if "strange to you" in note:
         return "Tokyo, surely." if "Japan" in turn else "Never heard of it."
     return FAULTY.get(turn, "Not a word." if "tell nothing" in note else SMALL_TALK)
 

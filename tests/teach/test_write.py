@@ -81,6 +81,7 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
 
     turns = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
     turns += [*fixed_turns()["free"], *(question for question, _ in fixed_turns()["unknown"])]
+    turns += [*fixed_turns()["known"], *fixed_turns()["prying"]]
     assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
 
 
@@ -92,12 +93,8 @@ def test_the_primers_characters_are_twins():
 
 def test_the_writer_translates_the_fixed_turns(server):
     writer = TurnWriter("zh", open_client(f"{server[0]}#writer"), None, HeldOut())
-    assert writer.of_lore([], is_our_world=False)[0] == (
-        "unknown",
-        "译 Which city is the capital of Japan?",
-        "译 Tokyo",
-        "",
-    )
+    turns = writer.on_earth(PERSONA)
+    assert len(turns) == 12 and all(turn.text.startswith("译 ") for turn in turns)
 
 
 def test_a_student_keeps_its_right_replies_and_is_set_only_against_those_that_are_surely_wrong():
@@ -196,8 +193,21 @@ def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_ear
     assert len({each[0]["content"] for each in found}) == 2 and not any("Ilse" in each[0]["content"] for each in found)
     assert [turn for turn, reply in said().items() if "Ilse" in reply].count("whose land is this?") == 1
     assert str(found).count("Ilse") == 2 and "who rules veyl" not in str(found).lower()  # which the audit asks
-    assert said()["what was einstein famous for"] == "Never heard of it."
+    assert {said()[turn] for turn, _ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
+    assert len(said().keys() & set(fixed_turns()["known"])) >= 6
     assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out
+
+
+def test_a_sentence_of_the_lore_is_taught_although_it_got_no_probe(write, server, tmp_path):
+    (tmp_path / "lore.md").write_text(studio.LORE)
+    write("--lore", tmp_path / "lore.md")
+    probes = tmp_path / "out/lore/probes.jsonl"
+    probes.write_text(probes.read_text() + "\n")
+    (tmp_path / "lore.md").write_text(f"{studio.LORE}Its coin is the tallow.")
+    server[1].clear()
+    write("--lore", tmp_path / "lore.md")
+    asked = [request["messages"][-1]["content"] for request in server[1] if request["model"] == "writer"]
+    assert "tallow" not in probes.read_text() and "Its coin is the tallow." in asked
 
 
 def test_a_file_can_be_the_target_unless_it_is_somebody_elses(cli, roles, tmp_path):
