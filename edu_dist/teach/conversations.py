@@ -13,7 +13,7 @@ from edu_dist.teach.replies import Lesson
 
 Conversation = Sequence[Message]
 # In exchanges. Many are short, since a first turn is unlike the others, and some are long, to put facts at depth.
-_LENGTHS = (1, 3, 2, 6, 1, 4, 16)
+_LENGTHS = (1, 3, 2, 6, 1, 4, 11)
 
 
 def held_back(lessons: Sequence[Lesson], persona: str) -> tuple[list[Lesson], list[Conversation]]:
