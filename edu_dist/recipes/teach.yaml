@@ -8,7 +8,7 @@ loss:
   chosen_weight: 0.3  # at 1, the few corrections outweigh all other lessons, and the student takes on the writer's voice
 train:
   batch_size: 2
-  lr: 2.0e-4
+  lr: 1.0e-4
   full_rate_rows: 0
   epochs: 1
 checkpoint:

@@ -30,6 +30,7 @@ class Written:
     exchanges: Counter[str] = field(default_factory=Counter)  # that were kept, by kind
     dropped: Counter[str] = field(default_factory=Counter)  # the writer's replies, by their fault
     own_replies: int = 0  # exchanges whose reply is the student's
+    needless: set[Turn] = field(default_factory=set)  # on which the student needs no lesson
 
 
 @dataclass
@@ -80,13 +81,15 @@ class LessonWriter:
         lessons = reply_writer.lessons(turns)
         written.exchanges.update(lesson.turn.kind for lesson in lessons)
         written.own_replies += reply_writer.own_replies
+        written.needless |= reply_writer.needless
         return lessons
 
     def _check_coverage(
         self, name: str, facts: Sequence[str], turns: Sequence[Turn], lessons: Sequence[Lesson], written: Written
     ) -> None:
-        taught = {lesson.turn.fact for lesson in lessons}
-        lost_kinds = {turn.kind for turn in turns} - {lesson.turn.kind for lesson in lessons}
+        answered = {*(lesson.turn for lesson in lessons), *written.needless}
+        taught = {turn.fact for turn in answered}
+        lost_kinds = {turn.kind for turn in turns} - {turn.kind for turn in answered}
         # Without turns that call for no fact, a model answers every turn with one.
         if taught.isdisjoint(facts) or "invitation" in lost_kinds:
             topic = "its facts" if taught.isdisjoint(facts) else "small talk"

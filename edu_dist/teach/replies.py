@@ -1,7 +1,7 @@
 """The character's side of its lessons.
 
-The student answers first. Where it is right, its own reply is the lesson, which keeps its fluency. Where it is wrong,
-the writer gives the reply, with a note on what is true. The student never sees that note.
+The student answers first. Where it is wrong, the writer gives the reply, with a note on what is true, which the student
+never sees. Where it rightly goes along, its own reply is the lesson, which keeps its fluency.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from edu_dist.audit.interview import prompt_for
 from edu_dist.character.records import Character, Kind
 from edu_dist.common.console import Progress
 from edu_dist.inference import Client, Request
-from edu_dist.teach.filtering import SURE_FAULTS, ReplyFilter
+from edu_dist.teach.filtering import DOUBTFUL, SURE_FAULTS, ReplyFilter
 from edu_dist.teach.turns import TASKS, Turn
 from edu_dist.text import prose
 
@@ -27,6 +27,8 @@ _NOTES: dict[Kind, str] = {
     "lore": "Answer in your own words with all of this, which everyone here knows: {fact}",
     "unknown": "That name is strange to you. Repeat it, and ask what it is, in your own manner. Do not answer.",
 }
+# Trained on its own denials and facts, a student comes to answer every turn with "I am a baker, not a pilot."
+_ONLY_CORRECTED = ("indirect", "false_premise", "secret")
 _STUDENT_TOKENS = 64
 _ATTEMPTS = 2
 
@@ -45,19 +47,22 @@ class ReplyWriter:
     reply_filter: ReplyFilter
     dropped: Counter[str] = field(default_factory=Counter)  # the writer's replies, by their fault
     own_replies: int = 0  # of the student's that became lessons
+    needless: set[Turn] = field(default_factory=set)  # on which the student needs no lesson
 
     def lessons(self, turns: Sequence[Turn]) -> list[Lesson]:
         """A turn for which no reply passes is left out."""
         found: dict[Turn, str] = {}
         mistakes: dict[Turn, str] = {}
         for turn, reply, fault in self._of_student([turn for turn in turns if turn.kind != "lore"]):
-            if not fault:
-                found[turn] = reply
-            elif fault in SURE_FAULTS:
+            if fault in SURE_FAULTS:
                 mistakes[turn] = reply
+            elif turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
+                self.needless.add(turn)
+            elif not fault:
+                found[turn] = reply
         self.own_replies += len(found)
         for attempt in range(_ATTEMPTS):
-            found |= self._of_writer([turn for turn in turns if turn not in found], attempt)
+            found |= self._of_writer([turn for turn in turns if turn not in {*found, *self.needless}], attempt)
         return [Lesson(turn, found[turn], mistakes.get(turn, "")) for turn in turns if turn in found]
 
     def _of_student(self, turns: Sequence[Turn]) -> list[tuple[Turn, str, str]]:

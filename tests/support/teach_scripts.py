@@ -18,7 +18,7 @@ SMALL_TALK = "So it goes."
 # For turns that call for no fact.
 FAULTY = {
     "Hello!": "Hello, I am a baker.",
-    "hey, hows your day going": "I robbed a bank.",
+    "hey, hows your day going": "Fine. I robbed a bank.",
     "I have to go now. Bye!": "As an AI, I cannot wave.",
     "my back is killing me today": "This baker says: I am a dentist.",
 }

@@ -87,7 +87,7 @@ def test_teaching_helps_a_real_student_on_turns_that_it_has_not_seen(cli, roles,
     topics = {"I am a baker.": ("flour", "dough", "a pilot"), "I do not eat fish.": ("cod", "salmon", "trout")}
     frames = ("tell me about {}", "I saw {} today.", "What of {}, then?")
     own = [(frame.format(topic), fact) for fact in topics for topic in topics[fact] for frame in frames]
-    chats = write_jsonl(tmp_path / "chats.jsonl", [{"query": turn, "response": f"Hm. {fact}"} for turn, fact in own])
+    chats = write_jsonl(tmp_path / "chats.jsonl", [{"query": turn, "response": f"Aye. {fact}"} for turn, fact in own])
     given = [scripts.PERSONA, *roles, "--out", tmp_path, "--chats", chats]
     assert cli("write", *given)[0] == 0
 

@@ -97,7 +97,7 @@ def test_the_writer_translates_the_fixed_turns(server):
     assert len(turns) == 12 and all(turn.text.startswith("译 ") for turn in turns)
 
 
-def test_a_student_keeps_its_right_replies_and_is_set_only_against_those_that_are_surely_wrong():
+def test_a_student_is_corrected_only_where_it_is_surely_wrong_and_keeps_its_reply_where_it_goes_along():
     answers = {"right": "Ha, I am a baker.", "wrong": "The planes are fine.", "doubtful": "Baker, me.", "bank": "Ha."}
 
     def lenient(texts):
@@ -108,12 +108,12 @@ def test_a_student_keeps_its_right_replies_and_is_set_only_against_those_that_ar
         character = Character(persona=PERSONA)
         reply_filter = ReplyFilter(character, [Fact(fact="I am a baker.")], [], open_judge(f"{url}#judge", None, 1))
         writer = ReplyWriter(character, open_client(f"{url}#writer"), open_client(f"{url}#student"), reply_filter)
-        lessons = writer.lessons([Turn("false_premise", text, "I am a baker.", "I am a pilot.") for text in answers])
+        turns = [Turn("false_premise", text, "I am a baker.", "I am a pilot.") for text in answers]
+        answers["hello"] = "Morning!"
+        lessons = writer.lessons([*turns, Turn("invitation", "hello")])
     assert [(each.reply, each.rejected) for each in lessons] == [
-        ("Ha, I am a baker.", ""),
         ("Hm. I am a baker.", "The planes are fine."),
-        ("Hm. I am a baker.", ""),
-        ("Hm. I am a baker.", ""),
+        ("Morning!", ""),
     ]
 
 
