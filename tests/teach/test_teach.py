@@ -94,8 +94,7 @@ def test_teaching_helps_a_real_student_on_turns_that_it_has_not_seen(cli, roles,
     student = ["--model=HuggingFaceTB/SmolLM2-135M-Instruct", "--no-primer", "train.lr=2e-3", "train.epochs=3"]
     summary = json.loads(cli("teach", *given, *student, "--depths=0", "--json")[1])
     found = summary["characters"]["character"]
-    assert found["before"]["kept"] < 0.5 < found["after"]["kept"] and summary["handed_over"] == "taught"
-    assert own_personas.read(tmp_path / "model") == {"character": scripts.PERSONA}
+    assert found["before"]["kept"] < 0.5 < found["after"]["kept"]
 
 
 def test_where_teaching_does_not_help_the_backbone_is_handed_over_with_the_prompt(cli, command, llama, tmp_path):
@@ -202,6 +201,14 @@ def side(kept=6, right=30, leaks=0):
 def test_a_model_fails_on_what_is_beyond_chance_or_past_its_limit(before, after, worse):
     found = outcome.of_character(side(**before), side(**after))
     assert found["worse"] == worse and ("WORSE" in outcome.sentence("Odo", found)) == bool(worse)
+
+
+@pytest.mark.parametrize(
+    ("after", "handed_over"),
+    [({"kept": 6}, "taught"), ({"kept": 3}, "prompt"), ({"kept": 6, "right": 20}, "prompt")],
+)
+def test_the_taught_model_is_handed_over_only_if_more_of_all_its_replies_are_right(after, handed_over):
+    assert outcome.of_cast({"Odo": (side(kept=3), side(**after))})["handed_over"] == handed_over
 
 
 def test_a_taught_model_knows_its_persona(cli, llama, tmp_path, monkeypatch):
