@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from edu_dist.nn.frozen import tiled_linear
@@ -26,8 +25,8 @@ class PackedHead(nn.Module):
 
     def reply_in_int8(self) -> None:
         """Losses stay exact."""
-        with torch.device("meta"):
-            layer = nn.Linear(*self.weight.shape[::-1], bias=False)
+        words, width = self.weight.shape
+        layer = nn.Linear(width, words, bias=False, device="meta")
         layer.weight, layer.bias = self.weight, self.bias
         Int8Linear.round(layer, self.weight.device)
         self._rounded = layer
