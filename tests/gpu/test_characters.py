@@ -42,7 +42,7 @@ def test_teach_with_a_local_student(model_3b, roles, tmp_path, record_property):
     """The writer and the judge follow scripts, since what random weights write would rightly be refused."""
     (tmp_path / "odo.txt").write_text(PERSONA)
     out = tmp_path / "out"
-    settings = ["--model", model_3b, DEPTHS, "--ranks=1", "--out", out, "train.max_steps=20"]
+    settings = ["--model", model_3b, DEPTHS, "--ranks=1", "--out", out, "train.max_steps=20", "train.lr=6e-4"]
     code, summary, progress = command("teach", tmp_path / "odo.txt", *roles, *settings)
     (run,) = out.glob("training/run-*")
     losses = [line["loss"] for line in steps(run)]
