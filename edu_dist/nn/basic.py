@@ -20,6 +20,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return product.T.contiguous().view(*x.shape[:-1], -1)
 
 
+def replace_weight(layer: nn.Linear, codes: Tensor, scales: Tensor) -> None:
+    """In place, with the buffers of a quantized layer."""
+    del layer.weight
+    layer.register_buffer("weight", torch.empty(0), persistent=False)  # some models ask for its dtype
+    layer.register_buffer("codes", codes)
+    layer.register_buffer("scales", scales)
+
+
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)

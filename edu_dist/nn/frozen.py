@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
-from edu_dist.nn.basic import linear
+from edu_dist.nn.basic import linear, replace_weight
 from edu_dist.nn.int8 import Int8Linear
 
 _TILE_WEIGHTS = 1 << 22
@@ -78,10 +78,9 @@ class QuantizedLinear(nn.Linear):
         """In place. What `quantized` gives is yet to be filled in."""
         assert isinstance(layer, nn.Linear)
         count = layer.weight.numel()
-        del layer.weight
-        layer.register_buffer("weight", torch.empty(0), persistent=False)  # some models ask for its dtype
-        layer.register_buffer("codes", torch.empty((count + 1) // 2, 1, dtype=torch.uint8))
-        layer.register_buffer("scales", torch.empty(-(-count // _BLOCK), dtype=torch.float32))
+        codes = torch.empty((count + 1) // 2, 1, dtype=torch.uint8)
+        scales = torch.empty(-(-count // _BLOCK), dtype=torch.float32)
+        replace_weight(layer, codes, scales)
         layer.__class__ = cls
 
     def quantized(self, weight: Tensor) -> Iterator[tuple[str, Tensor]]:

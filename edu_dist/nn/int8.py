@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
+from edu_dist.nn.basic import replace_weight
 from edu_dist.nn.precision import computes_well
 
 _ROTATED_TOGETHER = 128  # channels, at most
@@ -41,10 +42,9 @@ class Int8Linear(nn.Linear):
     def convert(cls, layer: nn.Module) -> None:
         """In place. What `quantized` gives is yet to be filled in."""
         assert isinstance(layer, nn.Linear)
-        del layer.weight
-        layer.register_buffer("weight", torch.empty(0), persistent=False)  # some models ask for its dtype
-        layer.register_buffer("codes", torch.empty(layer.out_features, layer.in_features, dtype=torch.int8))
-        layer.register_buffer("scales", torch.empty(layer.out_features, dtype=torch.float32))
+        codes = torch.empty(layer.out_features, layer.in_features, dtype=torch.int8)
+        scales = torch.empty(layer.out_features, dtype=torch.float32)
+        replace_weight(layer, codes, scales)
         layer.__class__ = cls
 
     @classmethod

@@ -62,7 +62,8 @@ class ReplyWriter:
                 found[turn] = reply
         self.own_replies += len(found)
         for attempt in range(_ATTEMPTS):
-            found |= self._of_writer([turn for turn in turns if turn not in {*found, *self.needless}], attempt)
+            waiting = [turn for turn in turns if turn not in found and turn not in self.needless]
+            found |= self._of_writer(waiting, attempt)
         return [Lesson(turn, found[turn], mistakes.get(turn, "")) for turn in turns if turn in found]
 
     def _of_student(self, turns: Sequence[Turn]) -> list[tuple[Turn, str, str]]:

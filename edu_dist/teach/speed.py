@@ -18,6 +18,7 @@ from edu_dist.nn.int8 import Int8Linear
 from edu_dist.nn.precision import FASTEST, INT8, for_inference
 from edu_dist.processes.hardware import device_for
 from edu_dist.processes.placement import Placement
+from edu_dist.teach.training import RECIPE
 
 _MANY_TOKENS = 512
 _LONGEST_TO_MEAN = 2  # a batch of replies lasts as long as its longest
@@ -36,7 +37,7 @@ def replying_seconds(model: str, precision: str, requests: int, read: int, writt
 
 
 def training_seconds(chat: ChatSpec, settings: Sequence[str], tokens: int) -> float:
-    model, layers = load_config("teach", settings).model, chat.architecture().layers
+    model, layers = load_config(RECIPE, settings).model, chat.architecture().layers
     backward = min(model.lora_layers or layers, layers) / layers if model.lora_rank else 2
     return (1 + backward) * tokens * _pass_seconds(chat, model.quantize == INT8, _MANY_TOKENS) / _MANY_TOKENS
 
