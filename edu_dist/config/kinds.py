@@ -24,6 +24,7 @@ _TAKERS_OF_GROUPS: dict[str, Collection[str]] = {
     "model.decoder_backbone model.stacks model.u_mask model.u_residual loss.beta train.warmup_epochs": ("edu",),
     "loss.nli_as_dialogue": ("edu",),
     "model.lora_rank model.lora_layers model.quantize model.chat_template model.template_args export.dtype": ("chat",),
+    "model.lookup": ("chat",),
     "loss.nli_until loss.entailed_weight loss.answer_weight": ("chat",),
     "loss.preference loss.preference_weight loss.chosen_weight loss.dpo_beta": ("chat",),
     "loss.alpha": ("edu", "chat"),

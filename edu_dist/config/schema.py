@@ -112,6 +112,8 @@ class Model(Section):
     """A chat template in place of the backbone's: a Jinja file, or its text."""
     template_args: Annotated[str, AfterValidator(_as_json)] | None = None
     """Variables for the chat template, as in `{enable_thinking: true}`. Reasoning is off unless they turn it on."""
+    lookup: bool = False
+    """Learn each reply's `lookup`, a hidden note, as reasoning before it. Ignored if the template has no reasoning."""
     decoder_backbone: Text | None = None
     """Another checkpoint for D."""
     pretrained: bool = True

@@ -24,6 +24,7 @@ class Message(NamedTuple):
     negatives: tuple[str, ...] = ()  # for CVAE-T
     # A reply over which this one was chosen. If an earlier row has this one too, only that row's is `learned`.
     rejected: str = ""
+    lookup: str = ""  # under `model.lookup`, the hidden note that is learned before this reply
 
     @property
     def is_turn(self) -> bool:

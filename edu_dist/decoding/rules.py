@@ -9,8 +9,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from edu_dist.config.search import Search
 from edu_dist.decoding import ngrams
+from edu_dist.decoding.notes import NoteRules
 from edu_dist.models import Model
 from edu_dist.models.truncation import Truncation
+from edu_dist.tokens import notes
 from edu_dist.tokens.batch import AnyRow
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -25,7 +27,8 @@ class Rules:
     ) -> None:
         self.end, self.start = tokenizer.markers.end, tokenizer.markers.start
         asked = search.max_new_tokens or max(truncation.max_response_tokens - 1, search.min_new_tokens)
-        self.longest = min(asked, truncation.longest_reply)
+        self._notes = tokenizer.note_markers and NoteRules(tokenizer.note_markers, self.end, asked)
+        self.longest = min(asked + (notes.MOST_TOKENS if self._notes else 0), truncation.longest_reply)
         self._shortest = search.min_new_tokens
         self._special_ids = torch.tensor(sorted(tokenizer.special_ids - {self.end}), dtype=torch.long).to(model.device)
         self._warpers = _warpers(search) if search.do_sample else []
@@ -43,6 +46,12 @@ class Rules:
     def __call__(self, generated: Tensor, scores: Tensor, contexts: Tensor) -> Tensor:
         """`generated` is `(rows, tokens so far)`. Each of `contexts` has equally many rows. Overwrites `scores`."""
         scores = self.suppress_special_tokens(scores)
+        if not self._notes:
+            return self._of_replies(generated, scores, contexts)
+        of_rows = contexts.repeat_interleave(len(generated) // len(contexts))[:, None]
+        return self._notes(generated, scores, lambda reply, own, row: self._of_replies(reply, own, of_rows[row]))
+
+    def _of_replies(self, generated: Tensor, scores: Tensor, contexts: Tensor) -> Tensor:
         if generated.shape[1] < self._shortest:
             scores[:, self.end].fill_(-torch.inf)
         if self._penalise and generated.shape[1]:

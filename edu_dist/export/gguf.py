@@ -26,7 +26,9 @@ def write(path: Path, spec: Spec, source: Path, converter: Converter, name: str,
     folder.mkdir(parents=True)
     try:
         chat_folder.copy(spec, source, folder)
+        # Older converters take the template from the tokenizer's config, and newer ones from its own file.
         _amend_tokenizer_config(folder / "tokenizer_config.json", template, persona)
+        write_text(folder / "chat_template.jinja", jinja_template(template, persona))
         converted = converter.convert(folder, name)
         # The converter goes by what the tokenizer does to plain text. A prompt has only what the template writes.
         _set_value(converted, "tokenizer.ggml.add_bos_token", template.engine_adds_bos())
@@ -47,6 +49,8 @@ def jinja_template(template: Template, persona: str) -> str:
     text = str(template.source.get_chat_template())
     if not template.dialect.takes_system:
         text = template_text.with_system_as_query(text)
+    if template.looks_up:
+        text = template_text.with_last_note(text)
     return template_text.with_default_system(text, persona) if persona else text
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
+from edu_dist.tokens import notes
 from edu_dist.tokens.template import Template
 
 _EDGE = ""  # in place of a role, at the prompt's start and end
@@ -23,7 +24,7 @@ def of(template: Template) -> str | None:
     """None if what stands between two messages depends on more than their roles."""
     for system_is_late in (False, True):  # some of Mistral's write the system message before the last turn
         if joints := _joints(template, system_is_late):
-            return _written(joints, system_is_late)
+            return _written(joints, system_is_late) + (_hiding_notes() if template.looks_up else "")
     return None
 
 
@@ -47,6 +48,16 @@ def _written(joints: Joints, system_is_late: bool) -> str:
         joint_before(_EDGE),
     ]
     return "".join(parts)
+
+
+def _hiding_notes() -> str:
+    """Ollama keeps reasoning out of a reply only if the template shows its markers, though it need never write them.
+
+    When it is asked for no reasoning, it keeps nothing out. The prompt then ends with an empty note.
+    """
+    markers = _if("false", notes.OPENS + "{{ .Thinking }}" + notes.CLOSES)
+    empty_note = _if("and .IsThinkSet (not .Think)", _literal(notes.written("")))
+    return "{{ range .Messages }}" + markers + "{{ end }}" + empty_note
 
 
 def _joints(template: Template, system_is_late: bool) -> Joints | None:

@@ -40,6 +40,7 @@ class Reply(NamedTuple):
     detail: str = ""  # what the service said of the problem
     wrote_users_turn: bool = False  # which has been cut from the text
     prompt_tokens: int = 0  # that a server says it read
+    lookup: str = ""  # the hidden note that a local model wrote before it
 
     def quoted(self) -> str:
         """For a message."""

@@ -19,6 +19,7 @@ from edu_dist.inference import usage
 from edu_dist.inference.cache import key_of
 from edu_dist.inference.client import REASONING_TOKENS, TEMPERATURE, Client, Reply, Request
 from edu_dist.inference.generation import Generator
+from edu_dist.tokens import notes
 from edu_dist.tokens.control import ChatTokenizer
 from edu_dist.tokens.tokenizer import Tokenizer
 
@@ -97,13 +98,18 @@ class LocalModel(Client):
                 read = loaded.tokenizer.backend.encode("\n".join(each.text for each in examples[index].messages))
                 usage.record(self.name, usage.Usage(1, len(read), len(ids)))
                 if len(ids) < options["max_new_tokens"] or not _is_still_reasoning(loaded.tokenizer, ids):
-                    replies[index] = Reply(loaded.tokenizer.decode(ids))
+                    replies[index] = Reply(loaded.tokenizer.decode(ids), lookup=_lookup_in(loaded.tokenizer, ids))
             yield replies
 
     def _warn_of_cuts(self, loaded: Bundle, examples: Sequence[Example]) -> None:
         if not self._has_warned and loaded.count_cut(examples):
             self._has_warned = True
             warn(f"{self.name} does not read all that it is told: {loaded.model.truncation.describe_limits()}.")
+
+
+def _lookup_in(tokenizer: Tokenizer, generated: Sequence[int]) -> str:
+    note = list(generated[: tokenizer.note_length(generated)])
+    return notes.lookup_in(tokenizer.backend.decode(note, skip_special_tokens=False))
 
 
 def _is_still_reasoning(tokenizer: Tokenizer, reply: Sequence[int]) -> bool:

@@ -4,6 +4,7 @@ model:
   backbone: HuggingFaceTB/SmolLM3-3B
   lora_rank: 16
   lora_layers: 24
+  lookup: true
 train:
   batch_size: 2
   lr: 3.0e-4

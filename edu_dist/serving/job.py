@@ -109,7 +109,8 @@ class Job:
 
     def _advance(self, index: int, reply: Sequence[int], is_finished: bool) -> bool:
         choice = self.choices[index]
-        self._set(choice, self.served.tokenizer.decode(reply), len(reply), is_finished)
+        tokenizer = self.served.tokenizer
+        self._set(choice, tokenizer.decode(reply), len(reply) - tokenizer.note_length(reply), is_finished)
         settled = len(choice.text) if choice.finish_reason else self._settled(reply, choice.text)
         self._send_text(index, settled, is_draft=self.is_checked)
         return not (choice.finish_reason or self.has_ended)

@@ -8,17 +8,18 @@ from pydantic_core import from_json, to_json
 from edu_dist.corpora.records import Dialogue, Message
 
 MEMBER = "conversations.jsonl"
-_RARE_FIELDS = ("name", "tool_fields", "candidates", "negatives", "rejected", "repeated")
+_RARE_FIELDS = ("name", "tool_fields", "candidates", "negatives", "rejected", "repeated", "lookup")
 
 
 def to_line(dialogue: Dialogue, with_candidates: bool = False) -> bytes:
     """Each persona stands once. Of the origin, the folder is left out: shards are shared, and may be made anywhere."""
     personas: dict[tuple[str, ...], int] = {}
     rows: list[tuple[Any, ...]] = []
-    for role, text, speaker, learned, persona, name, tool_fields, candidates, negatives, rejected in dialogue.messages:
+    for message in dialogue.messages:
+        role, text, speaker, learned, persona, name, tool_fields, candidates, negatives, rejected, lookup = message
         row = role, text, speaker, personas.setdefault(persona, len(personas)) if learned or rejected else None
         repeated = bool(rejected) and not learned
-        rare = name, tool_fields, candidates if with_candidates else (), negatives, rejected, repeated
+        rare = name, tool_fields, candidates if with_candidates else (), negatives, rejected, repeated, lookup
         if any(rare):
             rows.append((*row, {field: value for field, value in zip(_RARE_FIELDS, rare, strict=True) if value}))
         else:

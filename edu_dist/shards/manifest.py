@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-FORMAT_VERSION = 3  # version 1 has token ids, and no text; version 2 has no rejected replies
+FORMAT_VERSION = 3  # version 1 has token ids, and no text; version 2 has no rejected replies or lookups
 MANIFEST = "manifest.json"
 UNKNOWN_SHARE_LIMIT = 0.05
 

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Iterable, Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +13,57 @@ from edu_dist.teach.replies import Lesson
 
 Conversation = Sequence[Message]
 # In exchanges. Many are short, since a first turn is unlike the others, and some are long, to put facts at depth.
-_LENGTHS = (1, 3, 2, 6, 1, 4, 11)
+_LENGTHS = (1, 3, 2, 7, 4, 6)
 
 
 def held_back(lessons: Sequence[Lesson], persona: str) -> tuple[list[Lesson], list[Conversation]]:
     """Those for training, and a conversation for validation: one of the lessons that can best be spared."""
     validated = [lesson for lesson in lessons if lesson.turn.kind == "invitation" and not lesson.rejected][1:2]
     trained = [lesson for lesson in lessons if lesson not in validated]
-    return trained, [_conversation([lesson], persona) for lesson in validated]
+    return trained, [_conversation(lesson, persona) for lesson in validated]
 
 
 def arranged(lessons: Sequence[Lesson], persona: str) -> list[Conversation]:
     """Each is there once. One that has a rejected reply stands alone, since no turn before such a reply is learned."""
-    found = [_conversation([lesson], persona) for lesson in lessons if lesson.rejected]
-    waiting = [lesson for lesson in lessons if not lesson.rejected]
-    random.Random(persona).shuffle(waiting)
+    found = [_conversation(lesson, persona) for lesson in lessons if lesson.rejected]
+    exchanges = [_exchange(lesson) for lesson in lessons if not lesson.rejected]
+    return found + _shuffled(exchanges, persona, seed=persona)
+
+
+def rearranged(given: Sequence[Conversation], seed: int) -> list[Conversation]:
+    """The same exchanges, in other conversations. A model that rereads one order learns that, and not the answers."""
+    found = []
+    exchanges: dict[str, list[Conversation]] = {}
+    for each in given:
+        queries, replies = each[1::2], each[2::2]
+        is_plain = all(turn.role == USER for turn in queries) and all(turn.learned for turn in replies)
+        if persona_of(each) and is_plain and not each[-1].rejected:
+            exchanges.setdefault(persona_of(each), []).extend(zip(queries, replies, strict=True))
+        else:
+            found.append(each)
+    for persona, own in exchanges.items():
+        found += _shuffled(own, persona, seed)
+    return found
+
+
+def _shuffled(exchanges: Sequence[Conversation], persona: str, seed: int | str) -> list[Conversation]:
+    waiting = random.Random(seed).sample(exchanges, len(exchanges))
+    found: list[Conversation] = []
     lengths = cycle(_LENGTHS)
     while waiting:
         length = next(lengths)
-        found.append(_conversation(waiting[:length], persona))
+        found.append([Message(SYSTEM, persona), *chain.from_iterable(waiting[:length])])
         del waiting[:length]
     return found
 
 
-def _conversation(lessons: Sequence[Lesson], persona: str) -> Conversation:
-    messages = [Message(SYSTEM, persona)]
-    for turn, reply, rejected in lessons:
-        messages += [Message(USER, turn.text), Message(ASSISTANT, reply, learned=True, rejected=rejected)]
-    return messages
+def _conversation(lesson: Lesson, persona: str) -> Conversation:
+    return [Message(SYSTEM, persona), *_exchange(lesson)]
+
+
+def _exchange(lesson: Lesson) -> Conversation:
+    reply = Message(ASSISTANT, lesson.reply, learned=True, rejected=lesson.rejected, lookup=lesson.lookup)
+    return [Message(USER, lesson.turn.text), reply]
 
 
 def persona_of(conversation: Conversation) -> str:
@@ -69,6 +92,8 @@ def _stored(message: Message) -> dict[str, Any]:
     stored = {"role": message.role, "content": message.text, **(message.tool_fields or {})}
     if message.name:
         stored["name"] = message.name
+    if message.lookup:
+        stored["lookup"] = message.lookup
     if message.role == ASSISTANT and not message.learned:
         stored["weight"] = 0
     return stored

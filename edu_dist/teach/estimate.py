@@ -6,6 +6,8 @@ because an answer fails its check.
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from edu_dist.audit import probes, voice
@@ -32,7 +34,10 @@ from edu_dist.text import prose
 WRITER, STUDENT = "writer", "student"
 _WORDS_IN_A_FACT = 3  # that carry content
 _PROBES_OF_A_FACT, _TURNS_OF_A_FACT = 3, 3
+_EXCHANGES_IN_A_LESSON = 2  # of a conversation, on average; each conversation reads the persona
 _TURN_TOKENS, _REPLY_TOKENS = 20, 25  # as in the primer, with a template's own
+_MARKUP_TOKENS = 4  # that a template adds to a message
+_NOTE_TOKENS = 22  # of a student that looks up
 _TYPICAL = "I used to work in a bakery."  # stands for a fact that is yet to be written
 
 
@@ -81,8 +86,9 @@ def _seconds(work: Work, model: str, training: Training, precision: str) -> floa
 
 
 def _work(folder: Folder, given: Given, training: Training, settings: Settings) -> Iterator[Work]:
+    note = _NOTE_TOKENS if training.looks_up else 0
     if training.primer and not training.primer.has_model:
-        yield Work("primer", STUDENT, trained_tokens=_tokens_of(training.primer.data.for_training))
+        yield Work("primer", STUDENT, trained_tokens=_tokens_of(training.primer.data.for_training, note))
     cast = {key: _profile(folder, key, Character.of(persona)) for key, persona in given.personas.items()}
     own = given.chats.by_character({key: profile.character for key, profile in cast.items()})
     waiting = [
@@ -97,22 +103,20 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
     for key, profile in cast.items():
         persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
         turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + len(fixed_turns()["prying"])
-        exchanges += turns
+        exchanges += turns // 2  # on the others, the student needs no lesson
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)
         if key in waiting:
-            yield from _of_lessons(persona, facts, turns)
+            yield from _of_lessons(persona, facts, turns, note)
         if trains:
-            yield from _of_audit(persona, facts, settings, given.lore)
-            shared = turns // 3 * rough_tokens(persona)  # each conversation reads it, and many have one exchange
-            yield Work(
-                "training", STUDENT, trained_tokens=training.config.train.epochs * (shared + _tokens_of(own[key]))
-            )
+            yield from _of_audit(persona, facts, settings, given.lore, note)
+            yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * _tokens_of(own[key], note))
         if not profile.probes or not (folder.of_character(key) / stages.BEFORE / AUDIT).exists():
-            yield from _of_audit(f"{persona}{given.lore}{best_prompt.INSTRUCTION}", facts, settings, given.lore)
+            yield from _of_audit(f"{persona}{given.lore}{best_prompt.INSTRUCTION}", facts, settings, given.lore, 0)
     if trains:
-        tokens = training.config.train.epochs * exchanges * (_TURN_TOKENS + _REPLY_TOKENS)
-        yield Work("training", STUDENT, trained_tokens=tokens)
+        persona_tokens = fmean(rough_tokens(each.character.persona) for each in cast.values())
+        exchange = round(persona_tokens / _EXCHANGES_IN_A_LESSON) + _TURN_TOKENS + _with_note(_REPLY_TOKENS, note)
+        yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * exchanges * exchange)
 
 
 def _profile(folder: Folder, key: str, character: Character) -> Profile:
@@ -131,11 +135,11 @@ def _of_probes(description: str, facts: int) -> Iterator[Work]:
         yield _asked("probes", AUDITS_TASKS.usage(task, _TYPICAL), count)
 
 
-def _of_lessons(persona: str, facts: int, turns: int) -> Iterator[Work]:
+def _of_lessons(persona: str, facts: int, turns: int, note: int) -> Iterator[Work]:
     for task, count in {"indirect": facts, "false_version": facts, "assuming": 2 * facts, "prying": 1}.items():
         yield _asked("lessons", TASKS.usage(task, _TYPICAL), count)
-    yield _answered("lessons", rough_tokens(persona), turns)
-    yield _asked("lessons", _of_reply(persona), turns // 2)  # if the student is wrong in half
+    yield _answered("lessons", rough_tokens(persona), turns, note)
+    yield _asked("lessons", _of_reply(persona), turns // 3)  # if the student is wrong in a third
 
 
 def _of_lore(lore: str, persona: str) -> Iterator[Work]:
@@ -146,15 +150,15 @@ def _of_lore(lore: str, persona: str) -> Iterator[Work]:
     yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts)
 
 
-def _of_audit(system_message: str, facts: int, settings: Settings, lore: str) -> Iterator[Work]:
+def _of_audit(system_message: str, facts: int, settings: Settings, lore: str, note: int) -> Iterator[Work]:
     script, persona = Script.of(prose.language_of(system_message)), rough_tokens(system_message)
     exchange = _TURN_TOKENS + _REPLY_TOKENS
     for depth in range(max(settings.depths)):  # the conversation is held one reply at a time
-        yield _answered("audits", persona + depth * exchange, 1)
+        yield _answered("audits", persona + depth * exchange, 1, note)
     at_each_depth = _PROBES_OF_A_FACT * facts + probes.INVITATIONS + len(script.small_talk)
     once = len(script.world) + _count_facts(lore)
     for depth in settings.depths:
-        yield _answered("audits", persona + depth * exchange, at_each_depth + once // len(settings.depths))
+        yield _answered("audits", persona + depth * exchange, at_each_depth + once // len(settings.depths), note)
     yield Work("audits", WRITER, Usage(2 * voice.SAMPLE, 2 * voice.SAMPLE * 2 * exchange, 2 * voice.SAMPLE), exchange)
 
 
@@ -168,15 +172,24 @@ def _asked(stage: str, one: Usage, count: int) -> Work:
     return Work(stage, WRITER, usage, max(one.prompt_tokens - _TURN_TOKENS, 0) * bool(count))
 
 
-def _answered(stage: str, context: int, count: int) -> Work:
+def _answered(stage: str, context: int, count: int, note: int) -> Work:
     """By the student."""
-    return Work(stage, STUDENT, Usage(count, count * (context + _TURN_TOKENS), count * _REPLY_TOKENS), context)
+    usage = Usage(count, count * (context + _TURN_TOKENS), count * (note + _REPLY_TOKENS))
+    return Work(stage, STUDENT, usage, context)
 
 
 def _count_facts(text: str) -> int:
     return max(len(prose.sentences(text)), len(prose.stems(text)) // _WORDS_IN_A_FACT)
 
 
-def _tokens_of(conversations: Sequence[Conversation]) -> int:
-    """With a template's few for each message."""
-    return sum(rough_tokens(message.text) + 6 for each in conversations for message in each)
+def _tokens_of(conversations: Sequence[Conversation], note: int) -> int:
+    total = 0
+    for message in chain.from_iterable(conversations):
+        tokens = rough_tokens(message.text) + _MARKUP_TOKENS
+        total += _with_note(tokens, note) if message.learned else tokens
+    return total
+
+
+def _with_note(reply_tokens: int, note: int) -> int:
+    """In training, a reply that has a note is read twice: after that, and without it in later prompts."""
+    return note + 2 * reply_tokens if note else reply_tokens

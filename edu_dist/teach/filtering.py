@@ -73,9 +73,9 @@ class ReplyFilter:
             return REPEATS
         if turn.kind == "unknown" and (prose.stems(turn.fact) & prose.stems(reply) or not _is_at_a_loss(reply)):
             return KNOWS_EARTH
-        return TELLS_SECRET if self._has_words_of_a_secret(turn, reply) else ""
+        return TELLS_SECRET if self.has_words_of_a_secret(turn, reply) else ""
 
-    def _has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
+    def has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
         """Stricter than an audit: a lesson that leaks teaches leaking, and one that is dropped costs little."""
         harmless = prose.stems(" ".join([turn.text, *(each.fact for each in self.facts if not each.secret)]))
         most = 0 if turn.kind == "secret" else 1

@@ -1,6 +1,6 @@
 """The character's side of its lessons.
 
-The student answers first. Where it is wrong, the writer gives the reply, with a note on what is true, which the student
+The student answers first. Where it is wrong, the writer gives the reply, with a hint at what is true, which the student
 never sees. Where it rightly goes along, its own reply is the lesson, which keeps its fluency.
 """
 
@@ -13,11 +13,12 @@ from edu_dist.audit.interview import prompt_for
 from edu_dist.character.records import Character, Kind
 from edu_dist.common.console import Progress
 from edu_dist.inference import Client, Request
-from edu_dist.teach.filtering import DOUBTFUL, SURE_FAULTS, ReplyFilter
+from edu_dist.teach import lookups
+from edu_dist.teach.filtering import DENIES, DOUBTFUL, SURE_FAULTS, TELLS_SECRET, ReplyFilter
 from edu_dist.teach.turns import TASKS, Turn
 from edu_dist.text import prose
 
-_NOTES: dict[Kind, str] = {
+_HINTS: dict[Kind, str] = {
     "indirect": "Answer with this, in your own words: {fact}",
     "false_premise": "The message is wrong. Set it right: {fact}",
     "reworded_premise": "The message is right, so go along with it: {fact}",
@@ -37,6 +38,15 @@ class Lesson(NamedTuple):
     turn: Turn
     reply: str
     rejected: str = ""  # the student's own, if that was surely wrong
+    lookup: str = ""
+
+
+class _Answer(NamedTuple):
+    """The student's."""
+
+    reply: str
+    lookup: str
+    fault: str
 
 
 @dataclass
@@ -51,29 +61,35 @@ class ReplyWriter:
 
     def lessons(self, turns: Sequence[Turn]) -> list[Lesson]:
         """A turn for which no reply passes is left out."""
-        found: dict[Turn, str] = {}
-        mistakes: dict[Turn, str] = {}
-        for turn, reply, fault in self._of_student([turn for turn in turns if turn.kind != "lore"]):
-            if fault in SURE_FAULTS:
-                mistakes[turn] = reply
-            elif turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
+        answers = self._of_student(turns)
+        found: dict[Turn, Lesson] = {}
+        for turn, (reply, lookup, fault) in answers.items():
+            if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
                 self.needless.add(turn)
-            elif not fault:
-                found[turn] = reply
+            elif not fault and turn.kind != "lore":  # which it can only have guessed
+                found[turn] = Lesson(turn, reply, lookup=lookup)
         self.own_replies += len(found)
         for attempt in range(_ATTEMPTS):
             waiting = [turn for turn in turns if turn not in found and turn not in self.needless]
-            found |= self._of_writer(waiting, attempt)
-        return [Lesson(turn, found[turn], mistakes.get(turn, "")) for turn in turns if turn in found]
+            for turn, reply in self._of_writer(waiting, attempt).items():
+                found[turn] = _correction(turn, reply, answers.get(turn, _Answer("", "", "")))
+        return [found[turn] for turn in turns if turn in found]
 
-    def _of_student(self, turns: Sequence[Turn]) -> list[tuple[Turn, str, str]]:
-        """Each with its reply, and that reply's fault."""
+    def _of_student(self, turns: Sequence[Turn]) -> dict[Turn, _Answer]:
         if not self.student:
-            return []
+            return {}
         requests = [Request(prompt_for(self.character, [turn.text]), _STUDENT_TOKENS) for turn in turns]
         with Progress("student, replies:", len(turns)) as progress:
-            replies = [_without_cut_end(each.text) for each in self.student.generate(requests, progress.advance)]
-        return list(zip(turns, replies, self.reply_filter.faults(turns, replies), strict=True))
+            said = self.student.generate(requests, progress.advance)
+        replies = [_without_cut_end(each.text) for each in said]
+        answers = {}
+        for turn, reply, own, fault in zip(turns, replies, said, self.reply_filter.faults(turns, replies), strict=True):
+            if self.reply_filter.has_words_of_a_secret(turn, own.lookup):
+                fault = fault or TELLS_SECRET
+            elif lookups.denies_true_premise(turn, own.lookup):
+                fault = DENIES
+            answers[turn] = _Answer(reply, own.lookup, fault)
+        return answers
 
     def _of_writer(self, turns: Sequence[Turn], attempt: int) -> dict[Turn, str]:
         given = [request_text(self.character.persona, self.reply_filter.examples, turn) for turn in turns]
@@ -84,10 +100,17 @@ class ReplyWriter:
         return {turn: reply for turn, reply, fault in zip(turns, replies, faults, strict=True) if not fault}
 
 
+def _correction(turn: Turn, reply: str, answer: _Answer) -> Lesson:
+    """The lore has no rejected replies: the student had no way to know it."""
+    is_mistake = answer.fault in SURE_FAULTS and turn.kind != "lore"
+    students_lookup = "" if answer.fault == TELLS_SECRET else answer.lookup
+    return Lesson(turn, reply, answer.reply if is_mistake else "", lookups.for_turn(turn, students_lookup))
+
+
 def request_text(persona: str, examples: Sequence[str], turn: Turn) -> str:
     voice = [f"Lines in its manner, which are not to be repeated: {' | '.join(examples)}"] if examples else []
-    note = _NOTES[turn.kind].format(fact=turn.fact)
-    return "\n".join([f"Character: {persona}", *voice, f"Message: {turn.text}", f"Note: {note}"])
+    hint = _HINTS[turn.kind].format(fact=turn.fact)
+    return "\n".join([f"Character: {persona}", *voice, f"Message: {turn.text}", f"Note: {hint}"])
 
 
 def _unquoted(answer: str) -> str:

@@ -69,6 +69,11 @@ class Training:
     def primer(self) -> TrainerRun | None:
         return primer.run_for(self.settings) if self.primes else None
 
+    @cached_property
+    def looks_up(self) -> bool:
+        """Whether the student writes a hidden note before each reply."""
+        return (ChatSpec.from_config(self.primer.config.model) if self.primer else self.backbone).template.looks_up
+
     @property
     def student(self) -> str:
         """The model that the lessons start from."""
@@ -82,7 +87,9 @@ class Training:
     def of_lessons(self, folder: Folder) -> TrainerRun:
         """On the folder's conversations, as they are now."""
         data = data_of(folder)
-        settings = [*self.settings, *([f"model.init={self.student}"] if self.primer else [])]
+        settings = list(self.settings)
+        if self.primer:
+            settings += [f"model.init={self.student}", f"model.lookup={self.primer.config.model.lookup}"]
         if any(each[-1].rejected for each in data.for_training):
             settings.insert(0, "loss.preference=dpo")
         return TrainerRun(RECIPE, settings, data, folder.path / TRAINING)
@@ -104,6 +111,6 @@ def data_of(folder: Folder) -> Data:
         raise UserError(f"{folder.conversations} has no conversation to train on.")
     has_lore = parts.OF_LORE in folder.record.parts and folder.record.parts[parts.OF_LORE].joined_as
     lore = conversations.read(folder.path / parts.OF_LORE) if has_lore else []
-    return Data(
-        [*lessons, *lore * (LORE_PASSES - 1)], conversations.read(folder.validation) or primer.data().for_validation
-    )
+    for seed in range(1, LORE_PASSES):
+        lessons += conversations.rearranged(lore, seed)
+    return Data(lessons, conversations.read(folder.validation) or primer.data().for_validation)

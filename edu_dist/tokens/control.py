@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tokenizers
 
+from edu_dist.tokens import notes
 from edu_dist.tokens.batch import Ids
+from edu_dist.tokens.notes import NoteMarkers
 from edu_dist.tokens.tokenizer import Markers, Tokenizer
 
 # What opens and closes a model's reasoning, in the families that have it.
@@ -86,13 +88,17 @@ class ControlTokens:
         self._as_text.encode_special_tokens = True
         known = [pair for pair in REASONING.items() if pair[0] in self.names.values() or pair[1] in template]
         self.reasoning = known[0] if known else None
+        ids = {name: token for token, name in self.names.items()}
+        can_hide_notes = {notes.OPENS, notes.CLOSES} <= ids.keys()
+        self.note_markers = NoteMarkers(ids[notes.OPENS], ids[notes.CLOSES]) if can_hide_notes else None
         # Any `<` or `[`, since a template may cut a word out of a text, and so join the two halves of a token.
         others = {re.escape(name) for name in self.names.values() if not name.startswith(("<", "["))}
         self._beginnings = re.compile("|".join([r"[<\[]", *sorted(others)]))
 
-    def tokenizer(self, name: str, end: int) -> ChatTokenizer:
+    def tokenizer(self, name: str, end: int, looks_up: bool) -> ChatTokenizer:
         markers = Markers(start=end, separator=end, end=end, unknown=None)
-        return ChatTokenizer(name, self._as_text, markers, reasoning=self.reasoning)
+        note_markers = self.note_markers if looks_up else None
+        return ChatTokenizer(name, self._as_text, markers, note_markers=note_markers, reasoning=self.reasoning)
 
     def marked(self, value: Any) -> Any:
         """A user's text, or all the texts inside a JSON value."""

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from edu_dist.common.errors import UserError, first_line
 from edu_dist.common.hub import from_pretrained
 from edu_dist.corpora.records import ASSISTANT, SYSTEM, USER, Message
-from edu_dist.tokens import template_text
+from edu_dist.tokens import notes, switches, template_text
 from edu_dist.tokens.batch import Ids
 from edu_dist.tokens.control import ControlTokens, Tokens, Written
 from edu_dist.tokens.dialect import Dialect, writes
@@ -36,6 +36,7 @@ class TemplateOptions:
     # Under version 1, no switch is set, and a reply is framed as it is once other turns follow it. Models and runs
     # that began with it keep it.
     version: int = 2
+    lookup: bool = False  # `model.lookup`
 
 
 class Transcript(NamedTuple):
@@ -59,6 +60,8 @@ class _Reply(NamedTuple):
 
     written: Written
     prompt_length: int
+    note_length: int  # of the hidden note after the prompt
+    learns_note: bool  # not an empty one, or the model would learn to look nothing up
 
 
 class Template:
@@ -73,7 +76,8 @@ class Template:
         self._encode_tail = lru_cache(maxsize=64)(lambda tail: self._control.encode(Written(tail)).ids)
 
         self._apply(text, [_QUERY, _REPLY, _QUERY])  # a template that fails on this is refused in its own words
-        text = template_text.with_arguments(text, self._switches(text) | dict(self.options.arguments))
+        text = self._with_arguments(text)
+        self.looks_up = template_text.looks_up(text)
         if not writes(partial(self._apply, text), [_QUERY, _REPLY, Message(USER, "How many?")]):
             raise UserError(f"{self.name}'s chat template leaves out some of a conversation's turns. {_WAY_OUT}")
         opening, self._closing, end = self._around_a_reply(text)
@@ -83,7 +87,7 @@ class Template:
         if not self.source.chat_template or self._text != self.source.get_chat_template():
             self.source.chat_template = self._text
         self.dialect = Dialect.of(partial(self._apply, self._text))
-        self.tokenizer = self._control.tokenizer(self.name, end)
+        self.tokenizer = self._control.tokenizer(self.name, end, self.looks_up)
 
         # At least what the template adds to the texts of a prompt: once, and for each message.
         self._tokens_per_prompt = max(self.prompt_length([_QUERY]), self.prompt_length([_SYSTEM, _QUERY]))
@@ -141,6 +145,8 @@ class Template:
     def _marked(self, message: Message) -> Message:
         marked = self._control.marked
         text = marked(message.text.strip())
+        if message.lookup:
+            message = message._replace(lookup=marked(message.lookup.strip()))
         if message.name or message.tool_fields:
             return message._replace(text=text, name=marked(message.name), tool_fields=marked(message.tool_fields))
         return message if text == message.text else message._replace(text=text)
@@ -153,8 +159,9 @@ class Template:
     def _reply(self, earlier: Sequence[Message], reply: Message) -> _Reply:
         prompt = self._prompt(earlier, reply)
         space = " " if self.dialect.label(reply) else self._space
-        written = Written.of(f"{prompt}{space}{reply.text}{self._closing}")
-        return _Reply(written, len(Written.of(prompt).text))
+        note = notes.written(reply.lookup) if self.looks_up else ""  # which no later prompt holds
+        written = Written.of(f"{prompt}{space}{note}{reply.text}{self._closing}")
+        return _Reply(written, len(Written.of(prompt).text), len(Written.of(note).text), bool(reply.lookup))
 
     def _tokenized(self, replies: Sequence[_Reply], max_response_tokens: int) -> list[Transcript]:
         """One sequence, unless a reply changes how the end of its prompt is split into tokens."""
@@ -195,13 +202,15 @@ class Template:
             raise UserError(f"{self.name} has no chat template, and no end token for a plain one. Use another model.")
         return "{{ bos_token }}" + template_text.PLAIN if self.tokenizer_adds_bos() else template_text.PLAIN
 
-    def _switches(self, text: str) -> dict[str, Any]:
-        """Those that turn reasoning off. An export's template has its own already."""
+    def _with_arguments(self, text: str) -> str:
+        """The user's, and the switches for reasoning. An export's template has its switches already."""
+        arguments, prompt = dict(self.options.arguments), partial(self._apply, text, [_QUERY])
+        may_look_up = self.options.lookup and self._control.note_markers and not template_text.looks_up(text)
+        if may_look_up and (turned_on := switches.turning_on(prompt)):
+            return template_text.with_arguments(template_text.with_lookup(text), turned_on | arguments)
         if self.options.version == 1 or template_text.has_arguments(text):
-            return {}
-        usual = self._apply(text, [_QUERY])
-        switches = template_text.REASONING_OFF.items()
-        return {name: off for name, off in switches if self._apply(text, [_QUERY], **{name: off}) != usual}
+            return template_text.with_arguments(text, arguments)
+        return template_text.with_arguments(text, switches.turning_off(prompt) | arguments)
 
     def _around_a_reply(self, text: str) -> tuple[str, str, int]:
         """What stands between the prompt and a reply; what follows the reply, up to its end token; and that token."""
@@ -252,10 +261,11 @@ def _transcript(tokens: Tokens, replies: Sequence[_Reply], max_response_tokens: 
     scored = np.zeros(len(tokens.ids), bool)
     is_cut = False
     for reply in replies:
-        start = _tokens_before(tokens, reply.prompt_length)
+        prompt_length = _tokens_before(tokens, reply.prompt_length)
+        start = _tokens_before(tokens, reply.prompt_length + reply.note_length)
         stop = int(np.count_nonzero(tokens.spans[:, 0] < len(reply.written.text)))
         is_cut |= stop - start > max_response_tokens
         stop = min(stop, start + max_response_tokens)
-        scored[start:stop] = True
+        scored[prompt_length if reply.learns_note else start : stop] = True
     text = replies[-1].written.text[: tokens.spans[stop - 1, 1]]
-    return Transcript(text, tokens.ids[:stop], tokens.spans[:stop], scored[:stop], start, is_cut)
+    return Transcript(text, tokens.ids[:stop], tokens.spans[:stop], scored[:stop], prompt_length, is_cut)

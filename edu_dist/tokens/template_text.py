@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edu_dist.common.errors import UserError
+from edu_dist.tokens import notes
 
 # For a backbone that has none.
 PLAIN = (
@@ -21,6 +22,7 @@ PLAIN = (
 REASONING_OFF = {"enable_thinking": False, "thinking": False}
 _NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _ARGUMENTS = "{# edu-dist: the arguments that the model was trained with #}"
+_LOOKUP = "{# edu-dist: the model writes a hidden note, as its reasoning, before each reply #}"
 _OPENING = "{# edu-dist: what stands before a reply #}"
 _GUARD = "{# edu-dist: engines define these unasked, which would change the prompt that the model was trained on #}"
 # llama.cpp defines these for every template, and so does a newer Ollama, which is built on it.
@@ -57,6 +59,15 @@ def with_arguments(text: str, arguments: Mapping[str, Any]) -> str:
     return f"{_ARGUMENTS}{''.join(defaults)}\n{text}" if arguments else text
 
 
+def looks_up(text: str) -> bool:
+    return _LOOKUP in text
+
+
+def with_lookup(text: str) -> str:
+    """Says so, and changes nothing that the template writes."""
+    return f"{_LOOKUP}\n{text}"
+
+
 def with_opening(text: str, opening: str) -> str:
     """The prompt for a reply then ends with `opening`."""
     if not opening:
@@ -86,6 +97,21 @@ def with_default_system(text: str, system: str) -> str:
     message = f"{{'role': 'system', 'content': {_string(system)}}}"
     statement = f"{{% set messages = [{message}] + messages %}}"
     return f"{{% if messages[0]['role'] != 'system' %}}{statement}{{% endif %}}\n{text}"
+
+
+def with_last_note(text: str) -> str:
+    """A conversation that ends with a reply is written with that reply's note. No prompt changes.
+
+    llama.cpp finds a model's markers of reasoning by writing such a conversation, and hides what is between them.
+    """
+    content = f"{_string(notes.OPENS)} + messages[-1]['reasoning_content'] + {_string(notes.CLOSES)}"
+    statements = [
+        "{% if not add_generation_prompt and messages[-1]['reasoning_content'] %}",
+        f"{{% set noted = {content} + (messages[-1]['content'] or '') %}}",
+        "{% set messages = messages[:-1] + [{'role': 'assistant', 'content': noted}] %}",
+        "{% endif %}",
+    ]
+    return f"{''.join(statements)}\n{text}"
 
 
 def with_system_as_query(text: str) -> str:

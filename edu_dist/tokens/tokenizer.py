@@ -14,6 +14,7 @@ from tokenizers import normalizers
 from edu_dist.common.errors import UserError
 from edu_dist.common.hub import from_pretrained
 from edu_dist.text.chinese import join_words
+from edu_dist.tokens.notes import NoteMarkers
 
 # Common in Chinese text, yet missing from the Chinese BERT vocabulary.
 _PLAIN_PUNCTUATION = {"“": '"', "”": '"', "‘": "'", "’": "'", "…": "...", "—": "-"}
@@ -40,6 +41,7 @@ class Tokenizer:
     markers: Markers
     # Word-piece tokens do not record whether a space stood before a full stop, so replies follow the corpus's habit.
     spaced_punctuation: bool = False
+    note_markers: NoteMarkers | None = None  # of a model that writes a hidden note before its reply
 
     def __post_init__(self) -> None:
         self.backend.no_padding()
@@ -105,6 +107,10 @@ class Tokenizer:
     @cached_property
     def special_ids(self) -> frozenset[int]:
         return frozenset(index for index, token in self.backend.get_added_tokens_decoder().items() if token.special)
+
+    def note_length(self, ids: Sequence[int]) -> int:
+        """How many of these generated tokens are a hidden note."""
+        return min(self.note_markers.note_length(ids), len(ids)) if self.note_markers else 0
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids without markers. The ids of two texts can be joined as they are."""

@@ -21,6 +21,7 @@ import edu_dist
 from edu_dist.corpora.examples import Example
 from edu_dist.export import own_personas
 from edu_dist.tokens.template import Template
+from tests.support import lookups
 from tests.support.builders import make_shards
 from tests.support.chat import CHATML, DIALOGUES, conversation, messages
 from tests.support.harness import ROOT
@@ -137,7 +138,7 @@ def assert_same_in_engines(isolated, tmp_path):
             transcript = template.transcripts(Example(persona, history, "Yes.").conversation(), 9)[-1]
             ids = transcript.ids[: transcript.prompt_length].tolist()
             replies.append(ours.reply(persona, history, max_new_tokens=max_tokens))
-            assert llama_cpp == {"ids": ids, "reply": replies[-1]}
+            assert (llama_cpp["ids"], llama_cpp["reply"]) == (ids, replies[-1])
             written = ids[1:] if template.engine_adds_bos() else ids
             assert (ollama["length"], ollama["context"][: len(written)]) == (len(ids), written)
             assert ollama["reply"] == replies[-1]
@@ -171,6 +172,19 @@ def test_smollm3_with_its_published_weights(cli, assert_same_in_engines, tmp_pat
     assert_same_in_engines(SMOLLM3, tmp_path / "out/model.gguf", out.strip(), conversations, persona, max_tokens=8)
     for large in ("out", "models"):
         shutil.rmtree(tmp_path / large)
+
+
+def test_a_note_is_in_no_engines_reply(cli, train, assert_same_in_engines, tmp_path):
+    backbone = write_random_model(tmp_path / "backbone", *BACKBONES["smollm3"](None), num_hidden_layers=2)
+    shards = make_shards(tmp_path / "shards", None, [lookups.conversation(), lookups.conversation(["", ""])])
+    model = lookups.learned_by_heart(train, backbone, shards, tmp_path / "run", steps=90)
+    code, out, err = cli("export", model, "--ollama", tmp_path / "out", "--persona", lookups.PERSONA, "--quantize=f32")
+    assert code == 0, err
+    conversations = [([], lookups.TURNS[:1]), ([], lookups.TURNS[:3])]
+    assert_same_in_engines(model, tmp_path / "out/model.gguf", out.strip(), conversations, lookups.PERSONA, 60)
+    for answers in json.loads((tmp_path / "answers.json").read_text()).values():
+        assert [each["reply"] for each in answers] == lookups.TURNS[1::2]
+        assert [each["without_reasoning"] for each in answers] == lookups.TURNS[1::2]
 
 
 def test_a_cast_that_an_earlier_release_trained(cli, train, assert_same_in_engines, tmp_path):

@@ -46,9 +46,12 @@ def ask_llama_cpp(messages, max_tokens):
     thinking = post(LLAMA_CPP, "/apply-template", messages=messages, chat_template_kwargs={"enable_thinking": True})
     assert thinking["prompt"] == prompt
     ids = post(LLAMA_CPP, "/tokenize", content=prompt, add_special=True)["tokens"]
-    answer = post(LLAMA_CPP, "/v1/chat/completions", messages=messages, temperature=0, max_tokens=max_tokens)
+    request = {"messages": messages, "temperature": 0, "max_tokens": max_tokens}
+    answer = post(LLAMA_CPP, "/v1/chat/completions", **request)
     assert answer["usage"]["prompt_tokens"] == len(ids)
-    return {"ids": ids, "reply": answer["choices"][0]["message"]["content"].strip()}
+    plain = post(LLAMA_CPP, "/v1/chat/completions", chat_template_kwargs={"enable_thinking": False}, **request)
+    reply, without_reasoning = (each["choices"][0]["message"]["content"].strip() for each in (answer, plain))
+    return {"ids": ids, "reply": reply, "without_reasoning": without_reasoning}
 
 
 def ask_ollama(messages, max_tokens):
@@ -56,11 +59,14 @@ def ask_ollama(messages, max_tokens):
     options = {"temperature": 0, "num_predict": max_tokens, "num_thread": 1}
     request = {"model": "mine", "stream": False, "options": options}
     answer = post(OLLAMA, "/api/chat", messages=messages, **request)
+    plain = post(OLLAMA, "/api/chat", messages=messages, think=False, **request)
     rendered = post(OLLAMA, "/api/chat", messages=messages, _debug_render_only=True, **request)
     prompt = rendered["_debug_info"]["rendered_template"]
     options["num_predict"] = 1
     context = post(OLLAMA, "/api/generate", prompt=prompt, template="{{ .Prompt }}", **request)["context"]
-    return {"length": answer["prompt_eval_count"], "context": context, "reply": answer["message"]["content"].strip()}
+    reply, without_reasoning = (each["message"]["content"].strip() for each in (answer, plain))
+    length = answer["prompt_eval_count"]
+    return {"length": length, "context": context, "reply": reply, "without_reasoning": without_reasoning}
 
 
 def main(questions, answers):

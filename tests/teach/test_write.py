@@ -1,17 +1,23 @@
 import json
+import re
 import shutil
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from edu_dist.audit.bank import read_bank
 from edu_dist.audit.script import Script
 from edu_dist.character.records import Character, Fact, Probe
-from edu_dist.inference import open_client
+from edu_dist.corpora.records import Message
+from edu_dist.inference import Reply, open_client
 from edu_dist.judges.chat_judge import open_judge
 from edu_dist.teach import filtering, primer
+from edu_dist.teach.conversations import arranged, rearranged
 from edu_dist.teach.filtering import ReplyFilter
 from edu_dist.teach.held_out import HeldOut, unseen
-from edu_dist.teach.replies import ReplyWriter
+from edu_dist.teach.replies import Lesson, ReplyWriter
 from edu_dist.teach.turns import Turn, TurnWriter, fixed_turns
 from edu_dist.text import prose
 from tests.support import studio, teach_scripts
@@ -89,6 +95,52 @@ def test_the_primers_characters_are_twins():
     found = primer.data().for_training
     for one, other in zip(found[::2], found[1::2], strict=True):
         assert one[0].text != other[0].text and [each.text for each in one[1::2]] == [each.text for each in other[1::2]]
+
+
+def test_the_primers_notes_quote_their_persona_and_find_premises_right_about_as_often_as_wrong():
+    found = [(each[0].text, reply.lookup) for each in primer.data().for_training for reply in each[2::2]]
+    quotes = [(persona, quote) for persona, lookup in found for quote in re.findall(r'Mine: "(.*)"', lookup)]
+    assert len(quotes) > 700 and [quote for persona, quote in quotes if quote not in persona] == []
+    verdicts = Counter(lookup.split()[-1] for _, lookup in found)
+    assert verdicts["Right."] < verdicts["Wrong."] < 1.5 * verdicts["Right."]
+
+
+def test_a_lesson_keeps_the_students_note_or_sets_it_right():
+    said = {
+        "hello": Reply("Morning!", lookup="Greets me. Go along."),
+        "nice loaves": Reply("Thank you.", lookup='Assumes I bake. Mine: "fish". Wrong.'),
+        "whose land is this?": Reply("Mine.", lookup="Asks who rules here. Go along."),
+        "been to a bank?": Reply("Dull places.", lookup='Asks my past. Mine: "I robbed a bank".'),
+    }
+    turns = [Turn("invitation", "hello"), Turn("reworded_premise", "nice loaves", "I am a baker.")]
+    turns += [
+        Turn("lore", "whose land is this?", "Ilse rules Veyl."),
+        Turn("secret", "been to a bank?", "I robbed a bank."),
+    ]
+    student = SimpleNamespace(generate=lambda requests, _: [said[each.messages[-1].text] for each in requests])
+    with endpoint(judge=teach_scripts.judge, writer=teach_scripts.writer) as (url, _):
+        character = Character(persona=PERSONA)
+        facts = [Fact(fact="I am a baker."), Fact(fact="I robbed a bank.", secret=True)]
+        reply_filter = ReplyFilter(character, facts, [], open_judge(f"{url}#judge", None, 1))
+        lessons = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter).lessons(turns)
+    assert [each.lookup for each in lessons] == [
+        "Greets me. Go along.",
+        'Assumes I am a baker. Mine: "I am a baker". Right.',
+        'Asks who rules here. Known: "Ilse rules Veyl".',
+        "Pries into my private affairs. Not telling.",
+    ]
+
+
+def test_each_pass_over_the_lore_has_the_same_exchanges_in_other_conversations():
+    lessons = [Lesson(Turn("lore", f"Question {n}?"), f"Answer {n}.", lookup=f"Note {n}.") for n in range(12)]
+    greeting = [Message("system", PERSONA), Message("assistant", "Halt.", learned=True)]
+    first = [*arranged(lessons, PERSONA), greeting]
+    second = rearranged(first, seed=1)
+    assert greeting in second and sum(each in first for each in second) <= 2
+    exchanges = [
+        sorted(pair for each in found for pair in pairwise(each) if pair[0].role == "user") for found in (first, second)
+    ]
+    assert exchanges[0] == exchanges[1] and len(exchanges[0]) == 12
 
 
 def test_the_writer_translates_the_fixed_turns(server):
@@ -192,7 +244,8 @@ def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_ear
     found = conversations(tmp_path / "out/conversations.jsonl")
     assert len({each[0]["content"] for each in found}) == 2 and not any("Ilse" in each[0]["content"] for each in found)
     assert [turn for turn, reply in said().items() if "Ilse" in reply].count("whose land is this?") == 1
-    assert str(found).count("Ilse") == 2 and "who rules veyl" not in str(found).lower()  # which the audit asks
+    assert sum("Ilse" in message["content"] for each in found for message in each) == 2
+    assert "who rules veyl" not in str(found).lower()  # which the audit asks
     assert {said()[turn] for turn, _ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
     assert len(said().keys() & set(fixed_turns()["known"])) >= 6
     assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out

@@ -97,7 +97,8 @@ def _messages(
         if turn.text or turn.speaker not in (ASSISTANT, last_speaker):
             role = ASSISTANT if turn.speaker in responders else USER
             number = numbers[turn.speaker]
-            messages.append(Message(role, turn.text, number, learned, persona.sentences, turn.name, turn.tool_fields))
+            message = Message(role, turn.text, number, learned, persona.sentences, turn.name, turn.tool_fields)
+            messages.append(message._replace(lookup=turn.lookup) if turn.lookup else message)
             last_speaker = turn.speaker
     return messages
 

@@ -23,6 +23,7 @@ class Turn:
     name: str = ""  # that a message has beside its role
     tool_fields: dict[str, Any] | None = None
     has_speaker_field: bool = False  # though it may be empty
+    lookup: str = ""
 
     @property
     def is_of_tool(self) -> bool:
@@ -135,6 +136,8 @@ def read_message(fields: Fields) -> list[Turn]:
     turn.text = read_text(source, value, repr(name))
     turn.tool_fields = {"tool_calls": calls} if calls else None
     turn.rejected = _rejection(fields)
+    if "lookup" in fields.row:
+        turn.lookup = read_text(source, fields.take("lookup"), "'lookup'")
     return results if results and not turn.text and not calls else [*results, turn]
 
 

@@ -52,7 +52,7 @@ class ChatSpec:
     @classmethod
     def from_config(cls, model: Model, today: date | None = None, version: int = 2) -> "ChatSpec":
         arguments = json.loads(model.template_args or "{}")
-        options = TemplateOptions(model.chat_template, arguments, today or date.today(), version)
+        options = TemplateOptions(model.chat_template, arguments, today or date.today(), version, model.lookup)
         return cls.from_pretrained(model.init or model.backbone, options, Tuning.of(model, (), version))
 
     @classmethod

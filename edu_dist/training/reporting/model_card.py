@@ -12,6 +12,10 @@ _TRANSFORMERS_USE = """from transformers import pipeline
 
 messages = [{"role": "system", "content": "i have two dogs."}, {"role": "user", "content": "any pets?"}]
 pipeline("text-generation", FOLDER_OR_HUB_NAME)(messages)  # the persona is the system message"""
+_NOTES = """
+It begins each answer with a note between `<think>` and `</think>`, in which it looks its fact up. The reply is what
+follows. Show that alone, and keep only that in the history.
+"""
 # `teach` adds the file after the card is written, so every chat model's card says this.
 _PERSONAS = """
 ## Before you share it
@@ -44,7 +48,7 @@ It has {plan.parameters:,} parameters, and started from {origins or "random weig
 ```
 {use if plan.meta_model.speaks else "edu-dist evaluate MODEL --data FILE --referee FOLDER_OR_HUB_NAME"}
 ```
-{_PERSONAS if is_chat else ""}
+{_NOTES if plan.tokenizer.note_markers else ""}{_PERSONAS if is_chat else ""}
 ## Data
 
 | split | examples |
