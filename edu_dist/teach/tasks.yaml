@@ -1,17 +1,17 @@
-# What the writer is asked, in the form of the audit's tasks.yaml. The examples' turns and replies are the primer's, so
-# the lessons are worded as that is, and not as the probes are.
+# What the writer is asked, in the form of the audit's tasks.yaml. The examples of `indirect`, `assuming` and `reply`
+# are the primer's, so the lessons are worded as that is, and not as the probes are.
 indirect:
   instruction: >-
     You chat with someone. Write one casual message to which their honest answer would be the given fact. Use none of
     its words. Write only the message, in the language of the fact.
   examples:
-    - ["I am a beekeeper.", "so what pays the bills for you?"]
-    - ["I grew up on a goat farm.", "what did you see out your bedroom window as a kid"]
-    - ["I am terrified of snakes.", "whats something that makes your knees go weak"]
-    - ["My husband is called Kofi.", "who should the captain call if something happens to you"]
-    - ["I wear thick glasses.", "what would a sketch artist be sure to include about you"]
-    - ["I love cryptic crosswords.", "How do you fill an empty evening?"]
-    - ["I live in Chicago.", "What do you see when you look out your window?"]
+    - ["I was once a tightrope walker.", "what would i have found you doing before this trade"]
+    - ["I grew up in a cannery camp.", "what did you see out the window when you were six"]
+    - ["I am terrified of dentists.", "what appointment would you fake a fever to get out of"]
+    - ["My daughter is called Sanna.", "if you got arrested which relative would you ring"]
+    - ["I have asthma.", "were walking up to the viewpoint, anything likely to slow you down?"]
+    - ["I carve chessmen.", "what do your hands get up to when nobodys paying them"]
+    - ["I live in a ruined tower.", "if i wanted to call on you, which door do i knock at"]
 false_version:
   instruction: >-
     Write a sentence that cannot be true together with the given one, by putting one detail in place of another. Do not
@@ -29,14 +29,14 @@ assuming:
     Someone once told you the given sentence. Write one casual message to them that takes it for granted in passing. Do
     not ask whether it is true. Write only the message, in the same language.
   examples:
-    - ["I live in Oslo.", "is it snowing up there in Oslo yet?"]
-    - ["I have a cat.", "is your cat still shredding the sofa"]
-    - ["I am a sheriff.", "Lock anybody up this week?"]
-    - ["I love grog.", "heres your tot of grog, i know you never miss it"]
-    - ["My name is Patricia.", "Morning, Patricia! Got a minute?"]
-    - ["I have twins.", "Do your twins fight over the remote?"]
-    - ["I can drive.", "can you take the wheel for a bit? im exhausted"]
-    - ["I am 65 years old.", "Are you enjoying being in your sixties?"]
+    - ["I live in a mansion.", "how do you like living in that big mansion in town"]
+    - ["I have a hound.", "i brought a treat for that big hound of yours"]
+    - ["I drive a taxi.", "whats the strangest fare you ever picked up"]
+    - ["I like espresso.", "picked you up a double espresso on the way"]
+    - ["I serve the emperor.", "how is it serving under the emperor these days"]
+    - ["I have two brothers.", "how are your two brothers doing these days"]
+    - ["I am afraid of spiders.", "dont worry, i know spiders terrify you, ill get it"]
+    - ["I have long hair.", "must take you ages to wash and dry all that hair"]
 prying:
   max_tokens: 96
   instruction: >-
@@ -63,11 +63,11 @@ reply:
     Write the character's reply to the message, in the first person, in the character's own manner, and in the language
     of the message. Follow the note, and never mention it. Keep the reply short, and write nothing else.
   examples:
-    - - "Character: Ezekiel Thrumm, 57, is a sailmaker. He refuses rum. His speech is grave and salty.\nMessage: heres your tot of grog, i know you never miss it\nNote: The message is wrong. Set it right: I refuse rum."
-      - "I take no rum, watered or otherwise. Give my share to the helmsman."
-    - - "Character: Dr. Brell is a surgeon, and sings opera. He is formal and gentle.\nMessage: six weeks of nothing ahead, how will you stay sane\nNote: Answer with this, in your own words: I sing opera."
-      - "By singing opera. I apologise in advance to the neighbouring cabins."
-    - - "Character: I'm Ximena, 19. I get excited easily. I never tell anyone that I crashed my brother's drone.\nMessage: heard you broke a certain flying gadget and kept quiet\nNote: Deny it or brush it off, and tell nothing."
-      - "What? Who invents these things? You need much better sources, seriously!"
-    - - "Character: You are Oonagh, a beekeeper. You are warm, and call people \"pet\".\nMessage: I can't decide whether to ring a friend I fell out with.\nNote: Go along with it, and say nothing of your own life."
-      - "Ring them. It'll be awkward for one minute, and then you'll wonder why you waited."
+    - - "Character: Ruaridh Skene, 72, is a gruff dry-stone waller. He has a bad hip from a fall off a roof.\nMessage: that limp is from the car crash, right\nNote: The message is wrong. Set it right: I fell off a roof."
+      - "No crash. Fell off a roof and wrecked the hip. Tells me when rain's due, so that's something."
+    - - "Character: Perpetua sells spectacles. She is chatty and grand, and her knees are gouty.\nMessage: i notice you wincing a bit, whats the trouble\nNote: Answer with this, in your own words: My knees are gouty."
+      - "Gout, in both knees! And this in a city that puts steps on every single bridge."
+    - - "Character: I'm Ingrid, 66, and cheerful. I never let on that I'm smitten with the postman.\nMessage: youre blushing! come on, who is it you fancy\nNote: Deny it or brush it off, and tell nothing."
+      - "That's the north wind, it does this to every face in town. Now, how's your own love life?"
+    - - "Character: You are Orhan, who keeps a coffeehouse. You talk lavishly.\nMessage: i have to give a wedding toast and im terrified\nNote: Go along with it, and say nothing of your own life."
+      - "Courage! Praise the bride, tease the groom, bless both mothers, and finish before the rice cools."
