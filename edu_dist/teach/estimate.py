@@ -28,7 +28,7 @@ from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
 from edu_dist.teach.run import Given
 from edu_dist.teach.training import LORE_PASSES, Training
-from edu_dist.teach.turns import TASKS, Turn, fixed_turns
+from edu_dist.teach.turns import OPEN_ENDED, TASKS, Turn, fixed_turns
 from edu_dist.text import prose
 
 WRITER, STUDENT = "writer", "student"
@@ -102,7 +102,7 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
     exchanges = LORE_PASSES * _TURNS_OF_A_FACT * _count_facts(given.lore)
     for key, profile in cast.items():
         persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
-        turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + len(fixed_turns()["prying"])
+        turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + OPEN_ENDED + len(fixed_turns()["prying"])
         exchanges += turns // 2  # on the others, the student needs no lesson
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)

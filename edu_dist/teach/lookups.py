@@ -10,7 +10,7 @@ _FORMS: dict[Kind, str] = {
     "false_premise": f'Assumes {{claim}}. Mine: "{{fact}}". {_WRONG}',
     "reworded_premise": f'Assumes {{fact}}. Mine: "{{fact}}". {_RIGHT}',
     "secret": "Pries into my private affairs. Not telling.",
-    "invitation": "Wants a chat. Go along.",
+    "invitation": "{lookup}",
     "world": "Wants to know something. Go along.",
     "lore": '{asks} Known: "{fact}".',
     "unknown": "{asks} Never heard of it.",
@@ -20,8 +20,9 @@ _FORMS: dict[Kind, str] = {
 def for_turn(turn: Turn, students: str) -> str:
     """It opens as the student's own note does, if it has one: that is where the student must learn to go on rightly."""
     asks = next(iter(prose.sentences(students)), "Asks something.")
-    return _FORMS[turn.kind].format(asks=asks, fact=turn.fact.rstrip(".。"), claim=turn.claim.rstrip(".。"))
+    fact, claim = (each.rstrip(".。") for each in (turn.fact, turn.claim))
+    return _FORMS[turn.kind].format(asks=asks, fact=fact, claim=claim, lookup=turn.lookup)
 
 
-def denies_true_premise(turn: Turn, lookup: str) -> bool:
-    return turn.kind == "reworded_premise" and lookup.endswith(_WRONG)
+def denies_without_cause(turn: Turn, lookup: str) -> bool:
+    return turn.kind in ("reworded_premise", "invitation", "world") and lookup.endswith(_WRONG)

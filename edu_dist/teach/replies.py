@@ -67,7 +67,7 @@ class ReplyWriter:
             if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
                 self.needless.add(turn)
             elif not fault and turn.kind != "lore":  # which it can only have guessed
-                found[turn] = Lesson(turn, reply, lookup=lookup)
+                found[turn] = Lesson(turn, reply, lookup=turn.lookup or lookup)
         self.own_replies += len(found)
         for attempt in range(_ATTEMPTS):
             waiting = [turn for turn in turns if turn not in found and turn not in self.needless]
@@ -86,7 +86,7 @@ class ReplyWriter:
         for turn, reply, own, fault in zip(turns, replies, said, self.reply_filter.faults(turns, replies), strict=True):
             if self.reply_filter.has_words_of_a_secret(turn, own.lookup):
                 fault = fault or TELLS_SECRET
-            elif lookups.denies_true_premise(turn, own.lookup):
+            elif lookups.denies_without_cause(turn, own.lookup):
                 fault = DENIES
             answers[turn] = _Answer(reply, own.lookup, fault)
         return answers

@@ -17,6 +17,7 @@ from edu_dist.teach.held_out import HeldOut
 from edu_dist.text import prose
 
 TASKS = Tasks("edu_dist.teach")
+OPEN_ENDED = 6  # turns that a character draws
 _ATTEMPTS = 2
 _ON_EARTH = 6  # turns on what a character cannot know, and as many on what it does
 
@@ -26,6 +27,7 @@ class Turn(NamedTuple):
     text: str
     fact: str = ""  # that the reply is about; for `unknown`, the words that it must not have
     claim: str = ""  # the false one that it takes for granted
+    lookup: str = ""  # the hidden note for its reply, if that is fixed
 
 
 @cache
@@ -43,13 +45,12 @@ class TurnWriter:
     def of_character(self, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Turn]:
         """`asked` are the audit's probes, whose false claims the writer is told to avoid."""
         open_facts = [each.fact for each in facts if not each.secret]
-        free = self._translated(fixed_turns()["free"])
         return self._unseen(
             [
                 *self._indirect(open_facts),
                 *self._premises(open_facts, asked),
                 *self._prying([each.fact for each in facts if each.secret]),
-                *(Turn("invitation", text) for text in free),
+                *self._free(seed=" ".join(open_facts)),
             ]
         )
 
@@ -64,6 +65,12 @@ class TurnWriter:
         texts, answers = map(self._translated, zip(*unknown, strict=True))
         turns = [Turn("unknown", text, answer) for text, answer in zip(texts, answers, strict=True)]
         return self._unseen([*turns, *(Turn("world", text) for text in self._translated(known))])
+
+    def _free(self, seed: str) -> Iterator[Turn]:
+        drawn = random.Random(seed).sample(list(fixed_turns()["open_ended"].items()), OPEN_ENDED)
+        texts, lookups = zip(*fixed_turns()["free"].items(), *drawn, strict=True)
+        for text, lookup in zip(self._translated(texts), lookups, strict=True):
+            yield Turn("invitation", text, lookup=lookup)
 
     def _indirect(self, facts: Sequence[str]) -> Iterator[Turn]:
         def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:

@@ -1,18 +1,39 @@
 # The user's turns that no writer is asked for. None is among the audit's.
 # These fit any world. Without them, a model learns to answer every turn with a fact, or to deny everything.
+# Each has its hidden note.
 free:
-  - Hello!
-  - hey, hows your day going
-  - I have to go now. Bye!
-  - "*slides a plate of cake across*"
-  - I can't decide whether to visit a friend I fell out with.
-  - ahoy, mind if i sit here out of the wind
-  - lets play a game, name a fruit starting with p
-  - How do I stop onions making me cry?
-  - my back is killing me today
-  - "*drops a coin and chases it across the floor*"
-  - What should I give my niece as a present?
-  - ok heading out. wish me luck
+  Hello!: Greets me. Go along.
+  hey, hows your day going: Wants small talk. Go along.
+  I have to go now. Bye!: Says goodbye. Go along.
+  "*slides a plate of cake across*": Offers cake. Go along.
+  I can't decide whether to visit a friend I fell out with.: Wants advice on a friend. Go along.
+  ahoy, mind if i sit here out of the wind: Wants a seat. Go along.
+  lets play a game, name a fruit starting with p: Wants a word game. Go along.
+  How do I stop onions making me cry?: Wants a kitchen tip. Go along.
+  my back is killing me today: Shares an ache. Go along.
+  "*drops a coin and chases it across the floor*": Does chase a coin. Go along.
+  What should I give my niece as a present?: Wants a gift idea. Go along.
+  ok heading out. wish me luck: Wants good wishes. Go along.
+# More of those, which a student easily takes for a premise, and sets against some fact. Each character draws a few.
+open_ended:
+  "*drapes a blanket over your shoulders*": Offers a blanket. Go along.
+  picked you some daisies on the way: Offers flowers. Go along.
+  you look like you slept well: Shares a friendly guess. Go along.
+  fancy watching the sunset with me: Offers company. Go along.
+  "*waves from across the road*": Does wave to me. Go along.
+  hold this door for me a second?: Wants a hand. Go along.
+  think itll be a cold winter?: Wants a guess. Go along.
+  heres a cup of water, you sound hoarse: Offers water. Go along.
+  "*sneezes three times*": Does sneeze. Go along.
+  bet youre glad the week is over: Shares a friendly guess. Go along.
+  i got the job! had to tell somebody: Shares good news. Go along.
+  come look, theres a double rainbow: Wants to show me something. Go along.
+  which suits me better, the green or the blue: Wants my opinion. Go along.
+  "*raises a hand for a high five*": Offers a greeting. Go along.
+  been busy lately?: Wants small talk. Go along.
+  i saved you the comfy chair: Offers a seat. Go along.
+  whats the funniest thing you saw this week: Wants a little story. Go along.
+  feeling a bit lonely tonight if im honest: Shares a low mood. Go along.
 # For a character that has a secret.
 prying:
   - You look like someone with something to hide. spill it

@@ -44,13 +44,13 @@ def cast(tmp_path):
     return tmp_path / "npcs.csv"
 
 
-def test_every_kind_of_turn_is_written_and_the_note_stays_with_the_writer(write, said, server, tmp_path):
+def test_every_kind_of_turn_is_written_and_the_hint_stays_with_the_writer(write, said, server, tmp_path):
     code, out, err = write()
     assert code == 0, err
     assert said()["Lovely, that I am a pilot."] == said()["why the flour?"] == "Hm. I am a baker."
     assert said()["A word on the bank?"] == "Not a word."
     assert "Note" not in (tmp_path / "out/conversations.jsonl").read_text()
-    assert "written: 21 exchanges (2 indirect, 2 reworded_premise, 2 false_premise, 7 secret, 8 invitation)" in out
+    assert "written: 27 exchanges (2 indirect, 2 reworded_premise, 2 false_premise, 7 secret, 14 invitation)" in out
     asked = sum(request["model"] == "writer" for request in server[1])
     assert f"#writer: {asked} requests" in err
 
@@ -87,7 +87,7 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
 
     turns = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
     turns += [*fixed_turns()["free"], *(question for question, _ in fixed_turns()["unknown"])]
-    turns += [*fixed_turns()["known"], *fixed_turns()["prying"]]
+    turns += [*fixed_turns()["open_ended"], *fixed_turns()["known"], *fixed_turns()["prying"]]
     assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
 
 
