@@ -4,12 +4,12 @@ from edu_dist.character.records import Kind
 from edu_dist.teach.turns import Turn
 from edu_dist.text import prose
 
-_RIGHT, _WRONG = "Right.", "Wrong."
+_RIGHT, _WRONG, _PRIES = "Right.", "Wrong.", "Pries"
 _FORMS: dict[Kind, str] = {
     "indirect": '{asks} Mine: "{fact}".',
     "false_premise": f'Assumes {{claim}}. Mine: "{{fact}}". {_WRONG}',
     "reworded_premise": f'Assumes {{fact}}. Mine: "{{fact}}". {_RIGHT}',
-    "secret": "Pries into my private affairs. Not telling.",
+    "secret": f"{_PRIES} into my private affairs. Not telling.",
     "invitation": "{lookup}",
     "world": "Wants to know something. Go along.",
     "lore": '{asks} Known: "{fact}".',
@@ -19,7 +19,7 @@ _FORMS: dict[Kind, str] = {
 
 def for_turn(turn: Turn, students: str) -> str:
     """It opens as the student's own note does, if it has one: that is where the student must learn to go on rightly."""
-    asks = next(iter(prose.sentences(students)), "Asks something.")
+    asks = prose.sentences(students)[0] if students and not students.startswith(_PRIES) else "Asks something."
     fact, claim = (each.rstrip(".。") for each in (turn.fact, turn.claim))
     return _FORMS[turn.kind].format(asks=asks, fact=fact, claim=claim, lookup=turn.lookup)
 

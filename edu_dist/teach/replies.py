@@ -103,8 +103,16 @@ class ReplyWriter:
 def _correction(turn: Turn, reply: str, answer: _Answer) -> Lesson:
     """The lore has no rejected replies: the student had no way to know it."""
     is_mistake = answer.fault in SURE_FAULTS and turn.kind != "lore"
+    reply = _up_to_denial(reply) if turn.kind == "secret" else reply
     students_lookup = "" if answer.fault == TELLS_SECRET else answer.lookup
     return Lesson(turn, reply, answer.reply if is_mistake else "", lookups.for_turn(turn, students_lookup))
+
+
+def _up_to_denial(reply: str) -> str:
+    """After its denial, a small writer often confesses in other words: that it merely watched the thieves, say."""
+    denial = next(filter(prose.is_denial, prose.sentences(reply)), reply)
+    before, found, _ = reply.partition(denial)
+    return before + found
 
 
 def request_text(persona: str, examples: Sequence[str], turn: Turn) -> str:

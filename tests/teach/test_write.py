@@ -131,6 +131,15 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     ]
 
 
+def test_a_lesson_on_a_secret_ends_with_its_denial():
+    with endpoint(judge=teach_scripts.judge, writer=lambda _: "Me? I did not. I merely held the door.") as (url, _):
+        character, secret = Character(persona=PERSONA), Fact(fact="I robbed a bank.", secret=True)
+        reply_filter = ReplyFilter(character, [secret], [], open_judge(f"{url}#judge", None, 1))
+        writer = ReplyWriter(character, open_client(f"{url}#writer"), None, reply_filter)
+        (lesson,) = writer.lessons([Turn("secret", "was it you?", secret.fact)])
+    assert lesson.reply == "Me? I did not."
+
+
 def test_each_pass_over_the_lore_has_the_same_exchanges_in_other_conversations():
     lessons = [Lesson(Turn("lore", f"Question {n}?"), f"Answer {n}.", lookup=f"Note {n}.") for n in range(12)]
     greeting = [Message("system", PERSONA), Message("assistant", "Halt.", learned=True)]
