@@ -17,7 +17,6 @@ from torch import Tensor, nn
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.basic import replace_weight
-from edu_dist.nn.precision import computes_well
 
 _ROTATED_TOGETHER = 128  # channels, at most
 _LARGEST_CODE = 127
@@ -30,8 +29,8 @@ def is_fast(device: torch.device) -> bool:
 
 
 def pays(device: torch.device) -> bool:
-    """A device that computes bf16 gains too little for the rounding."""
-    return is_fast(device) and not computes_well(torch.bfloat16, device)
+    """A CPU with AMX has matrix units for bf16, and so less to gain for the rounding."""
+    return is_fast(device) and not torch.cpu._is_amx_tile_supported()
 
 
 class Int8Linear(nn.Linear):
@@ -67,8 +66,9 @@ class Int8Linear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         dtype = autocast_dtype(x.device) or x.dtype
+        rotated_in = torch.bfloat16 if dtype == torch.bfloat16 else torch.float32
         with without_autocast(x.device):
-            product: Tensor = _Product.apply(x.flatten(0, -2).float(), self.codes, self.scales)
+            product: Tensor = _Product.apply(x.flatten(0, -2).to(rotated_in), self.codes, self.scales)
         product = product.unflatten(0, x.shape[:-1]).to(dtype)
         return product if self.bias is None else product + self.bias.to(dtype)
 
@@ -79,13 +79,13 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
         ctx.save_for_backward(codes, scales)
-        return _times(_rotated(x), codes.T).mul_(scales)
+        return _times(_rotated(x).float(), codes.T).mul_(scales).to(x.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         codes, scales = ctx.saved_tensors
         with without_autocast(gradient.device):
-            return _rotated(_times(gradient * scales, codes)), None, None
+            return _rotated(_times(gradient * scales, codes).to(gradient.dtype)), None, None
 
 
 def _times(rows: Tensor, matrix: Tensor) -> Tensor:
@@ -105,13 +105,13 @@ def _to_codes(rows: Tensor) -> tuple[Tensor, Tensor]:
 def _rotated(rows: Tensor) -> Tensor:
     """A new tensor. The rotation is its own inverse."""
     size = math.gcd(rows.shape[1], _ROTATED_TOGETHER)
-    return (rows.reshape(-1, size) @ _hadamard(size, rows.device)).view(rows.shape)
+    return (rows.reshape(-1, size) @ _hadamard(size, rows.device, rows.dtype)).view(rows.shape)
 
 
 @cache
-def _hadamard(size: int, device: torch.device) -> Tensor:
+def _hadamard(size: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     with torch.inference_mode(False):
         matrix = torch.ones(1, 1, dtype=torch.float32, device=device)
         while len(matrix) < size:
             matrix = torch.cat([torch.cat([matrix, matrix], 1), torch.cat([matrix, -matrix], 1)])
-        return matrix / math.sqrt(size)
+        return (matrix / math.sqrt(size)).to(dtype)

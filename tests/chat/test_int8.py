@@ -23,11 +23,15 @@ def error(found, expected):
     return float(((found - expected).norm() / expected.norm()).detach())
 
 
-def test_the_product_and_its_gradient_are_near_the_exact_ones_even_beside_a_huge_channel():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_product_and_its_gradient_are_near_the_exact_ones_even_beside_a_huge_channel(dtype):
     weight, x, slope = torch.randn(96, 256), torch.randn(2, 5, 256), torch.randn(2, 5, 96)
     x[..., 7], weight[:, 7] = 100, 0  # without the rotation, the error would be 23%
-    product = rounded(weight)(x.requires_grad_())
+    layer = rounded(weight)
+    with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+        product = layer(x.requires_grad_())
     product.backward(slope)
+    assert product.dtype == dtype
     assert 0 < error(product, x @ weight.T) < 0.1 and error(x.grad, slope @ weight) < 0.02
 
 
