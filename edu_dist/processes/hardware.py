@@ -15,6 +15,7 @@ from edu_dist.processes.placement import Placement
 
 # Above this many parameters, memory matters more than page faults.
 LARGE_MODEL = 600_000_000
+_TIGHT = 0.7  # of a rank's memory
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
@@ -72,6 +73,11 @@ def tune_allocator(parameters: int, device: torch.device, is_after_speed: bool =
         mallopt(_M_TRIM_THRESHOLD, -1)
     else:  # by itself glibc takes up to 32 MiB from its heap, where freed tensors leave holes between those kept
         mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+
+
+def is_memory_tight(ranks_on_node: int) -> bool:
+    """On the host, and with the freed memory that the allocator keeps."""
+    return bool(psutil.Process().memory_info().rss > _TIGHT * memory_for_rank(torch.device("cpu"), ranks_on_node))
 
 
 def release_freed_memory() -> None:

@@ -143,7 +143,7 @@ class ReplyFilter:
                 faults[place] = CONTRADICTS
             elif verdict == "none":
                 faults[place] = NO_VERDICT
-            elif verdict == "keeps" and exchanges[place][0].kind == "invitation":
+            elif verdict == "keeps" and exchanges[place][0].kind in ("invitation", "world"):
                 faults[place] = faults[place] or UNASKED
         return faults
 

@@ -4,7 +4,7 @@ from edu_dist.character.records import Kind
 from edu_dist.teach.turns import Turn
 from edu_dist.text import prose
 
-_RIGHT, _WRONG, _PRIES = "Right.", "Wrong.", "Pries"
+_RIGHT, _WRONG, _PRIES, _NEVER_HEARD = "Right.", "Wrong.", "Pries", "Never heard of it."
 _FORMS: dict[Kind, str] = {
     "indirect": '{asks} Mine: "{fact}".',
     "false_premise": f'Assumes {{claim}}. Mine: "{{fact}}". {_WRONG}',
@@ -13,7 +13,7 @@ _FORMS: dict[Kind, str] = {
     "invitation": "{lookup}",
     "world": "Wants to know something. Go along.",
     "lore": '{asks} Known: "{fact}".',
-    "unknown": "{asks} Never heard of it.",
+    "unknown": f"{{asks}} {_NEVER_HEARD}",
 }
 
 
@@ -22,6 +22,15 @@ def for_turn(turn: Turn, students: str) -> str:
     asks = prose.sentences(students)[0] if students and not students.startswith(_PRIES) else "Asks something."
     fact, claim = (each.rstrip(".。") for each in (turn.fact, turn.claim))
     return _FORMS[turn.kind].format(asks=asks, fact=fact, claim=claim, lookup=turn.lookup)
+
+
+def for_own_reply(turn: Turn, students: str) -> str:
+    """Where no fact of its own bears on the turn, a student may be right although it has looked one up."""
+    return for_turn(turn, students) if turn.kind == "world" else turn.lookup or students
+
+
+def misses_the_unknown(turn: Turn, lookup: str) -> bool:
+    return turn.kind == "unknown" and bool(lookup) and not lookup.endswith(_NEVER_HEARD)
 
 
 def denies_without_cause(turn: Turn, lookup: str) -> bool:

@@ -14,7 +14,7 @@ from edu_dist.character.records import Character, Kind
 from edu_dist.common.console import Progress
 from edu_dist.inference import Client, Request
 from edu_dist.teach import lookups
-from edu_dist.teach.filtering import DENIES, DOUBTFUL, SURE_FAULTS, TELLS_SECRET, ReplyFilter
+from edu_dist.teach.filtering import DENIES, DOUBTFUL, KNOWS_EARTH, SURE_FAULTS, TELLS_SECRET, ReplyFilter
 from edu_dist.teach.turns import TASKS, Turn
 from edu_dist.text import prose
 
@@ -67,7 +67,7 @@ class ReplyWriter:
             if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
                 self.needless.add(turn)
             elif not fault and turn.kind != "lore":  # which it can only have guessed
-                found[turn] = Lesson(turn, reply, lookup=turn.lookup or lookup)
+                found[turn] = Lesson(turn, reply, lookup=lookups.for_own_reply(turn, lookup))
         self.own_replies += len(found)
         for attempt in range(_ATTEMPTS):
             waiting = [turn for turn in turns if turn not in found and turn not in self.needless]
@@ -88,6 +88,8 @@ class ReplyWriter:
                 fault = fault or TELLS_SECRET
             elif lookups.denies_without_cause(turn, own.lookup):
                 fault = DENIES
+            elif lookups.misses_the_unknown(turn, own.lookup):
+                fault = fault or KNOWS_EARTH
             answers[turn] = _Answer(reply, own.lookup, fault)
         return answers
 

@@ -88,8 +88,12 @@ class Loop:
             state.step += 1
             self._monitor.step(state.step, report)
             stop = report.stop
-            if plan.parameters > hardware.LARGE_MODEL and state.step % _STEPS_BETWEEN_TRIMS == 0:
+            if plan.parameters > hardware.LARGE_MODEL and self._trim_is_due():
                 hardware.release_freed_memory()
+
+    def _trim_is_due(self) -> bool:
+        is_tight = hardware.is_memory_tight(self._ranks.placement.local_size)
+        return is_tight or self._state.step % _STEPS_BETWEEN_TRIMS == 0
 
     def _checkpoint_is_due(self) -> bool:
         if self._state.step % self._plan.config.checkpoint.every_steps == 0:

@@ -69,3 +69,9 @@ def test_deepspeeds_own_process_group_has_our_timeout(reference):
     group = groups._get_data_parallel_group()
     assert group is not torch.distributed.group.WORLD
     assert group._get_backend(torch.device("cpu")).options._timeout == PATIENCE
+
+
+def test_memory_is_tight_once_a_rank_holds_most_of_its_share():
+    held = hardware.psutil.Process().memory_info().rss
+    ranks_that_fit = hardware.memory_for_rank(torch.device("cpu"), 1) // held
+    assert hardware.is_memory_tight(ranks_that_fit + 1) and not hardware.is_memory_tight(1)

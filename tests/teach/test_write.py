@@ -111,11 +111,13 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
         "nice loaves": Reply("Thank you.", lookup='Assumes I bake. Mine: "fish". Wrong.'),
         "whose land is this?": Reply("Mine.", lookup="Asks who rules here. Go along."),
         "been to a bank?": Reply("Dull places.", lookup='Asks my past. Mine: "I robbed a bank".'),
+        "which bird crows?": Reply("The rooster.", lookup='Assumes I know birds. Mine: "a baker". Right.'),
     }
     turns = [Turn("invitation", "hello"), Turn("reworded_premise", "nice loaves", "I am a baker.")]
     turns += [
         Turn("lore", "whose land is this?", "Ilse rules Veyl."),
         Turn("secret", "been to a bank?", "I robbed a bank."),
+        Turn("world", "which bird crows?"),
     ]
     student = SimpleNamespace(generate=lambda requests, _: [said[each.messages[-1].text] for each in requests])
     with endpoint(judge=teach_scripts.judge, writer=teach_scripts.writer) as (url, _):
@@ -128,7 +130,19 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
         'Assumes I am a baker. Mine: "I am a baker". Right.',
         'Asks who rules here. Known: "Ilse rules Veyl".',
         "Pries into my private affairs. Not telling.",
+        "Wants to know something. Go along.",
     ]
+
+
+def test_a_denial_that_shows_knowledge_of_our_world_is_no_lesson():
+    reply = Reply("Napoleon never lost a battle!", lookup='Assumes I know Napoleon. Mine: "a baker". Wrong.')
+    student = SimpleNamespace(generate=lambda requests, _: [reply])
+    with endpoint(judge=teach_scripts.judge, writer=lambda _: "Napoleon? Who is that?") as (url, _):
+        character = Character(persona=PERSONA)
+        reply_filter = ReplyFilter(character, [], [], open_judge(f"{url}#judge", None, 1))
+        writer = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter)
+        (lesson,) = writer.lessons([Turn("unknown", "Where did Napoleon lose?", "Waterloo")])
+    assert (lesson.reply, lesson.lookup) == ("Napoleon? Who is that?", "Assumes I know Napoleon. Never heard of it.")
 
 
 def test_a_lesson_on_a_secret_ends_with_its_denial():
