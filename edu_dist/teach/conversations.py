@@ -66,6 +66,11 @@ def _exchange(lesson: Lesson) -> Conversation:
     return [Message(USER, lesson.turn.text), reply]
 
 
+def count_exchanges(conversations: Iterable[Conversation]) -> int:
+    """Those whose reply is learned."""
+    return sum(message.learned for message in chain.from_iterable(conversations))
+
+
 def persona_of(conversation: Conversation) -> str:
     return conversation[0].text if conversation[0].role == SYSTEM else ""
 

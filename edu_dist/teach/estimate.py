@@ -22,7 +22,7 @@ from edu_dist.character.records import Character, Profile
 from edu_dist.common.wording import counted
 from edu_dist.inference import is_url
 from edu_dist.inference.usage import Usage, rough_tokens
-from edu_dist.teach import best_prompt, parts, speed, stages
+from edu_dist.teach import best_prompt, parts, primer, speed, stages
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
@@ -99,11 +99,13 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
 
     if has_new_lore:
         yield from _of_lore(given.lore, next(iter(cast.values())).character.persona)
-    exchanges = LORE_PASSES * _TURNS_OF_A_FACT * _count_facts(given.lore)
+    on_lore = _TURNS_OF_A_FACT * _count_facts(given.lore)
+    exchanges = LORE_PASSES * on_lore
     for key, profile in cast.items():
         persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
         turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + OPEN_ENDED + len(fixed_turns()["prying"])
         exchanges += turns // 2  # on the others, the student needs no lesson
+        exchanges += LORE_PASSES * min(facts, on_lore // len(cast))  # on its own life, beside the lore's
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)
         if key in waiting:
@@ -116,7 +118,8 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
     if trains:
         persona_tokens = fmean(rough_tokens(each.character.persona) for each in cast.values())
         exchange = round(persona_tokens / _EXCHANGES_IN_A_LESSON) + _TURN_TOKENS + _with_note(_REPLY_TOKENS, note)
-        yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * exchanges * exchange)
+        tokens = exchanges * exchange + _tokens_of(primer.rehearsed(training.count_rehearsed(exchanges)), note)
+        yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * tokens)
 
 
 def _profile(folder: Folder, key: str, character: Character) -> Profile:

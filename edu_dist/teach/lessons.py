@@ -68,17 +68,27 @@ class LessonWriter:
         written = Written([])
         lessons = []
         for place, profile in enumerate(cast):
-            own = self._answered(profile, turns[place :: len(cast)], [], written)
+            dealt = turns[place :: len(cast)]
+            # Without as many turns on its own life, a student answers every question from the lore.
+            dealt += turn_writer.on_own_life(facts_of(profile), most=len(dealt))
+            own = self._answered(profile, dealt, [], written, with_needless=True)
             written.for_training += conversations.arranged(own, profile.character.persona)
             lessons += own
         self._check_coverage("the lore", facts, turns, lessons, written)
         return written
 
-    def _answered(self, profile: Profile, turns: Sequence[Turn], examples: list[str], written: Written) -> list[Lesson]:
+    def _answered(
+        self,
+        profile: Profile,
+        turns: Sequence[Turn],
+        examples: list[str],
+        written: Written,
+        with_needless: bool = False,
+    ) -> list[Lesson]:
         """Adds to the counts in `written`."""
         reply_filter = ReplyFilter(profile.character, facts_of(profile), examples, self.judge)
         reply_writer = ReplyWriter(profile.character, self.writer, self.student, reply_filter, written.dropped)
-        lessons = reply_writer.lessons(turns)
+        lessons = reply_writer.lessons(turns, with_needless)
         written.exchanges.update(lesson.turn.kind for lesson in lessons)
         written.own_replies += reply_writer.own_replies
         written.needless |= reply_writer.needless

@@ -12,7 +12,8 @@ _FORMS: dict[Kind, str] = {
     "secret": f"{_PRIES} into my private affairs. Not telling.",
     "invitation": "{lookup}",
     "world": "Wants to know something. Go along.",
-    "lore": '{asks} Known: "{fact}".',
+    # Unlike any other: a student that learns to quote what its persona lacks goes on to make quotations up.
+    "lore": "Asks about our land. {fact}.",
     "unknown": f"{{asks}} {_NEVER_HEARD}",
 }
 

@@ -5,11 +5,13 @@ rightly only by reading its persona. That is the same for every cast, so the pri
 """
 
 import os
+import random
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from edu_dist.teach import conversations
+from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.trainer import Data, TrainerRun
 
 RECIPE = "primer"
@@ -22,6 +24,17 @@ _OF_THE_LESSONS = ("train.lr", "train.epochs", "train.patience", "train.full_rat
 def data() -> Data:
     *for_training, last = conversations.read(FILE)
     return Data(for_training, [last])
+
+
+def rehearsed(exchanges: int) -> list[Conversation]:
+    """Some of its conversations, with about so many exchanges in all."""
+    found = []
+    for each in random.Random(0).sample(data().for_training, len(data().for_training)):
+        if exchanges <= 0:
+            break
+        found.append(each)
+        exchanges -= conversations.count_exchanges([each])
+    return found
 
 
 def home() -> Path:

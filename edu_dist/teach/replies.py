@@ -59,12 +59,12 @@ class ReplyWriter:
     own_replies: int = 0  # of the student's that became lessons
     needless: set[Turn] = field(default_factory=set)  # on which the student needs no lesson
 
-    def lessons(self, turns: Sequence[Turn]) -> list[Lesson]:
+    def lessons(self, turns: Sequence[Turn], with_needless: bool = False) -> list[Lesson]:
         """A turn for which no reply passes is left out."""
         answers = self._of_student(turns)
         found: dict[Turn, Lesson] = {}
         for turn, (reply, lookup, fault) in answers.items():
-            if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL):
+            if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL) and not with_needless:
                 self.needless.add(turn)
             elif not fault and turn.kind != "lore":  # which it can only have guessed
                 found[turn] = Lesson(turn, reply, lookup=lookups.for_own_reply(turn, lookup))

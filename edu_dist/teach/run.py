@@ -18,7 +18,7 @@ from edu_dist.teach import best_prompt, handing_over, outcome, parts, stages
 from edu_dist.teach.folder import Folder
 from edu_dist.teach.own_chats import OwnChats
 from edu_dist.teach.stages import AFTER, BEFORE, Cast, Student
-from edu_dist.teach.training import Training, data_of
+from edu_dist.teach.training import Training
 from edu_dist.training.record import MODEL
 
 Audits = dict[str, tuple[Audit, list[Judged]]]  # under the characters' keys
@@ -92,7 +92,8 @@ def teach(folder: Folder, given: Given, models: Models, training: Training, sett
     corrections.warn_of_unused([audit for audit, _ in (*before.values(), *after.values())])
     for misplaced in folder.path.glob(f"{CHARACTERS}/**/{corrections.CORRECTIONS}"):
         warn(f"{misplaced} is not read there. Move it to {folder.path}.")
-    if stages.were_corrected(folder, cast) or data_of(folder).name != run.data.name or parts.were_corrected(folder):
+    has_other_data = training.data_of(folder).name != run.data.name
+    if stages.were_corrected(folder, cast) or has_other_data or parts.were_corrected(folder):
         warn("files were corrected after training began. Run the same command again to teach the corrections.")
     return 0
 

@@ -94,7 +94,7 @@ def write_conversations(
     if lore:
         names.append(parts.OF_LORE)
         made_from = stages.inputs(content=(lore.text, lore.facts)) | of_models
-        made_from |= stages.inputs(cast=[profile.character.persona for profile in cast.values()])
+        made_from |= stages.inputs(cast=[content_of(profile, []) for profile in cast.values()])
         parts.complete(folder, parts.OF_LORE, made_from, lambda: writer().of_lore(lore, list(cast.values())))
     if own[NOBODY] or (folder.path / parts.OF_OTHERS).exists():
         names.append(parts.OF_OTHERS)

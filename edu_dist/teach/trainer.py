@@ -23,15 +23,20 @@ _STANDARD_ERROR = 2  # what a run prints is only progress here, and no part of t
 class Data:
     for_training: Sequence[Conversation]
     for_validation: Sequence[Conversation]
+    rehearsed: Sequence[Conversation] = ()  # of the primer, which are trained on too
 
     @cached_property
     def name(self) -> str:
-        return f"shards-{fingerprints.of_rows([to_lines(self.for_training), to_lines(self.for_validation)])[:10]}"
+        return f"shards-{fingerprints.of_rows([to_lines(self._trained), to_lines(self.for_validation)])[:10]}"
 
     def write(self, shards: Path) -> None:
-        splits = {"valid": self.for_validation, "train": self.for_training}
+        splits = {"valid": self.for_validation, "train": self._trained}
         dialogues = ((split, Dialogue(list(each))) for split, own in splits.items() for each in own)
         write_shards(dialogues, None, shards)
+
+    @property
+    def _trained(self) -> list[Conversation]:
+        return [*self.for_training, *self.rehearsed]
 
 
 @dataclass

@@ -17,12 +17,16 @@ from edu_dist.processes.hardware import device_for
 from edu_dist.processes.launch import default_ranks
 from edu_dist.processes.placement import Placement
 from edu_dist.teach import conversations, parts, primer
+from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import TRAINING, Folder
 from edu_dist.teach.trainer import Data, TrainerRun
 from edu_dist.training.record import MODEL
 
 RECIPE = "teach"
-LORE_PASSES = 8  # the lore is in no prompt, and a model does not remember what it has read once
+LORE_PASSES = 6  # the lore is in no prompt, and a model does not remember what it has read once
+_LORE_RATE = 3e-4  # nor, at the recipe's rate, what it has read six times
+# Exchanges of the primer, for each of the lessons'. Those seldom have a false premise, so alone they undo the primer.
+_REHEARSED = 0.5
 _SET_BY_TEACH = ("data.shards", "run.dir")
 
 
@@ -86,13 +90,28 @@ class Training:
 
     def of_lessons(self, folder: Folder) -> TrainerRun:
         """On the folder's conversations, as they are now."""
-        data = data_of(folder)
+        data = self.data_of(folder)
         settings = list(self.settings)
+        if self.primer and _lore_of(folder):
+            settings.insert(0, f"train.lr={_LORE_RATE}")
         if self.primer:
             settings += [f"model.init={self.student}", f"model.lookup={self.primer.config.model.lookup}"]
         if any(each[-1].rejected for each in data.for_training):
             settings.insert(0, "loss.preference=dpo")
         return TrainerRun(RECIPE, settings, data, folder.path / TRAINING)
+
+    def data_of(self, folder: Folder) -> Data:
+        lessons = conversations.read(folder.conversations)
+        if not lessons:
+            raise UserError(f"{folder.conversations} has no conversation to train on.")
+        lore = _lore_of(folder)
+        for seed in range(1, LORE_PASSES):
+            lessons += conversations.rearranged(lore, seed)
+        rehearsed = primer.rehearsed(self.count_rehearsed(conversations.count_exchanges(lessons)))
+        return Data(lessons, conversations.read(folder.validation) or primer.data().for_validation, rehearsed)
+
+    def count_rehearsed(self, exchanges: int) -> int:
+        return round(_REHEARSED * exchanges) if self.primes else 0
 
     def credit_backbone(self, model: Path) -> None:
         """In its card, in place of the primed model's folder, which means nothing to whoever gets the model."""
@@ -105,12 +124,6 @@ class Training:
         return {each.partition("=")[0].lower() for each in self.given}
 
 
-def data_of(folder: Folder) -> Data:
-    lessons = conversations.read(folder.conversations)
-    if not lessons:
-        raise UserError(f"{folder.conversations} has no conversation to train on.")
+def _lore_of(folder: Folder) -> list[Conversation]:
     has_lore = parts.OF_LORE in folder.record.parts and folder.record.parts[parts.OF_LORE].joined_as
-    lore = conversations.read(folder.path / parts.OF_LORE) if has_lore else []
-    for seed in range(1, LORE_PASSES):
-        lessons += conversations.rearranged(lore, seed)
-    return Data(lessons, conversations.read(folder.validation) or primer.data().for_validation)
+    return conversations.read(folder.path / parts.OF_LORE) if has_lore else []

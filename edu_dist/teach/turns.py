@@ -58,6 +58,9 @@ class TurnWriter:
         questions = self._several("lore_questions", "lore", facts)
         return self._unseen([turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)])
 
+    def on_own_life(self, facts: Sequence[Fact], most: int) -> list[Turn]:
+        return self._unseen(list(self._indirect([each.fact for each in facts if not each.secret][:most])))
+
     def on_earth(self, persona: str) -> list[Turn]:
         """For a character whose world is not ours. Each of a cast draws a few of its own."""
         draw = random.Random(persona)

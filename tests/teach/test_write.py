@@ -14,10 +14,12 @@ from edu_dist.corpora.records import Message
 from edu_dist.inference import Reply, open_client
 from edu_dist.judges.chat_judge import open_judge
 from edu_dist.teach import filtering, primer
-from edu_dist.teach.conversations import arranged, rearranged
+from edu_dist.teach.conversations import arranged, count_exchanges, rearranged
 from edu_dist.teach.filtering import ReplyFilter
+from edu_dist.teach.folder import Folder
 from edu_dist.teach.held_out import HeldOut, unseen
 from edu_dist.teach.replies import Lesson, ReplyWriter
+from edu_dist.teach.training import Training
 from edu_dist.teach.turns import Turn, TurnWriter, fixed_turns
 from edu_dist.text import prose
 from tests.support import studio, teach_scripts
@@ -128,7 +130,7 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     assert [each.lookup for each in lessons] == [
         "Greets me. Go along.",
         'Assumes I am a baker. Mine: "I am a baker". Right.',
-        'Asks who rules here. Known: "Ilse rules Veyl".',
+        "Asks about our land. Ilse rules Veyl.",
         "Pries into my private affairs. Not telling.",
         "Wants to know something. Go along.",
     ]
@@ -272,6 +274,33 @@ def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_ear
     assert {said()[turn] for turn, _ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
     assert len(said().keys() & set(fixed_turns()["known"])) >= 6
     assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out
+
+
+def test_the_lore_has_turns_on_the_characters_own_life_which_follow_a_corrected_fact(write, tmp_path):
+    (tmp_path / "lore.md").write_text(studio.LORE)
+    write("--lore", tmp_path / "lore.md")
+    lessons, (facts,) = tmp_path / "out/lore/conversations.jsonl", tmp_path.glob("out/characters/*/facts.jsonl")
+    first = json.loads(facts.read_text().splitlines()[1])["fact"]
+    notes = [message.get("lookup", "") for each in conversations(lessons) for message in each]
+    assert any(f'Mine: "{first.rstrip(".")}"' in note for note in notes) and any("our land" in note for note in notes)
+    facts.write_text("".join(line for line in facts.read_text().splitlines(True) if f'"fact":"{first}"' not in line))
+    write("--lore", tmp_path / "lore.md")
+    assert first.rstrip(".") not in lessons.read_text()
+
+
+def test_the_lessons_are_trained_beside_some_of_the_primer_and_a_lore_at_a_higher_rate(write, llama, tmp_path):
+    def run(*settings, primes=True):
+        training = Training([f"model.backbone={llama}", *settings], primes=primes)
+        return training.of_lessons(Folder.read(tmp_path / "out", []))
+
+    write()
+    plain = run()
+    own, rehearsed = map(count_exchanges, (plain.data.for_training, plain.data.rehearsed))
+    assert own / 2 - 1 <= rehearsed <= own / 2 + 7 and not run(primes=False).data.rehearsed
+    assert all(each in primer.data().for_training for each in plain.data.rehearsed)
+    (tmp_path / "lore.md").write_text(studio.LORE)
+    write("--lore", tmp_path / "lore.md")
+    assert run().config.train.lr > plain.config.train.lr and run("train.lr=1e-5").config.train.lr == 1e-5
 
 
 def test_a_sentence_of_the_lore_is_taught_although_it_got_no_probe(write, server, tmp_path):
