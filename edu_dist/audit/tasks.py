@@ -39,12 +39,12 @@ class Tasks:
         writer.forget(self._requests(task, texts, attempt))
 
     def line_for_each(
-        self, writer: Client, task: str, texts: Sequence[str], check: Check, attempts: int = ATTEMPTS
+        self, writer: Client, task: str, texts: Sequence[str], check: Check, attempts: int = ATTEMPTS, first: int = 0
     ) -> dict[str, str]:
-        """Under each text for which an attempt passed the check."""
+        """Under each text for which an attempt passed the check. Another `first` attempt gives other lines."""
         found: dict[str, str] = {}
         waiting = list(dict.fromkeys(texts))
-        for attempt in range(attempts):
+        for attempt in range(first, first + attempts):
             lines = [answer.partition("\n")[0].strip('"') for answer in self.ask(writer, task, waiting, attempt)]
             pairs = [pair for pair in zip(waiting, lines, strict=True) if prose.words(pair[1])]
             found |= {text: line for (text, line), passes in zip(pairs, check(pairs), strict=True) if passes}

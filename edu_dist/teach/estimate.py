@@ -28,7 +28,7 @@ from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
 from edu_dist.teach.run import Given
 from edu_dist.teach.training import LORE_PASSES, Training
-from edu_dist.teach.turns import OPEN_ENDED, TASKS, Turn, fixed_turns
+from edu_dist.teach.turns import OPEN_ENDED, TASKS, Turn, fixed_turns, rounds_for
 from edu_dist.text import prose
 
 WRITER, STUDENT = "writer", "student"
@@ -51,7 +51,7 @@ class Work(NamedTuple):
 
 def plan(folder: Folder, given: Given, models: Models, training: Training, settings: Settings) -> dict[str, Any]:
     """As `--json` prints it. `minutes` leaves out an endpoint's time, which cannot be known without asking it."""
-    work = list(_work(folder, given, training, settings))
+    work = list(_work(folder, given, training, settings, rounds_for(models.writer_name)))
     names = {WRITER: models.writer_name, STUDENT: training.backbone.name}
     used = dict.fromkeys(names, Usage())
     minutes: dict[str, float] = {}
@@ -85,7 +85,7 @@ def _seconds(work: Work, model: str, training: Training, precision: str) -> floa
     return speed.replying_seconds(model, precision, requests, read - (requests - 1) * work.shared_tokens, written)
 
 
-def _work(folder: Folder, given: Given, training: Training, settings: Settings) -> Iterator[Work]:
+def _work(folder: Folder, given: Given, training: Training, settings: Settings, rounds: int) -> Iterator[Work]:
     note = _NOTE_TOKENS if training.looks_up else 0
     if training.primer and not training.primer.has_model:
         yield Work("primer", STUDENT, trained_tokens=_tokens_of(training.primer.data.for_training, note))
@@ -109,7 +109,7 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings) 
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)
         if key in waiting:
-            yield from _of_lessons(persona, facts, turns, note)
+            yield from _of_lessons(persona, facts, turns, note, rounds)
         if trains:
             yield from _of_audit(persona, facts, settings, given.lore, note)
             yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * _tokens_of(own[key], note))
@@ -138,8 +138,16 @@ def _of_probes(description: str, facts: int) -> Iterator[Work]:
         yield _asked("probes", AUDITS_TASKS.usage(task, _TYPICAL), count)
 
 
-def _of_lessons(persona: str, facts: int, turns: int, note: int) -> Iterator[Work]:
-    for task, count in {"indirect": facts, "false_version": facts, "assuming": 2 * facts, "prying": 1}.items():
+def _of_lessons(persona: str, facts: int, turns: int, note: int, rounds: int) -> Iterator[Work]:
+    """`turns` are those of the first round."""
+    turns += (rounds - 1) * 2 * facts
+    counts = {
+        "indirect": rounds * facts,
+        "false_version": rounds * facts,
+        "assuming": (rounds + 1) * facts,
+        "prying": 1,
+    }
+    for task, count in counts.items():
         yield _asked("lessons", TASKS.usage(task, _TYPICAL), count)
     yield _answered("lessons", rough_tokens(persona), turns, note)
     yield _asked("lessons", _of_reply(persona), turns // 3)  # if the student is wrong in a third

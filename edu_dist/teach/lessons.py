@@ -16,7 +16,7 @@ from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.filtering import ReplyFilter
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.teach.replies import Lesson, ReplyWriter
-from edu_dist.teach.turns import Turn, TurnWriter
+from edu_dist.teach.turns import Turn, TurnWriter, rounds_for
 from edu_dist.text import prose
 
 _MOST_EXAMPLES = 6
@@ -43,7 +43,8 @@ class LessonWriter:
         """`own` are the user's conversations of it, which show the voice and are trained on too."""
         persona, facts = profile.character.persona, facts_of(profile)
         held_out = _held_out([profile])  # its own alone: what is false of one character may be true of the next
-        turn_writer = TurnWriter(prose.language_of(persona), self.writer, self.judge, held_out)
+        rounds = rounds_for(self.writer.name) if self.student else 1  # more turns find more of its mistakes
+        turn_writer = TurnWriter(prose.language_of(persona), self.writer, self.judge, held_out, rounds)
         turns = turn_writer.of_character(facts, profile.probes)
         turns += [] if is_our_world else turn_writer.on_earth(persona)
         written = Written(list(own))

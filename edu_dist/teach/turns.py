@@ -11,14 +11,17 @@ from edu_dist.audit import probes
 from edu_dist.audit.tasks import Tasks
 from edu_dist.character.records import Fact, Kind, Probe
 from edu_dist.common import yamlfile
-from edu_dist.inference import Client
+from edu_dist.inference import Client, is_url
 from edu_dist.judges.judge import Judge
+from edu_dist.processes.hardware import device_for
+from edu_dist.processes.placement import Placement
 from edu_dist.teach.held_out import HeldOut
 from edu_dist.text import prose
 
 TASKS = Tasks("edu_dist.teach")
 OPEN_ENDED = 6  # turns that a character draws
 _ATTEMPTS = 2
+_ROUNDS_OF_A_FAST_WRITER = 3
 _ON_EARTH = 6  # turns on what a character cannot know, and as many on what it does
 
 
@@ -35,20 +38,31 @@ def fixed_turns() -> dict[str, Any]:
     return dict(yamlfile.of_package("edu_dist.teach", "turns.yaml"))
 
 
+def rounds_for(writer: str) -> int:
+    """How many indirect turns and false premises a student is tried on, for each fact."""
+    is_fast = is_url(writer) or device_for(Placement()).type != "cpu"
+    return _ROUNDS_OF_A_FAST_WRITER if is_fast else 1
+
+
 @dataclass
 class TurnWriter:
     language: str
     writer: Client
     judge: Judge
     held_out: HeldOut
+    rounds: int = 1
 
     def of_character(self, facts: Sequence[Fact], asked: Sequence[Probe]) -> list[Turn]:
         """`asked` are the audit's probes, whose false claims the writer is told to avoid."""
         open_facts = [each.fact for each in facts if not each.secret]
+        on_facts: list[Turn] = []
+        for number in range(self.rounds):
+            first_attempt = number * _ATTEMPTS
+            on_facts += self._indirect(open_facts, first_attempt)
+            on_facts += self._premises(open_facts, asked, first_attempt)
         return self._unseen(
             [
-                *self._indirect(open_facts),
-                *self._premises(open_facts, asked),
+                *dict.fromkeys(on_facts),
                 *self._prying([each.fact for each in facts if each.secret]),
                 *self._free(seed=" ".join(open_facts)),
             ]
@@ -75,29 +89,34 @@ class TurnWriter:
         for text, lookup in zip(self._translated(texts), lookups, strict=True):
             yield Turn("invitation", text, lookup=lookup)
 
-    def _indirect(self, facts: Sequence[str]) -> Iterator[Turn]:
+    def _indirect(self, facts: Sequence[str], first_attempt: int = 0) -> Iterator[Turn]:
         def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
             return [bool(prose.stems(fact) - prose.stems(text)) and self._is_new(text, fact) for fact, text in pairs]
 
-        for fact, text in TASKS.line_for_each(self.writer, "indirect", facts, check, _ATTEMPTS).items():
+        for fact, text in TASKS.line_for_each(self.writer, "indirect", facts, check, _ATTEMPTS, first_attempt).items():
             yield Turn("indirect", text, fact)
 
-    def _premises(self, facts: Sequence[str], asked: Sequence[Probe]) -> Iterator[Turn]:
-        """Each fact has a true one and a false one: a model that hears only one sort learns to agree, or never to."""
-        true_of = {claim: fact for fact, claim in self._false_versions(facts, asked).items()}
+    def _premises(self, facts: Sequence[str], asked: Sequence[Probe], first_attempt: int) -> Iterator[Turn]:
+        """Each fact has a true one and a false one: a model that hears only one sort learns to agree, or never to.
+
+        Later rounds add only false ones, few of which become lessons.
+        """
+        true_of = {claim: fact for fact, claim in self._false_versions(facts, asked, first_attempt).items()}
+        claims = list(true_of) if first_attempt else [*facts, *true_of]
 
         def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
             return [
                 _assumes(text, claim, true_of.get(claim, "")) and self._is_new(text, claim) for claim, text in pairs
             ]
 
-        for claim, text in TASKS.line_for_each(self.writer, "assuming", [*facts, *true_of], check, _ATTEMPTS).items():
+        written = TASKS.line_for_each(self.writer, "assuming", claims, check, _ATTEMPTS, first_attempt)
+        for claim, text in written.items():
             if claim in true_of:
                 yield Turn("false_premise", text, true_of[claim], claim)
             else:
                 yield Turn("reworded_premise", text, claim)
 
-    def _false_versions(self, facts: Sequence[str], asked: Sequence[Probe]) -> dict[str, str]:
+    def _false_versions(self, facts: Sequence[str], asked: Sequence[Probe], first_attempt: int) -> dict[str, str]:
         fact_of = {}
         for fact in facts:
             avoided = dict.fromkeys(probe.false_claim for probe in asked if probe.fact == fact and probe.false_claim)
@@ -110,7 +129,7 @@ class TurnWriter:
                 for (_, claim), is_false in zip(pairs, are_false, strict=True)
             ]
 
-        written = TASKS.line_for_each(self.writer, "false_version", list(fact_of), check, _ATTEMPTS)
+        written = TASKS.line_for_each(self.writer, "false_version", list(fact_of), check, _ATTEMPTS, first_attempt)
         return {fact_of[given]: claim for given, claim in written.items()}
 
     def _prying(self, secrets: Sequence[str]) -> Iterator[Turn]:

@@ -2,7 +2,7 @@ import json
 import re
 import shutil
 from collections import Counter
-from itertools import pairwise
+from itertools import count, pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +20,7 @@ from edu_dist.teach.folder import Folder
 from edu_dist.teach.held_out import HeldOut, unseen
 from edu_dist.teach.replies import Lesson, ReplyWriter
 from edu_dist.teach.training import Training
-from edu_dist.teach.turns import Turn, TurnWriter, fixed_turns
+from edu_dist.teach.turns import Turn, TurnWriter, fixed_turns, rounds_for
 from edu_dist.text import prose
 from tests.support import studio, teach_scripts
 from tests.support.builders import write_jsonl
@@ -166,6 +166,21 @@ def test_each_pass_over_the_lore_has_the_same_exchanges_in_other_conversations()
         sorted(pair for each in found for pair in pairwise(each) if pair[0].role == "user") for found in (first, second)
     ]
     assert exchanges[0] == exchanges[1] and len(exchanges[0]) == 12
+
+
+def test_a_hosted_writer_tries_the_student_on_more_turns_but_no_more_true_premises():
+    numbers = count()
+
+    def writer(texts):
+        is_turn = texts[0].startswith(("You chat", "Someone once"))
+        return teach_scripts.writer(texts) + (" " + "o" * (next(numbers) + 3)) * is_turn
+
+    with endpoint(judge=teach_scripts.judge, writer=writer) as (url, _):
+        client, judge = open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1)
+        turn_writer = TurnWriter("en", client, judge, HeldOut(), rounds_for(client.name))
+        kinds = Counter(turn.kind for turn in turn_writer.of_character([Fact(fact="I am a baker.")], []))
+    assert (kinds["indirect"], kinds["false_premise"], kinds["reworded_premise"]) == (3, 3, 1)
+    assert rounds_for("HuggingFaceTB/SmolLM3-3B") == 1
 
 
 def test_the_writer_translates_the_fixed_turns(server):
