@@ -1,11 +1,12 @@
 """Decoding for a model that writes a hidden note first. The search's settings are meant for the reply alone."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from edu_dist.tokens.notes import LAST_CLOSING_PLACE, NoteMarkers
+from edu_dist.tokens.notes import LAST_CLOSING_PLACE, MOST_TOKENS, NoteMarkers
 
 # Applies the search's rules. It is given one row's tokens after its note, that row's scores, and its number.
 ReplyRules = Callable[[Tensor, Tensor, int], Tensor]
@@ -28,6 +29,8 @@ class NoteRules:
                 _allow_only(own, self._end)
             else:
                 own[:, [self._markers.opens, self._markers.closes]] = -torch.inf
+                if start == MOST_TOKENS:
+                    own[:, _resuming(ids[:start], ids[start:])] = -torch.inf
                 own.copy_(of_reply(generated[row : row + 1, start:], own, row))
         return scores
 
@@ -37,6 +40,13 @@ class NoteRules:
             return self._markers.closes
         scores[:, self._end] = -torch.inf
         return int(scores.argmax())
+
+
+def _resuming(note: list[int], reply: list[int]) -> list[int]:
+    """The next tokens that would repeat a note which was cut off. A model goes on with such a note, in the open."""
+    if not reply:
+        return note
+    return [second for first, second in pairwise(note) if first == reply[-1]]
 
 
 def _allow_only(scores: Tensor, token: int) -> None:

@@ -113,3 +113,16 @@ def test_a_note_is_never_sampled_never_ends_the_turn_and_is_closed_in_time():
         (allowed,) = rules(torch.tensor([ids], dtype=torch.long), scores, None)[0].isfinite().nonzero()
         ids.append(int(allowed))
     assert ids == [opens, *[word] * (notes.MOST_TOKENS - 3), closes]
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_note_that_is_cut_off_does_not_go_on_in_the_reply(is_cut):
+    opens, closes, end, line_break, first, second, other = range(7)
+    rules = NoteRules(notes.NoteMarkers(opens, closes), end, longest_reply=5)
+    note = [opens, *([first, second] * notes.MOST_TOKENS)[: notes.MOST_TOKENS - 3 if is_cut else 4], closes, line_break]
+
+    def allowed(*reply):
+        return rules(torch.tensor([[*note, *reply]]), torch.zeros(1, 7), lambda _, own, row: own)[0].isfinite()
+
+    assert allowed()[first] == allowed(other, first)[second] == (not is_cut)
+    assert allowed()[other] and allowed(other)[second]
