@@ -82,7 +82,7 @@ def test_the_readmes_first_example_teaches_a_character(tmp_path):
     """With the real writer, judge and backbone. It takes hours on two cores."""
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     lines = [line for line in "".join(blocks(ROOT / "README.md", "sh")).splitlines() if OF_THE_OPT_IN_TEST in line]
-    lines[0] = lines[0].partition("#")[0] + "|| [ $? = 2 ]"  # a student may trip a guard, and still have gained
+    lines[0] += " || [ $? = 2 ]"  # a student may trip a guard, and still have gained
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with started(
         ["bash", "-ec", "\n".join(["exec < /dev/null", *lines])], tmp_path / "log", cwd=tmp_path, PATH=path
