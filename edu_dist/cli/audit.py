@@ -139,6 +139,7 @@ def _of_model(args: argparse.Namespace, depths: list[int]) -> dict[str, Any]:
     from edu_dist.audit.models import Models
     from edu_dist.audit.run import Settings, audit_model
     from edu_dist.character.records import Character
+    from edu_dist.processes.hardware import tune_allocator_for_replies
 
     characters = {key: Character.of(persona) for key, persona in personas.items()}
     given = given_probes.read(args.probes, characters, args.encoding) if args.probes else {}
@@ -152,6 +153,7 @@ def _of_model(args: argparse.Namespace, depths: list[int]) -> dict[str, Any]:
     texts = [each.persona for each in characters.values()]
     models = Models(args.out, texts, args.writer, args.judge, args.concurrency, args.precision)
     models.check_keys(args.model)
+    tune_allocator_for_replies(args.precision)
     if lore_text:
         models.subject(args.model).check()  # before the writer's long work
         settings = replace(settings, lore=lore.complete_lore(lore_text, models, args.probes))

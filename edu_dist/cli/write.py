@@ -51,12 +51,14 @@ def read_given(out: Path, personas: Sequence[str], args: argparse.Namespace) -> 
     from edu_dist.audit.models import Models
     from edu_dist.inference import usage
     from edu_dist.nn.precision import FASTEST
+    from edu_dist.processes.hardware import tune_allocator_for_replies
     from edu_dist.teach.own_chats import OwnChats
     from edu_dist.teach.run import Given
 
     precision = FASTEST if args.precision == "auto" else args.precision
     models = Models(out, [each.text for each in cast.values()], args.writer, args.judge, args.concurrency, precision)
     models.check_keys()
+    tune_allocator_for_replies(precision)
     usage.take()
     return Given(cast, OwnChats(dialogues, cast), lore), models
 

@@ -17,9 +17,11 @@ from torch import Tensor, nn
 from edu_dist.common.mapped import page_out
 from edu_dist.nn.autocast import autocast_dtype, without_autocast
 from edu_dist.nn.basic import replace_weight
+from edu_dist.nn.precision import computes_well
 
 _ROTATED_TOGETHER = 128  # channels, at most
 _LARGEST_CODE = 127
+_UNSIGNED_ZERO = 128
 _TILE_WEIGHTS = 1 << 18  # that are rounded at a time, and so stay in a CPU's cache
 
 
@@ -71,6 +73,51 @@ class Int8Linear(nn.Linear):
             product: Tensor = _Product.apply(x.flatten(0, -2).to(rotated_in), self.codes, self.scales)
         product = product.unflatten(0, x.shape[:-1]).to(dtype)
         return product if self.bias is None else product + self.bias.to(dtype)
+
+
+class PackedInt8Linear(Int8Linear):
+    """For replying on a CPU with VNNI. It has no gradient.
+
+    oneDNN rearranges a weight for every product, which takes longer than multiplying the few rows of a decoding step.
+    Here that is done once.
+    """
+
+    _packed: Tensor
+
+    @classmethod
+    def round(cls, layer: nn.Linear, device: torch.device) -> None:
+        super().round(layer, device)
+        assert isinstance(layer, cls)
+        layer._packed = torch.ops.onednn.qlinear_prepack(layer.codes, None)
+        del layer.codes
+
+    def forward(self, x: Tensor) -> Tensor:
+        rotated_in = torch.bfloat16 if computes_well(torch.bfloat16, x.device) else torch.float32
+        with without_autocast(x.device):
+            codes, scales = _to_codes(_rotated(x.detach().flatten(0, -2).to(rotated_in)).float())
+        # oneDNN is fast for unsigned inputs alone: with signed ones, it takes a thousand times as long.
+        unsigned = codes.view(torch.uint8).bitwise_xor_(_UNSIGNED_ZERO)
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            qx=unsigned,
+            x_scale=1.0,
+            x_zero_point=_UNSIGNED_ZERO,
+            qw=self._packed,
+            w_scale=self.scales,
+            w_zero_point=torch.zeros_like(self.scales, dtype=torch.long),
+            bias=None,
+            output_scale=1.0,
+            output_zero_point=0,
+            output_dtype=torch.float32,
+            post_op_name="none",
+            post_op_args=[],
+            post_op_algorithm="",
+        )
+        product = product.mul_(scales).unflatten(0, x.shape[:-1]).to(x.dtype)
+        return product if self.bias is None else product + self.bias.to(x.dtype)
+
+
+def round_for_replying(layer: nn.Linear, device: torch.device) -> None:
+    (PackedInt8Linear if is_fast(device) else Int8Linear).round(layer, device)
 
 
 class _Product(torch.autograd.Function):

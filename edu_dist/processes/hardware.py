@@ -10,7 +10,8 @@ import psutil
 import torch
 
 from edu_dist.common.errors import UserError
-from edu_dist.nn.precision import DTYPES, computes_well
+from edu_dist.nn import int8
+from edu_dist.nn.precision import DTYPES, FASTEST, INT8, computes_well
 from edu_dist.processes.placement import Placement
 
 # Above this many parameters, memory matters more than page faults.
@@ -73,6 +74,13 @@ def tune_allocator(parameters: int, device: torch.device, is_after_speed: bool =
         mallopt(_M_TRIM_THRESHOLD, -1)
     else:  # by itself glibc takes up to 32 MiB from its heap, where freed tensors leave holes between those kept
         mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+
+
+def tune_allocator_for_replies(precision: str) -> None:
+    """In int8, faulting fresh memory in would take as long as reading a prompt."""
+    device = device_for(Placement())
+    if precision in (INT8, FASTEST) and int8.pays(device):
+        tune_allocator(LARGE_MODEL, device, is_after_speed=True)
 
 
 def is_memory_tight(ranks_on_node: int) -> bool:

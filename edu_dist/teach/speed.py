@@ -14,7 +14,7 @@ from edu_dist.export.chat_loading import gains_from_int8
 from edu_dist.inference.local import MOST_ROWS
 from edu_dist.models.chat import backbone
 from edu_dist.models.chat.spec import ChatSpec
-from edu_dist.nn.int8 import Int8Linear
+from edu_dist.nn.int8 import round_for_replying
 from edu_dist.nn.precision import FASTEST, INT8, for_inference
 from edu_dist.processes.hardware import device_for
 from edu_dist.processes.placement import Placement
@@ -64,7 +64,7 @@ def _product_seconds(tokens: int, width: int, inner_width: int, dtype: torch.dty
     layer = nn.Linear(width, inner_width, bias=False, device="meta").to_empty(device=device)
     layer.weight.fill_(1)
     if dtype == torch.int8:
-        Int8Linear.convert(layer)
+        round_for_replying(layer, device)
     else:
         layer.to(dtype)
     states = torch.ones(tokens, width, dtype=layer.weight.dtype, device=device)

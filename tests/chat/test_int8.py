@@ -7,15 +7,15 @@ import transformers
 import edu_dist
 from edu_dist.common.errors import UserError
 from edu_dist.nn import int8
-from edu_dist.nn.int8 import Int8Linear
+from edu_dist.nn.int8 import Int8Linear, PackedInt8Linear
 from tests.support.chat import EXAMPLE, LORA, write_language_model
 from tests.support.harness import lines, rewind, steps
 
 
-def rounded(weight):
+def rounded(weight, kind=Int8Linear):
     layer = torch.nn.Linear(*weight.shape[::-1], bias=False)
     layer.weight.data = weight
-    Int8Linear.round(layer, weight.device)
+    kind.round(layer, weight.device)
     return layer
 
 
@@ -42,6 +42,17 @@ def test_a_token_does_not_depend_on_its_neighbours_nor_on_the_instruction_set(mo
     monkeypatch.setattr(int8, "is_fast", lambda device: False)
     assert torch.allclose(layer(x), in_integers) and not in_integers[2].any()
     assert error(layer(x[:1]), in_integers[:1]) < 0.01
+
+
+@pytest.mark.skipif(not int8.is_fast(torch.device("cpu")), reason="needs VNNI")
+@pytest.mark.parametrize("rows", [1, 7, 300])
+def test_a_packed_weight_gives_the_same_product(monkeypatch, rows):
+    weight, x = torch.randn(96, 256), torch.randn(1, rows, 256)
+    x[0, 0, :128] = 0
+    packed = rounded(weight, PackedInt8Linear)
+    assert error(packed(x), x @ weight.T) < 0.02 and not packed(x * 0).any()
+    monkeypatch.setattr(int8, "computes_well", lambda dtype, device: False)  # so that both rotate in fp32
+    assert error(packed(x), rounded(weight)(x)) < 1e-6
 
 
 def test_it_trains_nearly_as_in_fp32_and_resumes(chat, tmp_path):

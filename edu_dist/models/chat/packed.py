@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from edu_dist.nn.frozen import tiled_linear
-from edu_dist.nn.int8 import Int8Linear
+from edu_dist.nn.int8 import round_for_replying
 from edu_dist.nn.losses import Boosts, Targets, vocabulary_loss
 from edu_dist.nn.packed_lm import Packing
 
@@ -28,7 +28,7 @@ class PackedHead(nn.Module):
         words, width = self.weight.shape
         layer = nn.Linear(width, words, bias=False, device="meta")
         layer.weight, layer.bias = self.weight, self.bias
-        Int8Linear.round(layer, self.weight.device)
+        round_for_replying(layer, self.weight.device)
         self._rounded = layer
 
     def forward(self, states: Tensor, targets: Targets | None = None) -> Tensor | tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from torch import nn
 
 from edu_dist.models.chat import backbone
 from edu_dist.nn.frozen import FrozenLinear, StreamedLinear, TiledLinear
-from edu_dist.nn.int8 import Int8Linear
+from edu_dist.nn.int8 import Int8Linear, round_for_replying
 
 _WIDENED = FrozenLinear, StreamedLinear, TiledLinear, nn.Embedding
 
@@ -52,7 +52,7 @@ def to_int8(lm: Any, device: torch.device) -> None:
     """As `keep_narrow`, with the linear layers that read text in eight bits."""
     keep_narrow(lm, torch.float32, torch.device("cpu"), TiledLinear)
     for layer in quantizable(lm):
-        Int8Linear.round(layer, device)
+        round_for_replying(layer, device)
 
 
 def has_int8(lm: Any) -> bool:
