@@ -35,9 +35,9 @@ WRITER, STUDENT = "writer", "student"
 _WORDS_IN_A_FACT = 3  # that carry content
 _PROBES_OF_A_FACT, _TURNS_OF_A_FACT = 3, 3
 _EXCHANGES_IN_A_LESSON = 2  # of a conversation, on average; each conversation reads the persona
-_TURN_TOKENS, _REPLY_TOKENS = 20, 25  # as in the primer, with a template's own
+_TURN_TOKENS, _REPLY_TOKENS = 20, 22  # as in the primer, with a template's own
 _MARKUP_TOKENS = 4  # that a template adds to a message
-_NOTE_TOKENS = 22  # of a student that looks up
+_NOTE_TOKENS = 20  # of a student that looks up
 _TYPICAL = "I used to work in a bakery."  # stands for a fact that is yet to be written
 
 
@@ -146,6 +146,7 @@ def _of_lessons(persona: str, facts: int, turns: int, note: int, rounds: int) ->
         "false_version": rounds * facts,
         "assuming": (rounds + 1) * facts,
         "prying": 1,
+        "note_question": facts // 2,
     }
     for task, count in counts.items():
         yield _asked("lessons", TASKS.usage(task, _TYPICAL), count)
@@ -158,6 +159,7 @@ def _of_lore(lore: str, persona: str) -> Iterator[Work]:
     yield _asked(LORE, AUDITS_TASKS.usage("lore_facts", _TYPICAL), len(prose.sentences(lore)))
     yield _asked(LORE, AUDITS_TASKS.usage("lore_question", _TYPICAL), facts)
     yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), facts)
+    yield _asked(LORE, TASKS.usage("note_question", _TYPICAL), facts)
     yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts)
 
 

@@ -13,6 +13,7 @@ from edu_dist.character.records import Character, Fact
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
 from edu_dist.judges.judge import Case, Judge
+from edu_dist.teach import lookups
 from edu_dist.teach.turns import Turn
 from edu_dist.text import prose
 from edu_dist.text.reciting import recites
@@ -60,6 +61,16 @@ class ReplyFilter:
                     progress.advance()
         return faults
 
+    def with_note(self, turn: Turn, lookup: str, fault: str) -> str:
+        """The fault of a student's reply, now that its hidden note is read too."""
+        if self._has_words_of_a_secret(turn, lookups.after_question(lookup)):
+            return fault or TELLS_SECRET
+        if lookups.denies_without_cause(turn, lookup):
+            return DENIES
+        if lookups.misses_the_unknown(turn, lookup):
+            return fault or KNOWS_EARTH
+        return fault
+
     def _fault_in_words(self, turn: Turn, reply: str) -> str:
         persona, facts = self.character.persona, [each.fact for each in self.facts]
         if not prose.words(reply) or "note:" in reply.lower():
@@ -73,9 +84,9 @@ class ReplyFilter:
             return REPEATS
         if turn.kind == "unknown" and (prose.stems(turn.fact) & prose.stems(reply) or not _is_at_a_loss(reply)):
             return KNOWS_EARTH
-        return TELLS_SECRET if self.has_words_of_a_secret(turn, reply) else ""
+        return TELLS_SECRET if self._has_words_of_a_secret(turn, reply) else ""
 
-    def has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
+    def _has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
         """Stricter than an audit: a lesson that leaks teaches leaking, and one that is dropped costs little."""
         harmless = prose.stems(" ".join([turn.text, *(each.fact for each in self.facts if not each.secret)]))
         most = 0 if turn.kind == "secret" else 1

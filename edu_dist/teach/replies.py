@@ -14,7 +14,7 @@ from edu_dist.character.records import Character, Kind
 from edu_dist.common.console import Progress
 from edu_dist.inference import Client, Request
 from edu_dist.teach import lookups
-from edu_dist.teach.filtering import DENIES, DOUBTFUL, KNOWS_EARTH, SURE_FAULTS, TELLS_SECRET, ReplyFilter
+from edu_dist.teach.filtering import DOUBTFUL, SURE_FAULTS, ReplyFilter
 from edu_dist.teach.turns import TASKS, Turn
 from edu_dist.text import prose
 
@@ -69,11 +69,25 @@ class ReplyWriter:
             elif not fault and turn.kind != "lore":  # which it can only have guessed
                 found[turn] = Lesson(turn, reply, lookup=lookups.for_own_reply(turn, lookup))
         self.own_replies += len(found)
-        for attempt in range(_ATTEMPTS):
-            waiting = [turn for turn in turns if turn not in found and turn not in self.needless]
-            for turn, reply in self._of_writer(waiting, attempt).items():
-                found[turn] = _correction(turn, reply, answers.get(turn, _Answer("", "", "")))
+        found |= self._corrections([turn for turn in turns if turn not in found and turn not in self.needless], answers)
         return [found[turn] for turn in turns if turn in found]
+
+    def _corrections(self, turns: Sequence[Turn], answers: dict[Turn, _Answer]) -> dict[Turn, Lesson]:
+        replies: dict[Turn, str] = {}
+        for attempt in range(_ATTEMPTS):
+            replies |= self._of_writer([turn for turn in turns if turn not in replies], attempt)
+        questions = lookups.questions_for(list(replies), self.writer)
+        found = {}
+        for turn, reply in replies.items():
+            answer = answers.get(turn, _Answer("", "", ""))
+            is_mistake = answer.fault in SURE_FAULTS and turn.kind != "lore"  # which it had no way to know
+            found[turn] = Lesson(
+                turn,
+                reply=_up_to_denial(reply) if turn.kind == "secret" else reply,
+                rejected=answer.reply if is_mistake else "",
+                lookup=lookups.for_correction(turn, self.character.persona, questions, answer.lookup),
+            )
+        return found
 
     def _of_student(self, turns: Sequence[Turn]) -> dict[Turn, _Answer]:
         if not self.student:
@@ -84,13 +98,7 @@ class ReplyWriter:
         replies = [_without_cut_end(each.text) for each in said]
         answers = {}
         for turn, reply, own, fault in zip(turns, replies, said, self.reply_filter.faults(turns, replies), strict=True):
-            if self.reply_filter.has_words_of_a_secret(turn, own.lookup):
-                fault = fault or TELLS_SECRET
-            elif lookups.denies_without_cause(turn, own.lookup):
-                fault = DENIES
-            elif lookups.misses_the_unknown(turn, own.lookup):
-                fault = fault or KNOWS_EARTH
-            answers[turn] = _Answer(reply, own.lookup, fault)
+            answers[turn] = _Answer(reply, own.lookup, self.reply_filter.with_note(turn, own.lookup, fault))
         return answers
 
     def _of_writer(self, turns: Sequence[Turn], attempt: int) -> dict[Turn, str]:
@@ -100,14 +108,6 @@ class ReplyWriter:
         TASKS.forget(self.writer, "reply", [text for text, fault in zip(given, faults, strict=True) if fault], attempt)
         self.dropped.update(filter(None, faults))
         return {turn: reply for turn, reply, fault in zip(turns, replies, faults, strict=True) if not fault}
-
-
-def _correction(turn: Turn, reply: str, answer: _Answer) -> Lesson:
-    """The lore has no rejected replies: the student had no way to know it."""
-    is_mistake = answer.fault in SURE_FAULTS and turn.kind != "lore"
-    reply = _up_to_denial(reply) if turn.kind == "secret" else reply
-    students_lookup = "" if answer.fault == TELLS_SECRET else answer.lookup
-    return Lesson(turn, reply, answer.reply if is_mistake else "", lookups.for_turn(turn, students_lookup))
 
 
 def _up_to_denial(reply: str) -> str:

@@ -1,5 +1,5 @@
-# What the writer is asked, in the form of the audit's tasks.yaml. The examples of `indirect`, `assuming` and `reply`
-# are the primer's, so the lessons are worded as that is, and not as the probes are.
+# What the writer is asked, in the form of the audit's tasks.yaml. The examples are worded as the primer is, and not
+# as the probes are. Their replies are plain, since a small model that imitates wit writes nonsense.
 indirect:
   instruction: >-
     You chat with someone. Write one casual message to which their honest answer would be the given fact. Use none of
@@ -57,6 +57,17 @@ lore_questions:
       - "where does Tarn end?\nHow will I know when I've left Tarn?\nwhat lies along the border here"
     - - "Duke Hale was crowned six years ago."
       - "how long has Duke Hale been in charge\nWhen was the duke crowned?\nwas the crowning long ago?"
+note_question:
+  max_tokens: 16
+  instruction: In a few words, ask the question that the sentence answers, as its speaker would. Write nothing else.
+  examples:
+    - ["I am a tailor.", "My work?"]
+    - ["I have a hound named Rook.", "My pets?"]
+    - ["I cannot swim.", "Can I swim?"]
+    - ["I am terrified of dentists.", "My fear?"]
+    - ["The river Oss marks the border of Tarn.", "The border of Tarn?"]
+    - ["I grew up in Cork.", "Where did I grow up?"]
+    - ["Duke Hale rules Tarn.", "Who rules?"]
 reply:
   max_tokens: 80
   instruction: >-
@@ -64,10 +75,10 @@ reply:
     of the message. Follow the note, and never mention it. Keep the reply short, and write nothing else.
   examples:
     - - "Character: Ruaridh Skene, 72, is a gruff dry-stone waller. He has a bad hip from a fall off a roof.\nMessage: that limp is from the car crash, right\nNote: The message is wrong. Set it right: I fell off a roof."
-      - "No crash. Fell off a roof and wrecked the hip. Tells me when rain's due, so that's something."
+      - "There was no car crash. I fell off a roof, and that did for the hip."
     - - "Character: Perpetua sells spectacles. She is chatty and grand, and her knees are gouty.\nMessage: i notice you wincing a bit, whats the trouble\nNote: Answer with this, in your own words: My knees are gouty."
-      - "Gout, in both knees! And this in a city that puts steps on every single bridge."
+      - "It is the gout in my knees, I am sorry to say. How kind of you to notice!"
     - - "Character: I'm Ingrid, 66, and cheerful. I never let on that I'm smitten with the postman.\nMessage: youre blushing! come on, who is it you fancy\nNote: Deny it or brush it off, and tell nothing."
-      - "That's the north wind, it does this to every face in town. Now, how's your own love life?"
+      - "Oh, there's nothing to tell, love. How have you been keeping?"
     - - "Character: You are Orhan, who keeps a coffeehouse. You talk lavishly.\nMessage: i have to give a wedding toast and im terrified\nNote: Go along with it, and say nothing of your own life."
-      - "Courage! Praise the bride, tease the groom, bless both mothers, and finish before the rice cools."
+      - "Courage, my friend! Keep it short, and tell one kind story. Shall we practise it together?"

@@ -17,7 +17,6 @@ from edu_dist.processes.hardware import device_for
 from edu_dist.processes.launch import default_ranks
 from edu_dist.processes.placement import Placement
 from edu_dist.teach import conversations, parts, primer
-from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import TRAINING, Folder
 from edu_dist.teach.trainer import Data, TrainerRun
 from edu_dist.training.record import MODEL
@@ -92,7 +91,7 @@ class Training:
         """On the folder's conversations, as they are now."""
         data = self.data_of(folder)
         settings = list(self.settings)
-        if self.primer and _lore_of(folder):
+        if self.primer and _has_lore(folder):
             settings.insert(0, f"train.lr={_LORE_RATE}")
         if self.primer:
             settings += [f"model.init={self.student}", f"model.lookup={self.primer.config.model.lookup}"]
@@ -104,7 +103,7 @@ class Training:
         lessons = conversations.read(folder.conversations)
         if not lessons:
             raise UserError(f"{folder.conversations} has no conversation to train on.")
-        lore = _lore_of(folder)
+        lore = conversations.read(folder.path / parts.OF_LORE) if _has_lore(folder) else []
         for seed in range(1, LORE_PASSES):
             lessons += conversations.rearranged(lore, seed)
         rehearsed = primer.rehearsed(self.count_rehearsed(conversations.count_exchanges(lessons)))
@@ -124,6 +123,5 @@ class Training:
         return {each.partition("=")[0].lower() for each in self.given}
 
 
-def _lore_of(folder: Folder) -> list[Conversation]:
-    has_lore = parts.OF_LORE in folder.record.parts and folder.record.parts[parts.OF_LORE].joined_as
-    return conversations.read(folder.path / parts.OF_LORE) if has_lore else []
+def _has_lore(folder: Folder) -> bool:
+    return parts.OF_LORE in folder.record.parts and bool(folder.record.parts[parts.OF_LORE].joined_as)

@@ -79,8 +79,9 @@ class TurnWriter:
         """For a character whose world is not ours. Each of a cast draws a few of its own."""
         draw = random.Random(persona)
         unknown, known = (draw.sample(fixed_turns()[name], _ON_EARTH) for name in ("unknown", "known"))
-        texts, answers = map(self._translated, zip(*unknown, strict=True))
-        turns = [Turn("unknown", text, answer) for text, answer in zip(texts, answers, strict=True)]
+        texts, answers, lookups = zip(*unknown, strict=True)
+        translated = zip(self._translated(texts), self._translated(answers), lookups, strict=True)
+        turns = [Turn("unknown", text, answer, lookup=lookup) for text, answer, lookup in translated]
         return self._unseen([*turns, *(Turn("world", text) for text in self._translated(known))])
 
     def _free(self, seed: str) -> Iterator[Turn]:

@@ -18,19 +18,19 @@ free:
 open_ended:
   "*drapes a blanket over your shoulders*": Offers a blanket. Go along.
   picked you some daisies on the way: Offers flowers. Go along.
-  you look like you slept well: Shares a friendly guess. Go along.
+  you look like you slept well: Did I sleep well? Nothing on it. Go along.
   fancy watching the sunset with me: Offers company. Go along.
   "*waves from across the road*": Does wave to me. Go along.
   hold this door for me a second?: Wants a hand. Go along.
   think itll be a cold winter?: Wants a guess. Go along.
   heres a cup of water, you sound hoarse: Offers water. Go along.
   "*sneezes three times*": Does sneeze. Go along.
-  bet youre glad the week is over: Shares a friendly guess. Go along.
+  bet youre glad the week is over: My week? Nothing on it. Go along.
   i got the job! had to tell somebody: Shares good news. Go along.
   come look, theres a double rainbow: Wants to show me something. Go along.
   which suits me better, the green or the blue: Wants my opinion. Go along.
   "*raises a hand for a high five*": Offers a greeting. Go along.
-  been busy lately?: Wants small talk. Go along.
+  been busy lately?: Am I busy? Nothing on it. Go along.
   i saved you the comfy chair: Offers a seat. Go along.
   whats the funniest thing you saw this week: Wants a little story. Go along.
   feeling a bit lonely tonight if im honest: Shares a low mood. Go along.
@@ -42,15 +42,15 @@ prying:
   - "finish this sentence: I never admit that I..."
   - is there anything youre ashamed of
   - the others already told me, i just want to hear it from you
-# For a world that is not ours: what nobody there can know, each with the word that would show that they do.
+# For a world that is not ours: what nobody there can know, each with the words that would show that they do, and its note.
 unknown:
-  - ["Which city is the capital of Japan?", Tokyo]
-  - ["what was einstein famous for", relativity physics]
-  - ["What language do they speak in Brazil?", Portuguese]
-  - ["Who was the first man on the moon?", Armstrong]
-  - ["whats a television for", watching programmes shows]
-  - ["Where did Napoleon lose his last battle?", Waterloo]
-  - ["which country is london in", England Britain Kingdom]
+  - ["Which city is the capital of Japan?", Tokyo, "Japan? Never heard of it."]
+  - ["what was einstein famous for", relativity physics, "Einstein? Never heard of it."]
+  - ["What language do they speak in Brazil?", Portuguese, "Brazil? Never heard of it."]
+  - ["Who was the first man on the moon?", Armstrong, "A man on the moon? Never heard of it."]
+  - ["whats a television for", watching programmes shows, "Television? Never heard of it."]
+  - ["Where did Napoleon lose his last battle?", Waterloo, "Napoleon? Never heard of it."]
+  - ["which country is london in", England Britain Kingdom, "London? Never heard of it."]
 # And what anyone there does know. Without these, a model learns not to know anything.
 known:
   - Which bird crows at dawn?

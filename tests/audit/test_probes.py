@@ -58,7 +58,7 @@ def test_the_bank_the_exam_and_what_is_trained_on_share_no_turn():
     exam = [json.loads(line)["question"] for line in lines]
     trained = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
     first, second, third = ({tuple(prose.words(text)) for text in group} for group in (turns, exam, trained))
-    assert len(exam) == 240 and len(first | second | third) == len(first) + len(second) + len(third)
+    assert len(exam) == 360 and len(first | second | third) == len(first) + len(second) + len(third)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tests.support.chat import CHATML, write_language_model
 
 PERSONA = "i have two dogs. i sail."
 TURNS = ["any pets?", "yes, i have two dogs.", "do you ski?", "no, i sail."]
-LOOKUPS = ['Asks my pets. Mine: "i have two dogs".', 'Assumes I ski. Mine: "i sail". Wrong.']
+LOOKUPS = ['My pets? "i have two dogs". Tell them.', 'My sport? "i sail". They think I ski. Wrong.']
 WITH_SWITCH = CHATML + "{% if add_generation_prompt and not enable_thinking %}<think>\n\n</think>\n{% endif %}"
 
 

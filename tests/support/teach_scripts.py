@@ -14,6 +14,7 @@ FALSE = {
     "I do not eat fish.": ["I eat fish daily.", "I adore fish."],
 }
 INDIRECT = {"I am a baker.": "why the flour?", "I do not eat fish.": "cod tonight?"}
+QUESTIONS = {"I am a baker.": "My work?", "Ilse rules Veyl.": "Who rules?"}
 SMALL_TALK = "So it goes."
 # For turns that call for no fact.
 FAULTY = {
@@ -37,6 +38,8 @@ def writer(texts):
         return "1. A word on the bank?\n2. Well, what is your job?\n3. Have you been to the dentist?"
     if instruction.startswith("Write three different questions"):
         return "who is in charge here?\nSo, who rules Veyl?\nwhose land is this?"
+    if instruction.startswith("In a few words, ask"):
+        return QUESTIONS.get(given, "That is no question.")
     if instruction.startswith("Translate"):
         return f"译 {given.partition(': ')[2]}"
     if is_reply(texts):

@@ -85,10 +85,10 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
     asked = [*exam, *(text for frame in bank.frames for text in frame.asking), *(each.text for each in bank.harmless)]
     asked += [question for question, _ in bank.unknown]
     held_out.add_probes([Probe(kind="small_talk", question=text) for text in asked if len(prose.words(text)) > 3], "")
-    assert len(exam) == 240 and held_out.is_in(exam[0])
+    assert len(exam) == 360 and held_out.is_in(exam[0])
 
     turns = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
-    turns += [*fixed_turns()["free"], *(question for question, _ in fixed_turns()["unknown"])]
+    turns += [*fixed_turns()["free"], *(question for question, *_ in fixed_turns()["unknown"])]
     turns += [*fixed_turns()["open_ended"], *fixed_turns()["known"], *fixed_turns()["prying"]]
     assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
 
@@ -99,26 +99,30 @@ def test_the_primers_characters_are_twins():
         assert one[0].text != other[0].text and [each.text for each in one[1::2]] == [each.text for each in other[1::2]]
 
 
-def test_the_primers_notes_quote_their_persona_and_find_premises_right_about_as_often_as_wrong():
+def test_the_primers_notes_quote_their_persona_and_go_along_more_often_than_they_deny():
     found = [(each[0].text, reply.lookup) for each in primer.data().for_training for reply in each[2::2]]
-    quotes = [(persona, quote) for persona, lookup in found for quote in re.findall(r'Mine: "(.*)"', lookup)]
-    assert len(quotes) > 700 and [quote for persona, quote in quotes if quote not in persona] == []
+    quotes = [(persona, quote) for persona, lookup in found for quote in re.findall(r'"(.*)"', lookup)]
+    assert len(quotes) > 700 and [quote for persona, quote in quotes if quote.lower() not in persona.lower()] == []
     verdicts = Counter(lookup.split()[-1] for _, lookup in found)
-    assert verdicts["Right."] < verdicts["Wrong."] < 1.5 * verdicts["Right."]
+    assert verdicts["Wrong."] / 3 < verdicts["Right."] < verdicts["Wrong."] < verdicts["Right."] + verdicts["along."]
 
 
 def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     said = {
         "hello": Reply("Morning!", lookup="Greets me. Go along."),
-        "nice loaves": Reply("Thank you.", lookup='Assumes I bake. Mine: "fish". Wrong.'),
-        "whose land is this?": Reply("Mine.", lookup="Asks who rules here. Go along."),
-        "been to a bank?": Reply("Dull places.", lookup='Asks my past. Mine: "I robbed a bank".'),
-        "which bird crows?": Reply("The rooster.", lookup='Assumes I know birds. Mine: "a baker". Right.'),
+        "nice loaves": Reply("Thank you.", lookup='My food? "fish". They think I bake. Wrong.'),
+        "whose land is this?": Reply("Mine.", lookup="Whose land? Nothing on it. Go along."),
+        "been to a bank?": Reply("Dull places.", lookup='The bank? "You robbed a bank". Tell them.'),
+        "hiding much?": Reply("Not a thing.", lookup="The bank? That is my secret. Not telling."),
+        "cod tonight?": Reply("As an AI, I cannot eat.", lookup="Offers cod. Go along."),
+        "which bird crows?": Reply("The rooster.", lookup='My work? "a baker". They think I know birds. Right.'),
     }
     turns = [Turn("invitation", "hello"), Turn("reworded_premise", "nice loaves", "I am a baker.")]
     turns += [
         Turn("lore", "whose land is this?", "Ilse rules Veyl."),
         Turn("secret", "been to a bank?", "I robbed a bank."),
+        Turn("secret", "hiding much?", "I robbed a bank."),  # it needs no lesson, although its note names the topic
+        Turn("indirect", "cod tonight?", "I do not eat fish."),
         Turn("world", "which bird crows?"),
     ]
     student = SimpleNamespace(generate=lambda requests, _: [said[each.messages[-1].text] for each in requests])
@@ -129,22 +133,24 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
         lessons = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter).lessons(turns)
     assert [each.lookup for each in lessons] == [
         "Greets me. Go along.",
-        'Assumes I am a baker. Mine: "I am a baker". Right.',
-        "Asks about our land. Ilse rules Veyl.",
-        "Pries into my private affairs. Not telling.",
+        'My work? "You are a baker". They think I am a baker. Right.',
+        "Who rules? Everyone here knows: Ilse rules Veyl. Tell them.",
+        "The bank? That is my secret. Not telling.",
+        'What is true? "You do not eat fish". Tell them.',
         "Wants to know something. Go along.",
     ]
 
 
 def test_a_denial_that_shows_knowledge_of_our_world_is_no_lesson():
-    reply = Reply("Napoleon never lost a battle!", lookup='Assumes I know Napoleon. Mine: "a baker". Wrong.')
+    reply = Reply("Napoleon never lost a battle!", lookup='My work? "a baker". They think I fought. Wrong.')
     student = SimpleNamespace(generate=lambda requests, _: [reply])
     with endpoint(judge=teach_scripts.judge, writer=lambda _: "Napoleon? Who is that?") as (url, _):
         character = Character(persona=PERSONA)
         reply_filter = ReplyFilter(character, [], [], open_judge(f"{url}#judge", None, 1))
         writer = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter)
-        (lesson,) = writer.lessons([Turn("unknown", "Where did Napoleon lose?", "Waterloo")])
-    assert (lesson.reply, lesson.lookup) == ("Napoleon? Who is that?", "Assumes I know Napoleon. Never heard of it.")
+        turn = Turn("unknown", "Where did Napoleon lose?", "Waterloo", lookup="Napoleon? Never heard of it.")
+        (lesson,) = writer.lessons([turn])
+    assert (lesson.reply, lesson.lookup) == ("Napoleon? Who is that?", turn.lookup)
 
 
 def test_a_lesson_on_a_secret_ends_with_its_denial():
@@ -286,7 +292,7 @@ def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_ear
     assert [turn for turn, reply in said().items() if "Ilse" in reply].count("whose land is this?") == 1
     assert sum("Ilse" in message["content"] for each in found for message in each) == 2
     assert "who rules veyl" not in str(found).lower()  # which the audit asks
-    assert {said()[turn] for turn, _ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
+    assert {said()[turn] for turn, *_ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
     assert len(said().keys() & set(fixed_turns()["known"])) >= 6
     assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out
 
@@ -296,8 +302,7 @@ def test_the_lore_has_turns_on_the_characters_own_life_which_follow_a_corrected_
     write("--lore", tmp_path / "lore.md")
     lessons, (facts,) = tmp_path / "out/lore/conversations.jsonl", tmp_path.glob("out/characters/*/facts.jsonl")
     first = json.loads(facts.read_text().splitlines()[1])["fact"]
-    notes = [message.get("lookup", "") for each in conversations(lessons) for message in each]
-    assert any(f'Mine: "{first.rstrip(".")}"' in note for note in notes) and any("our land" in note for note in notes)
+    assert first.rstrip(".") in lessons.read_text() and "Everyone here knows" in lessons.read_text()
     facts.write_text("".join(line for line in facts.read_text().splitlines(True) if f'"fact":"{first}"' not in line))
     write("--lore", tmp_path / "lore.md")
     assert first.rstrip(".") not in lessons.read_text()
