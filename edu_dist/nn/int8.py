@@ -7,7 +7,7 @@ rotated first, by a Hadamard matrix, which spreads such channels out and leaves 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -22,7 +22,8 @@ from edu_dist.nn.precision import computes_well
 _ROTATED_TOGETHER = 128  # channels, at most
 _LARGEST_CODE = 127
 _UNSIGNED_ZERO = 128
-_TILE_WEIGHTS = 1 << 18  # that are rounded at a time, and so stay in a CPU's cache
+# Numbers that are rounded at a time, and columns of a product that are scaled at a time. They stay in a CPU's cache.
+_TILE_NUMBERS, _TILE_COLUMNS = 1 << 19, 1024
 
 
 def is_fast(device: torch.device) -> bool:
@@ -61,10 +62,9 @@ class Int8Linear(nn.Linear):
 
     def quantized(self, weight: Tensor) -> Iterator[tuple[str, Tensor]]:
         """Under the names of this layer's buffers."""
-        tiles = weight.split(max(1, _TILE_WEIGHTS // weight.shape[1]))
-        rounded = [_to_codes(_rotated(tile.to(self.codes.device, torch.float32))) for tile in tiles]
-        yield "codes", torch.cat([codes for codes, _ in rounded])
-        yield "scales", torch.cat([scales for _, scales in rounded])[:, 0]
+        codes, scales = _rounded(weight, lambda rows: _rotated(rows.to(self.codes.device, torch.float32)))
+        yield "codes", codes
+        yield "scales", scales[:, 0]
 
     def forward(self, x: Tensor) -> Tensor:
         dtype = autocast_dtype(x.device) or x.dtype
@@ -94,7 +94,7 @@ class PackedInt8Linear(Int8Linear):
     def forward(self, x: Tensor) -> Tensor:
         rotated_in = torch.bfloat16 if computes_well(torch.bfloat16, x.device) else torch.float32
         with without_autocast(x.device):
-            codes, scales = _to_codes(_rotated(x.detach().flatten(0, -2).to(rotated_in)).float())
+            codes, scales = _rounded(x.detach().flatten(0, -2), lambda rows: _rotated(rows.to(rotated_in)).float())
         # oneDNN is fast for unsigned inputs alone: with signed ones, it takes a thousand times as long.
         unsigned = codes.view(torch.uint8).bitwise_xor_(_UNSIGNED_ZERO)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
@@ -126,20 +126,31 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
         ctx.save_for_backward(codes, scales)
-        return _times(_rotated(x).float(), codes.T).mul_(scales).to(x.dtype)
+        rounded = _rounded(x, lambda rows: _rotated(rows).float())
+        product = x.new_empty(len(x), len(codes))
+        for start in range(0, len(codes), _TILE_COLUMNS):
+            columns = slice(start, start + _TILE_COLUMNS)
+            product[:, columns] = _times(*rounded, codes[columns].T).mul_(scales[columns])
+        return product
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         codes, scales = ctx.saved_tensors
         with without_autocast(gradient.device):
-            return _rotated(_times(gradient * scales, codes).to(gradient.dtype)), None, None
+            rounded = _rounded(gradient, lambda rows: rows * scales)
+            return _rotated(_times(*rounded, codes).to(gradient.dtype)), None, None
 
 
-def _times(rows: Tensor, matrix: Tensor) -> Tensor:
-    """`rows` are overwritten."""
-    codes, scales = _to_codes(rows)
-    product = torch._int_mm(codes, matrix).float() if is_fast(rows.device) else codes.float() @ matrix.float()
+def _times(codes: Tensor, scales: Tensor, matrix: Tensor) -> Tensor:
+    product = torch._int_mm(codes, matrix).float() if is_fast(codes.device) else codes.float() @ matrix.float()
     return product.mul_(scales)
+
+
+def _rounded(rows: Tensor, prepare: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+    """`_to_codes` of what `prepare` makes of the rows, which is a new tensor."""
+    tiles = rows.split(max(1, _TILE_NUMBERS // rows.shape[1])) if rows.is_cpu else [rows]
+    codes, scales = zip(*(_to_codes(prepare(tile)) for tile in tiles), strict=True)
+    return torch.cat(codes), torch.cat(scales)
 
 
 def _to_codes(rows: Tensor) -> tuple[Tensor, Tensor]:

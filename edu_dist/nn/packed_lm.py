@@ -91,6 +91,8 @@ def _attend_in_rows(q: Tensor, k: Tensor, v: Tensor, packing: Packing, window: i
     text = packing.text
     assert text
     k, v = text.gathered(k), text.gathered(v)
+    if text.sources is not None and not rate and padded.suits_plain_products(q, text.own, text.whole):
+        return padded.attend_by_plain_products(q, k, v, text.own, text.whole, window)
     if (group := q.shape[1] // k.shape[1]) > 1:  # grouped-query attention
         k, v = (x[:, :, None].expand(-1, -1, group, -1).flatten(1, 2) for x in (k, v))
     if window is not None and text.whole.longest <= window:

@@ -12,6 +12,7 @@ from edu_dist.tokens.batch import Layout
 
 # With more than this in the mean row, as whole histories have, a CPU is faster with one call for each row.
 _MOST_PADDED_SCORES = 128**2
+_MOST_KEPT_SCORES = 768**2  # of a row and a head. Plain products keep them for the backward pass
 
 
 class _Pad(torch.autograd.Function):
@@ -75,6 +76,28 @@ def attend_at_end(
 
     allowed = visible_at_end(queries, keys, window)
     return unpad(_on_grid(pad(q, queries), pad(k, keys), pad(v, keys), allowed, False, rate), queries)
+
+
+def suits_plain_products(q: Tensor, queries: Layout, keys: Layout) -> bool:
+    """In bf16 a CPU's fused kernel takes twice as long as those, above all in the backward pass."""
+    is_small = queries.longest * keys.longest <= _MOST_KEPT_SCORES
+    return q.is_cpu and q.dtype == torch.bfloat16 and q.requires_grad and is_small
+
+
+def attend_by_plain_products(
+    q: Tensor, k: Tensor, v: Tensor, queries: Layout, keys: Layout, window: int | None
+) -> Tensor:
+    """As `attend_at_end`, without dropout. Keys and values may have fewer heads."""
+    attended = []
+    for row_q, row_k, row_v in _single_rows(q * q.shape[-1] ** -0.5, k, v, queries, keys):
+        _, heads, count, width = row_q.shape
+        _, key_heads, length, _ = row_k.shape
+        hidden = ~visible(torch.arange(length - count, length), length, window)
+        grouped = row_q.reshape(key_heads, -1, width)  # heads that share a key head stand as its queries
+        scores = (grouped @ row_k[0].mT).view(heads, count, length)
+        weights = (scores + q.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)).softmax(-1)
+        attended.append((weights.view(key_heads, -1, length) @ row_v[0]).view(heads, count, -1).transpose(0, 1))
+    return torch.cat(attended)
 
 
 def attend_to_cache(q: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None = None) -> Tensor:

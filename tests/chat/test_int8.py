@@ -35,6 +35,19 @@ def test_the_product_and_its_gradient_are_near_the_exact_ones_even_beside_a_huge
     assert 0 < error(product, x @ weight.T) < 0.1 and error(x.grad, slope @ weight) < 0.02
 
 
+def test_tiles_change_no_product_and_no_gradient(monkeypatch):
+    weight, x = torch.randn(96, 256), torch.randn(10, 256, requires_grad=True)
+
+    def computed():
+        product = rounded(weight)(x)
+        return product, *torch.autograd.grad(product.square().sum(), x)
+
+    whole = computed()
+    monkeypatch.setattr(int8, "_TILE_NUMBERS", 3 * 256)
+    monkeypatch.setattr(int8, "_TILE_COLUMNS", 40)
+    assert max(map(error, computed(), whole)) < 1e-3
+
+
 def test_a_token_does_not_depend_on_its_neighbours_nor_on_the_instruction_set(monkeypatch):
     layer, x = rounded(torch.randn(48, 32)), torch.randn(4, 32) * torch.tensor([[1], [1000], [0], [1]])
     monkeypatch.setattr(int8, "is_fast", lambda device: True)
