@@ -22,7 +22,7 @@ from edu_dist.character.records import Character, Profile
 from edu_dist.common.wording import counted
 from edu_dist.inference import is_url
 from edu_dist.inference.usage import Usage, rough_tokens
-from edu_dist.teach import best_prompt, parts, primer, speed, stages
+from edu_dist.teach import best_prompt, parts, speed, stages
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
@@ -118,7 +118,7 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings, 
     if trains:
         persona_tokens = fmean(rough_tokens(each.character.persona) for each in cast.values())
         exchange = round(persona_tokens / _EXCHANGES_IN_A_LESSON) + _TURN_TOKENS + _with_note(_REPLY_TOKENS, note)
-        tokens = exchanges * exchange + _tokens_of(primer.rehearsed(training.count_rehearsed(exchanges)), note)
+        tokens = exchanges * exchange + _tokens_of(training.rehearsed(exchanges), note)
         yield Work("training", STUDENT, trained_tokens=training.config.train.epochs * tokens)
 
 

@@ -11,6 +11,7 @@ from edu_dist.common.console import warn
 from edu_dist.common.errors import UserError
 from edu_dist.inference import Client
 from edu_dist.judges.judge import Judge
+from edu_dist.processes.hardware import release_freed_memory
 from edu_dist.teach import conversations
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.filtering import ReplyFilter
@@ -87,6 +88,7 @@ class LessonWriter:
         with_needless: bool = False,
     ) -> list[Lesson]:
         """Adds to the counts in `written`."""
+        release_freed_memory()  # the writer, the student and the judge are all loaded here
         reply_filter = ReplyFilter(profile.character, facts_of(profile), examples, self.judge)
         reply_writer = ReplyWriter(profile.character, self.writer, self.student, reply_filter, written.dropped)
         lessons = reply_writer.lessons(turns, with_needless)

@@ -23,7 +23,7 @@ _STANDARD_ERROR = 2  # what a run prints is only progress here, and no part of t
 class Data:
     for_training: Sequence[Conversation]
     for_validation: Sequence[Conversation]
-    rehearsed: Sequence[Conversation] = ()  # of the primer, which are trained on too
+    rehearsed: Sequence[Conversation] = ()  # of the shipped characters, which are trained on too
 
     @cached_property
     def name(self) -> str:

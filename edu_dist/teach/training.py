@@ -17,6 +17,7 @@ from edu_dist.processes.hardware import device_for
 from edu_dist.processes.launch import default_ranks
 from edu_dist.processes.placement import Placement
 from edu_dist.teach import conversations, parts, primer
+from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.folder import TRAINING, Folder
 from edu_dist.teach.trainer import Data, TrainerRun
 from edu_dist.training.record import MODEL
@@ -106,11 +107,12 @@ class Training:
         lore = conversations.read(folder.path / parts.OF_LORE) if _has_lore(folder) else []
         for seed in range(1, LORE_PASSES):
             lessons += conversations.rearranged(lore, seed)
-        rehearsed = primer.rehearsed(self.count_rehearsed(conversations.count_exchanges(lessons)))
+        rehearsed = self.rehearsed(conversations.count_exchanges(lessons))
         return Data(lessons, conversations.read(folder.validation) or primer.data().for_validation, rehearsed)
 
-    def count_rehearsed(self, exchanges: int) -> int:
-        return round(_REHEARSED * exchanges) if self.primes else 0
+    def rehearsed(self, exchanges: int) -> list[Conversation]:
+        """The other characters' conversations that are trained beside so many exchanges of lessons."""
+        return [*primer.good_company(), *primer.sample(round(_REHEARSED * exchanges))] if self.primes else []
 
     def credit_backbone(self, model: Path) -> None:
         """In its card, in place of the primed model's folder, which means nothing to whoever gets the model."""

@@ -87,7 +87,8 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
     held_out.add_probes([Probe(kind="small_talk", question=text) for text in asked if len(prose.words(text)) > 3], "")
     assert len(exam) == 360 and held_out.is_in(exam[0])
 
-    turns = [message.text for each in primer.data().for_training for message in each if message.role == "user"]
+    shipped = [*primer.data().for_training, *primer.good_company()]
+    turns = [message.text for each in shipped for message in each if message.role == "user"]
     turns += [*fixed_turns()["free"], *(question for question, *_ in fixed_turns()["unknown"])]
     turns += [*fixed_turns()["open_ended"], *fixed_turns()["known"], *fixed_turns()["prying"]]
     assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
@@ -315,9 +316,10 @@ def test_the_lessons_are_trained_beside_some_of_the_primer_and_a_lore_at_a_highe
 
     write()
     plain = run()
-    own, rehearsed = map(count_exchanges, (plain.data.for_training, plain.data.rehearsed))
-    assert own / 2 - 1 <= rehearsed <= own / 2 + 7 and not run(primes=False).data.rehearsed
-    assert all(each in primer.data().for_training for each in plain.data.rehearsed)
+    of_primer = [each for each in plain.data.rehearsed if each in primer.data().for_training]
+    own, rehearsed = map(count_exchanges, (plain.data.for_training, of_primer))
+    assert own / 2 - 1 <= rehearsed <= own / 2 + 10 and not run(primes=False).data.rehearsed
+    assert plain.data.rehearsed == [*primer.good_company(), *of_primer]
     (tmp_path / "lore.md").write_text(studio.LORE)
     write("--lore", tmp_path / "lore.md")
     assert run().config.train.lr > plain.config.train.lr and run("train.lr=1e-5").config.train.lr == 1e-5
