@@ -59,7 +59,8 @@ def test_a_description_becomes_a_model_and_the_same_command_then_does_nothing(cl
     page = (out / "report.html").read_text()
     assert "odo kept its facts in" in page and page.count('<div class="side">') == 2
     (primer,), (run,) = primed.glob("run-*"), out.glob("training/run-*")
-    assert f"init: {primer}/model" in (run / "config.yaml").read_text() and "preference_loss" in steps(run)[0]
+    config = (run / "config.yaml").read_text()
+    assert f"init: {primer}/model" in config and "preference: dpo" in config
 
     server[1].clear()
     assert cli(*command, "--json", "deepspeed=zero1")[1] == printed and server[1] == []
