@@ -23,6 +23,7 @@ from edu_dist.teach.training import RECIPE
 _MANY_TOKENS = 512
 _LONGEST_TO_MEAN = 2  # a batch of replies lasts as long as its longest
 _TIMINGS = 3
+_INT8_SHARE = 0.45  # of a real pass that its products take in int8, where attention and the norms are no faster
 
 
 def replying_seconds(model: str, precision: str, requests: int, read: int, written: int) -> float:
@@ -54,7 +55,7 @@ def _pass_seconds(chat: ChatSpec, is_int8: bool, tokens: int) -> float:
     in_layers = sizes.layers * (3 + 4 * sizes.width / sizes.inner_width)  # as so many of the timed matrix
     in_head = chat.config.get_text_config().vocab_size / sizes.inner_width
     seconds = _product_seconds(tokens, sizes.width, sizes.inner_width, torch.int8 if is_int8 else dtype)
-    return float((in_layers + in_head) * seconds)
+    return float((in_layers + in_head) * seconds / (_INT8_SHARE if is_int8 else 1))
 
 
 @cache
