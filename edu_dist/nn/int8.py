@@ -83,12 +83,14 @@ class PackedInt8Linear(Int8Linear):
     """
 
     _packed: Tensor
+    _zero_points: Tensor
 
     @classmethod
     def round(cls, layer: nn.Linear, device: torch.device) -> None:
         super().round(layer, device)
         assert isinstance(layer, cls)
         layer._packed = torch.ops.onednn.qlinear_prepack(layer.codes, None)
+        layer._zero_points = torch.zeros_like(layer.scales, dtype=torch.long)
         del layer.codes
 
     def forward(self, x: Tensor) -> Tensor:
@@ -103,7 +105,7 @@ class PackedInt8Linear(Int8Linear):
             x_zero_point=_UNSIGNED_ZERO,
             qw=self._packed,
             w_scale=self.scales,
-            w_zero_point=torch.zeros_like(self.scales, dtype=torch.long),
+            w_zero_point=self._zero_points,
             bias=None,
             output_scale=1.0,
             output_zero_point=0,
@@ -148,7 +150,7 @@ def _times(codes: Tensor, scales: Tensor, matrix: Tensor) -> Tensor:
 
 def _rounded(rows: Tensor, prepare: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
     """`_to_codes` of what `prepare` makes of the rows, which is a new tensor."""
-    tiles = rows.split(max(1, _TILE_NUMBERS // rows.shape[1])) if rows.is_cpu else [rows]
+    tiles = rows.split(max(1, _TILE_NUMBERS // rows.shape[1]))
     codes, scales = zip(*(_to_codes(prepare(tile)) for tile in tiles), strict=True)
     return torch.cat(codes), torch.cat(scales)
 

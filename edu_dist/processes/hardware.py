@@ -65,22 +65,30 @@ def share_cores(placement: Placement) -> None:
 
 def tune_allocator(parameters: int, device: torch.device, is_after_speed: bool = False) -> None:
     """A small model keeps freed memory, which saves faulting it in again. A large one gives it back at once."""
-    users_choice = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.getenv("GLIBC_TUNABLES", "")
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if device.type != "cpu" or not mallopt or users_choice:
+    if device.type != "cpu":
         return
     if parameters <= LARGE_MODEL or is_after_speed:
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, -1)
+        _keep_freed_memory()
     else:  # by itself glibc takes up to 32 MiB from its heap, where freed tensors leave holes between those kept
-        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        _set_malloc_option(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def tune_allocator_for_replies(precision: str) -> None:
     """In int8, faulting fresh memory in would take as long as reading a prompt."""
-    device = device_for(Placement())
-    if precision in (INT8, FASTEST) and int8.pays(device):
-        tune_allocator(LARGE_MODEL, device, is_after_speed=True)
+    if precision in (INT8, FASTEST) and int8.pays(device_for(Placement())):
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    _set_malloc_option(_M_MMAP_MAX, 0)
+    _set_malloc_option(_M_TRIM_THRESHOLD, -1)
+
+
+def _set_malloc_option(option: int, value: int) -> None:
+    users_choice = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.getenv("GLIBC_TUNABLES", "")
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt and not users_choice:
+        mallopt(option, value)
 
 
 def is_memory_tight(ranks_on_node: int) -> bool:
