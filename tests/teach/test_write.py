@@ -103,7 +103,7 @@ def test_the_primers_characters_are_twins():
 def test_the_primers_notes_quote_their_persona_and_go_along_more_often_than_they_deny():
     found = [(each[0].text, reply.lookup) for each in primer.data().for_training for reply in each[2::2]]
     quotes = [(persona, quote) for persona, lookup in found for quote in re.findall(r'"(.*)"', lookup)]
-    assert len(quotes) > 700 and [quote for persona, quote in quotes if quote.lower() not in persona.lower()] == []
+    assert len(quotes) > 700 and [quote for persona, quote in quotes if quote not in persona] == []
     verdicts = Counter(lookup.split()[-1] for _, lookup in found)
     assert verdicts["Wrong."] / 3 < verdicts["Right."] < verdicts["Wrong."] < verdicts["Right."] + verdicts["along."]
 
@@ -303,7 +303,9 @@ def test_the_lore_has_turns_on_the_characters_own_life_which_follow_a_corrected_
     write("--lore", tmp_path / "lore.md")
     lessons, (facts,) = tmp_path / "out/lore/conversations.jsonl", tmp_path.glob("out/characters/*/facts.jsonl")
     first = json.loads(facts.read_text().splitlines()[1])["fact"]
-    assert first.rstrip(".") in lessons.read_text() and "Everyone here knows" in lessons.read_text()
+    notes = [message.get("lookup", "") for each in conversations(lessons) for message in each]
+    assert 'My work? "You are a baker". Tell them.' in notes and any("Everyone here knows" in note for note in notes)
+    assert first.rstrip(".") in lessons.read_text()
     facts.write_text("".join(line for line in facts.read_text().splitlines(True) if f'"fact":"{first}"' not in line))
     write("--lore", tmp_path / "lore.md")
     assert first.rstrip(".") not in lessons.read_text()
