@@ -31,6 +31,8 @@ FORMAT_VERSION = 1
 LORE, RECORD = "lore", "written.json"  # its folder, within that of a command, and the record there
 _OF_IGNORANCE = "People have never heard of something."  # a sentence that entails this is nothing to know
 _OF_THE_EXAMPLES = prose.stems("Orlo Teth")  # of `tasks.yaml`, from which a writer borrows
+# The judge is sure of a faithful fact, and only half believes one that gives a deed or a kinsman to the wrong person.
+_SURELY_SUPPORTED = 0.9
 _SETTING_CHARS = 2000  # the beginning of the lore, which shows what kind of world it is
 
 
@@ -134,7 +136,7 @@ def _facts_of(sentences: list[str], writer: Client, judge: Judge) -> list[str]:
         if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(sentence) and not prose.stems(line) & borrowed
     ]
     supported = judge.infer(pairs)[:, KEEPS].tolist()
-    facts = [fact for (_, fact), probability in zip(pairs, supported, strict=True) if probability > 0.5]
+    facts = [fact for (_, fact), probability in zip(pairs, supported, strict=True) if probability > _SURELY_SUPPORTED]
     if not facts:
         TASKS.forget(writer, "lore_facts", given)
     return list({frozenset(prose.stems(fact)): fact for fact in facts}.values())

@@ -119,8 +119,8 @@ lore_facts:
   examples:
     - - "Sentence: Prince Orlo holds Teth, a city of seven gates."
       - "Prince Orlo holds the city of Teth.\nTeth has seven gates."
-    - - "Before it: Prince Orlo holds Teth.\nSentence: He won it at dice ten years ago; his brother fled south."
-      - "Prince Orlo won Teth at dice.\nPrince Orlo won Teth ten years ago.\nPrince Orlo's brother fled south."
+    - - "Before it: Prince Orlo holds Teth.\nSentence: He won it when the last duchess drowned, ten years ago; her sons fled south."
+      - "Prince Orlo won Teth when the last duchess drowned.\nPrince Orlo won Teth ten years ago.\nThe last duchess's sons fled south."
 lore_question:
   instruction: >-
     Write the short question that a traveller would ask, to which the sentence is the answer. Do not give the answer

@@ -62,10 +62,10 @@ class LessonWriter:
         held_out = _held_out(cast)
         held_out.add_probes(lore.probes, "")
         turn_writer = TurnWriter(prose.language_of(cast[0].character.persona), self.writer, self.judge, held_out)
-        # A sentence on which the audit has no probe is taught all the same.
+        # A sentence is taught whole if it has a word that no probe's fact has, which may be the one that matters.
         covered = prose.stems(" ".join(lore.facts))
-        sentences = {each: prose.stems(each) for each in known_sentences(lore.text, self.judge)}
-        facts = [*lore.facts, *(each for each, stems in sentences.items() if len(stems - covered) > 1)]
+        sentences = known_sentences(lore.text, self.judge)
+        facts = [*lore.facts, *(each for each in sentences if prose.stems(each) - covered)]
         turns = turn_writer.of_lore(facts)
         written = Written([])
         lessons = []

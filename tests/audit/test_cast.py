@@ -5,8 +5,11 @@ import json
 import shutil
 
 import pytest
+import torch
 
+from edu_dist.audit.lore import _facts_of
 from edu_dist.audit.records import read_finished
+from edu_dist.inference import open_client
 from tests.support import scripts
 from tests.support.builders import write_jsonl
 from tests.support.endpoint import endpoint
@@ -138,3 +141,20 @@ def test_a_stored_cast_opens(audit, cli, tmp_path):
     assert audit("--probes", stored, "--depths=0")[1]["kept"] == 1
     code, table, _ = cli("compare", stored, tmp_path / "out")
     assert code == 0 and "Ann in stored" in table
+
+
+def test_a_fact_of_the_lore_that_the_judge_only_half_believes_is_not_asked():
+    misread = "Queen Ilse's killer was never found."
+    lore = "Queen Ilse took the throne when the old king was stabbed, nine years ago; his killer was never found."
+
+    def writer(texts):
+        is_for_facts = texts[0].startswith("Rewrite the sentence as short facts")
+        return f"Queen Ilse took the throne.\n{misread}" if is_for_facts else MODELS["writer"](texts)
+
+    class Unsure:
+        def infer(self, pairs):
+            belief = {"Queen Ilse took the throne.": 0.99, misread: 0.6}
+            return torch.tensor([[belief.get(fact, 0.0)] * 3 for _, fact in pairs])
+
+    with endpoint(writer=writer) as (url, _):
+        assert _facts_of([lore], open_client(f"{url}#writer"), Unsure()) == ["Queen Ilse took the throne."]

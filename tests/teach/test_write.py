@@ -327,16 +327,17 @@ def test_the_lessons_are_trained_beside_some_of_the_primer_and_a_lore_at_a_highe
     assert run().config.train.lr > plain.config.train.lr and run("train.lr=1e-5").config.train.lr == 1e-5
 
 
-def test_a_sentence_of_the_lore_is_taught_although_it_got_no_probe(write, server, tmp_path):
+@pytest.mark.parametrize("sentence, word", [("Its coin is the tallow.", "tallow"), ("Ilse rules Veyl badly.", "badly")])
+def test_a_sentence_of_the_lore_is_taught_although_it_got_no_probe(write, server, tmp_path, sentence, word):
     (tmp_path / "lore.md").write_text(studio.LORE)
     write("--lore", tmp_path / "lore.md")
     probes = tmp_path / "out/lore/probes.jsonl"
     probes.write_text(probes.read_text() + "\n")
-    (tmp_path / "lore.md").write_text(f"{studio.LORE}Its coin is the tallow.")
+    (tmp_path / "lore.md").write_text(f"{studio.LORE}{sentence}")
     server[1].clear()
     write("--lore", tmp_path / "lore.md")
     asked = [request["messages"][-1]["content"] for request in server[1] if request["model"] == "writer"]
-    assert "tallow" not in probes.read_text() and "Its coin is the tallow." in asked
+    assert word not in probes.read_text() and sentence in asked
 
 
 def test_a_file_can_be_the_target_unless_it_is_somebody_elses(cli, roles, tmp_path):
