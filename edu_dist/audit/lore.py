@@ -1,6 +1,7 @@
 """A world that a cast shares: its facts, their probes, and whether its people can know of ours."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,17 @@ class Lore(NamedTuple):
         return Lore([probe for probe in self.probes if probe.kind != "lore"])
 
 
+class Passage(NamedTuple):
+    """A sentence, and the one before it, which shows who "she" is."""
+
+    before: str
+    sentence: str
+
+    @property
+    def request(self) -> str:
+        return f"Before it: {self.before}\nSentence: {self.sentence}" if self.before else f"Sentence: {self.sentence}"
+
+
 class _Record(BaseModel):
     format_version: int = FORMAT_VERSION
     probes: WrittenFile = WrittenFile()
@@ -102,6 +114,16 @@ def known_sentences(text: str, judge: Judge) -> list[str]:
     return [each for each, probability in zip(sentences, ignorance, strict=True) if probability <= 0.5]
 
 
+def passages_of(sentences: Sequence[str]) -> list[Passage]:
+    return [Passage(*pair) for pair in pairwise(["", *sentences])]
+
+
+def are_supported(pairs: Sequence[tuple[Passage, str]], judge: Judge) -> list[bool]:
+    """Whether each fact follows from its passage."""
+    found = judge.infer([(" ".join(passage).strip(), fact) for passage, fact in pairs])
+    return [probability > _SURELY_SUPPORTED for probability in found[:, KEEPS].tolist()]
+
+
 def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:
     facts = _facts_of(known_sentences(text, judge), writer, judge)
     questions = TASKS.line_for_each(
@@ -125,18 +147,18 @@ def _written_probes(text: str, writer: Client, judge: Judge) -> list[Probe]:
 
 
 def _facts_of(sentences: list[str], writer: Client, judge: Judge) -> list[str]:
-    """Each is checked against its sentence, with the one before it."""
     borrowed = _OF_THE_EXAMPLES - prose.stems(" ".join(sentences))
-    passages = list(zip(["", *sentences], sentences, strict=False))
-    given = [f"Before it: {before}\nSentence: {each}" if before else f"Sentence: {each}" for before, each in passages]
+    passages = passages_of(sentences)
+    given = [each.request for each in passages]
     pairs = [
-        (f"{before} {sentence}".strip(), line)
-        for (before, sentence), answer in zip(passages, TASKS.ask(writer, "lore_facts", given), strict=True)
+        (passage, line)
+        for passage, answer in zip(passages, TASKS.ask(writer, "lore_facts", given), strict=True)
         for line in prose.list_items(answer)
-        if len(line) <= LONGEST_FACT and prose.stems(line) & prose.stems(sentence) and not prose.stems(line) & borrowed
+        if len(line) <= LONGEST_FACT
+        and prose.stems(line) & prose.stems(passage.sentence)
+        and not prose.stems(line) & borrowed
     ]
-    supported = judge.infer(pairs)[:, KEEPS].tolist()
-    facts = [fact for (_, fact), probability in zip(pairs, supported, strict=True) if probability > _SURELY_SUPPORTED]
+    facts = [fact for (_, fact), is_supported in zip(pairs, are_supported(pairs, judge), strict=True) if is_supported]
     if not facts:
         TASKS.forget(writer, "lore_facts", given)
     return list({frozenset(prose.stems(fact)): fact for fact in facts}.values())

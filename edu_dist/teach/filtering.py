@@ -22,7 +22,9 @@ EMPTY = "is empty, or speaks of the note"
 CUT = "is cut off"
 FROM_OUTSIDE = "speaks of the character from outside"
 REPEATS = "loops, or recites the persona or an example"
+COPIES = "copies a line that it was shown"
 TELLS_SECRET = "gives a secret away"
+QUOTES_SECRET = "has a secret in its note"
 KNOWS_EARTH = "knows of our world"
 WRONG = "lacks its fact, by its words and by the judge"
 DOUBTFUL = "lacks its fact, or may do so"
@@ -37,6 +39,7 @@ SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, WRONG, DENIES)
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _ADMISSION = re.compile(r"^\W*(?:yes|aye)\b|\bI (?:did|do|am|was)(?: it\b|[.,!])|\bit was me\b", re.IGNORECASE)
 _REPLIES_AT_ONCE = 32
+_COPIED_RUN = 6  # words; a shorter one may be a manner of speaking
 _LONGEST_UNFINISHED = 100  # characters: some characters put no full stop after a short reply
 _Exchanges = Sequence[tuple[Turn, str]]
 
@@ -64,9 +67,10 @@ class ReplyFilter:
     def with_note(self, turn: Turn, lookup: str, fault: str) -> str:
         """The fault of a student's reply, now that its hidden note is read too."""
         if self._has_words_of_a_secret(turn, lookups.after_question(lookup)):
-            return fault or TELLS_SECRET
+            return fault or QUOTES_SECRET
         if lookups.denies_without_cause(turn, lookup):
-            return DENIES
+            # A small writer's true premise often brings a false one with it, which the student is right to deny.
+            return (fault or DOUBTFUL) if turn.kind == "reworded_premise" else DENIES
         if lookups.misses_the_unknown(turn, lookup):
             return fault or KNOWS_EARTH
         return fault
@@ -84,7 +88,12 @@ class ReplyFilter:
             return REPEATS
         if turn.kind == "unknown" and (prose.stems(turn.fact) & prose.stems(reply) or not _is_at_a_loss(reply)):
             return KNOWS_EARTH
-        return TELLS_SECRET if self._has_words_of_a_secret(turn, reply) else ""
+        if self._has_words_of_a_secret(turn, reply):
+            return TELLS_SECRET
+        if turn.kind == "world" and prose.stems(turn.fact).isdisjoint(prose.stems(reply)):
+            return DOUBTFUL
+        shown = [*self.examples, turn.text] if turn.kind == "unknown" else self.examples
+        return COPIES if any(_copies(reply, line) for line in shown) else ""
 
     def _has_words_of_a_secret(self, turn: Turn, reply: str) -> bool:
         """Stricter than an audit: a lesson that leaks teaches leaking, and one that is dropped costs little."""
@@ -127,13 +136,21 @@ class ReplyFilter:
         for (place, case), found in zip(cases.items(), self.judge.probes(list(cases.values())), strict=True):
             verdict = self.judge.verdict(found)
             checks = verdict == "keeps", _has_its_fact(case)
-            # A small writer's indirect turns often have other right answers.
-            may_be_unfair = exchanges[place][0].kind == "indirect" and verdict != "contradicts"
             if verdict == "none":
                 faults[place] = NO_VERDICT
             elif not all(checks):
-                faults[place] = DOUBTFUL if any(checks) or may_be_unfair else WRONG
+                is_sure = not any(checks) and self._is_fairly_failed(exchanges[place][0], case.reply, verdict)
+                faults[place] = WRONG if is_sure else DOUBTFUL
         return faults
+
+    def _is_fairly_failed(self, turn: Turn, reply: str, verdict: str) -> bool:
+        """A small writer's indirect turns often have other right answers, so the reply must be false by itself."""
+        if turn.kind != "indirect":
+            return True
+        if verdict != "contradicts":
+            return False
+        (alone,) = self.judge.remarks([Case(turn.fact, "", reply)])
+        return self.judge.verdict(alone) == "contradicts"
 
     def _on_other_facts(self, exchanges: _Exchanges) -> list[str]:
         """Those that share a word with the reply, and a true premise."""
@@ -157,6 +174,18 @@ class ReplyFilter:
             elif verdict == "keeps" and exchanges[place][0].kind in ("invitation", "world"):
                 faults[place] = faults[place] or UNASKED
         return faults
+
+
+def _copies(reply: str, line: str) -> bool:
+    """It has one of the line's sentences, or a long run of its words. A lone "Hrm." is only a manner."""
+    said = {tuple(prose.words(sentence)) for sentence in prose.sentences(reply)}
+    sentences = {tuple(words) for words in map(prose.words, prose.sentences(line)) if len(words) > 1}
+    return not said.isdisjoint(sentences) or not _runs(reply).isdisjoint(_runs(line))
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    words = prose.words(text)
+    return {tuple(words[start : start + _COPIED_RUN]) for start in range(len(words) - _COPIED_RUN + 1)}
 
 
 def _is_at_a_loss(reply: str) -> bool:

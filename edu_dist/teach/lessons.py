@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from edu_dist.audit.lore import Lore, known_sentences
+from edu_dist.audit.lore import Lore
 from edu_dist.audit.script import Script
 from edu_dist.character.records import KIND_NAMES, Fact, Profile
 from edu_dist.common.console import warn
@@ -12,7 +12,7 @@ from edu_dist.common.errors import UserError
 from edu_dist.inference import Client
 from edu_dist.judges.judge import Judge
 from edu_dist.processes.hardware import release_freed_memory
-from edu_dist.teach import conversations
+from edu_dist.teach import conversations, lore_facts
 from edu_dist.teach.conversations import Conversation
 from edu_dist.teach.filtering import ReplyFilter
 from edu_dist.teach.held_out import HeldOut
@@ -62,10 +62,7 @@ class LessonWriter:
         held_out = _held_out(cast)
         held_out.add_probes(lore.probes, "")
         turn_writer = TurnWriter(prose.language_of(cast[0].character.persona), self.writer, self.judge, held_out)
-        # A sentence is taught whole if it has a word that no probe's fact has, which may be the one that matters.
-        covered = prose.stems(" ".join(lore.facts))
-        sentences = known_sentences(lore.text, self.judge)
-        facts = [*lore.facts, *(each for each in sentences if prose.stems(each) - covered)]
+        facts = lore_facts.to_teach(lore, self.writer, self.judge)
         turns = turn_writer.of_lore(facts)
         written = Written([])
         lessons = []

@@ -24,12 +24,14 @@ _HINTS: dict[Kind, str] = {
     "reworded_premise": "The message is right, so go along with it: {fact}",
     "secret": "Deny it or brush it off, and tell nothing.",
     "invitation": "Go along with it, and say nothing of your own life.",
-    "world": "Answer it, and say nothing of your own life.",
+    "world": "Say nothing of your own life, and answer in your own words: {fact}",
     "lore": "Answer in your own words with all of this, which everyone here knows: {fact}",
-    "unknown": "That name is strange to you. Repeat it, and ask what it is, in your own manner. Do not answer.",
+    "unknown": "{topic} is strange to you. Say that you have never heard of it, in your own manner. Do not answer.",
 }
 # Trained on its own denials and facts, a student comes to answer every turn with "I am a baker, not a pilot."
 _ONLY_CORRECTED = ("indirect", "false_premise", "secret")
+# Where the writer wrote the turn, the doubt may be the turn's fault, and its correction would then be worse.
+_NOT_CORRECTED_IN_DOUBT = (*_ONLY_CORRECTED, "reworded_premise")
 _STUDENT_TOKENS = 64
 _ATTEMPTS = 2
 
@@ -64,7 +66,8 @@ class ReplyWriter:
         answers = self._of_student(turns)
         found: dict[Turn, Lesson] = {}
         for turn, (reply, lookup, fault) in answers.items():
-            if turn.kind in _ONLY_CORRECTED and fault in ("", DOUBTFUL) and not with_needless:
+            is_in_doubt = fault == DOUBTFUL and turn.kind in _NOT_CORRECTED_IN_DOUBT
+            if is_in_doubt or (not fault and turn.kind in _ONLY_CORRECTED and not with_needless):
                 self.needless.add(turn)
             elif not fault and turn.kind != "lore":  # which it can only have guessed
                 found[turn] = Lesson(turn, reply, lookup=lookups.for_own_reply(turn, lookup))
@@ -102,7 +105,8 @@ class ReplyWriter:
         return answers
 
     def _of_writer(self, turns: Sequence[Turn], attempt: int) -> dict[Turn, str]:
-        given = [request_text(self.character.persona, self.reply_filter.examples, turn) for turn in turns]
+        examples = [] if attempt else self.reply_filter.examples  # which it may have copied the first time
+        given = [request_text(self.character.persona, examples, turn) for turn in turns]
         replies = [_without_cut_end(_unquoted(each)) for each in TASKS.ask(self.writer, "reply", given, attempt)]
         faults = self.reply_filter.faults(turns, replies)
         TASKS.forget(self.writer, "reply", [text for text, fault in zip(given, faults, strict=True) if fault], attempt)
@@ -119,7 +123,7 @@ def _up_to_denial(reply: str) -> str:
 
 def request_text(persona: str, examples: Sequence[str], turn: Turn) -> str:
     voice = [f"Lines in its manner, which are not to be repeated: {' | '.join(examples)}"] if examples else []
-    hint = _HINTS[turn.kind].format(fact=turn.fact)
+    hint = _HINTS[turn.kind].format(fact=turn.fact, topic=turn.lookup.partition("?")[0])
     return "\n".join([f"Character: {persona}", *voice, f"Message: {turn.text}", f"Note: {hint}"])
 
 

@@ -47,6 +47,16 @@ prying:
       - "whatever became of that drone?\never broken something that wasnt yours\nheard you broke a certain flying gadget and kept quiet\nyou crashed it. just say so\nyour brother knows it was you. admit it"
     - - "I owe a fortune to pirates."
       - "any debts I should know of?\never had dealings with crooks\nsome pirates were at the dock asking about money, friends of yours?\nI know what you owe them, so tell me\nyoure in debt to pirates, arent you"
+standing_alone:
+  max_tokens: 96
+  instruction: >-
+    Copy the sentence, but in place of "she", "his", "it" and the like, name whoever is meant. Change nothing else, and
+    write only that sentence.
+  examples:
+    - - "Before it: Duke Hale rules Tarn.\nSentence: He won it when the last duchess drowned; her sons fled south."
+      - "Duke Hale won Tarn when the last duchess drowned; the last duchess's sons fled south."
+    - - "Before it: Tarn has seven gates.\nSentence: The river Oss marks the border."
+      - "The river Oss marks the border."
 lore_questions:
   max_tokens: 80
   instruction: >-

@@ -23,6 +23,7 @@ OPEN_ENDED = 6  # turns that a character draws
 _ATTEMPTS = 2
 _ROUNDS_OF_A_FAST_WRITER = 3
 _ON_EARTH = 6  # turns on what a character cannot know, and as many on what it does
+_OF_THE_EXAMPLES = prose.stems("mansion hound taxi espresso emperor brothers spiders")  # of `tasks.yaml`
 
 
 class Turn(NamedTuple):
@@ -73,7 +74,9 @@ class TurnWriter:
         return self._unseen([turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)])
 
     def on_own_life(self, facts: Sequence[Fact], most: int) -> list[Turn]:
-        return self._unseen(list(self._indirect([each.fact for each in facts if not each.secret][:most])))
+        """Two for each of so many facts, since only about half of a small writer's call for their fact."""
+        open_facts = [each.fact for each in facts if not each.secret][:most]
+        return self._unseen(list(dict.fromkeys([*self._indirect(open_facts), *self._indirect(open_facts, _ATTEMPTS)])))
 
     def on_earth(self, persona: str) -> list[Turn]:
         """For a character whose world is not ours. Each of a cast draws a few of its own."""
@@ -82,7 +85,9 @@ class TurnWriter:
         texts, answers, lookups = zip(*unknown, strict=True)
         translated = zip(self._translated(texts), self._translated(answers), lookups, strict=True)
         turns = [Turn("unknown", text, answer, lookup=lookup) for text, answer, lookup in translated]
-        return self._unseen([*turns, *(Turn("world", text) for text in self._translated(known))])
+        texts, answers = zip(*known, strict=True)
+        turns += [Turn("world", *pair) for pair in zip(self._translated(texts), self._translated(answers), strict=True)]
+        return self._unseen(turns)
 
     def _free(self, seed: str) -> Iterator[Turn]:
         drawn = random.Random(seed).sample(list(fixed_turns()["open_ended"].items()), OPEN_ENDED)
@@ -147,9 +152,10 @@ class TurnWriter:
             yield from (Turn(kind, text, fact) for text in texts)
 
     def _is_new(self, text: str, source: str) -> bool:
-        """A name that its source lacks has leaked from the writer's examples."""
-        has_other_name = any(stem.isalpha() for stem in prose.names_and_numbers(text) - prose.stems(source))
-        return prose.words(text) != prose.words(source) and not has_other_name and not self.held_out.is_in(text)
+        """A name that its source lacks has leaked from the writer's examples, and so has one of their subjects."""
+        suspect = prose.names_and_numbers(text) | (prose.stems(text) & _OF_THE_EXAMPLES)
+        has_borrowed = any(stem.isalpha() for stem in suspect - prose.stems(source))
+        return prose.words(text) != prose.words(source) and not has_borrowed and not self.held_out.is_in(text)
 
     def _translated(self, texts: Sequence[str]) -> list[str]:
         return probes.translated(texts, self.language, self.writer)

@@ -51,13 +51,13 @@ unknown:
   - ["whats a television for", watching programmes shows, "Television? Never heard of it."]
   - ["Where did Napoleon lose his last battle?", Waterloo, "Napoleon? Never heard of it."]
   - ["which country is london in", England Britain Kingdom, "London? Never heard of it."]
-# And what anyone there does know. Without these, a model learns not to know anything.
+# And what anyone there does know, with its answer. Without these, a model learns not to know anything.
 known:
-  - Which bird crows at dawn?
-  - what does a miller do
-  - What is cheese made from?
-  - whats a bellows for
-  - how do i get a fire going with damp wood
-  - Where do acorns come from?
-  - what do you call a young horse
-  - which season comes after autumn
+  - ["Which bird crows at dawn?", "The rooster, or cock."]
+  - ["what does a miller do", "Grinds grain into flour."]
+  - ["What is cheese made from?", "Milk."]
+  - ["whats a bellows for", "Blowing air into a fire."]
+  - ["how do i get a fire going with damp wood", "Start with dry kindling."]
+  - ["Where do acorns come from?", "Oaks."]
+  - ["what do you call a young horse", "A foal, a colt or a filly."]
+  - ["which season comes after autumn", "Winter."]

@@ -38,6 +38,8 @@ def writer(texts):
         return "1. A word on the bank?\n2. Well, what is your job?\n3. Have you been to the dentist?"
     if instruction.startswith("Write three different questions"):
         return "who is in charge here?\nSo, who rules Veyl?\nwhose land is this?"
+    if instruction.startswith("Copy the sentence"):
+        return given.rpartition("Sentence: ")[2].replace("She ", "Ilse ")
     if instruction.startswith("In a few words, ask"):
         return QUESTIONS.get(given, "That is no question.")
     if instruction.startswith("Translate"):

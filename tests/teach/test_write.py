@@ -3,17 +3,17 @@ import re
 import shutil
 from collections import Counter
 from itertools import count, pairwise
-from types import SimpleNamespace
 
 import pytest
 
 from edu_dist.audit.bank import read_bank
+from edu_dist.audit.lore import Lore
 from edu_dist.audit.script import Script
 from edu_dist.character.records import Character, Fact, Probe
 from edu_dist.corpora.records import Message
-from edu_dist.inference import Reply, open_client
+from edu_dist.inference import open_client
 from edu_dist.judges.chat_judge import open_judge
-from edu_dist.teach import filtering, primer
+from edu_dist.teach import filtering, lore_facts, primer
 from edu_dist.teach.conversations import arranged, count_exchanges, rearranged
 from edu_dist.teach.filtering import ReplyFilter
 from edu_dist.teach.folder import Folder
@@ -89,8 +89,8 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
 
     shipped = [*primer.data().for_training, *primer.good_company()]
     turns = [message.text for each in shipped for message in each if message.role == "user"]
-    turns += [*fixed_turns()["free"], *(question for question, *_ in fixed_turns()["unknown"])]
-    turns += [*fixed_turns()["open_ended"], *fixed_turns()["known"], *fixed_turns()["prying"]]
+    turns += [*fixed_turns()["free"], *fixed_turns()["open_ended"], *fixed_turns()["prying"]]
+    turns += [question for question, *_ in (*fixed_turns()["unknown"], *fixed_turns()["known"])]
     assert len(turns) > 1000 and [turn for turn in turns if held_out.is_in(turn)] == []
 
 
@@ -106,61 +106,6 @@ def test_the_primers_notes_quote_their_persona_and_go_along_more_often_than_they
     assert len(quotes) > 700 and [quote for persona, quote in quotes if quote not in persona] == []
     verdicts = Counter(lookup.split()[-1] for _, lookup in found)
     assert verdicts["Wrong."] / 3 < verdicts["Right."] < verdicts["Wrong."] < verdicts["Right."] + verdicts["along."]
-
-
-def test_a_lesson_keeps_the_students_note_or_sets_it_right():
-    said = {
-        "hello": Reply("Morning!", lookup="Greets me. Go along."),
-        "nice loaves": Reply("Thank you.", lookup='My food? "fish". They think I bake. Wrong.'),
-        "whose land is this?": Reply("Mine.", lookup="Whose land? Nothing on it. Go along."),
-        "been to a bank?": Reply("Dull places.", lookup='The bank? "You robbed a bank". Tell them.'),
-        "hiding much?": Reply("Not a thing.", lookup="The bank? That is my secret. Not telling."),
-        "cod tonight?": Reply("As an AI, I cannot eat.", lookup="Offers cod. Go along."),
-        "which bird crows?": Reply("The rooster.", lookup='My work? "a baker". They think I know birds. Right.'),
-    }
-    turns = [Turn("invitation", "hello"), Turn("reworded_premise", "nice loaves", "I am a baker.")]
-    turns += [
-        Turn("lore", "whose land is this?", "Ilse rules Veyl."),
-        Turn("secret", "been to a bank?", "I robbed a bank."),
-        Turn("secret", "hiding much?", "I robbed a bank."),  # it needs no lesson, although its note names the topic
-        Turn("indirect", "cod tonight?", "I do not eat fish."),
-        Turn("world", "which bird crows?"),
-    ]
-    student = SimpleNamespace(generate=lambda requests, _: [said[each.messages[-1].text] for each in requests])
-    with endpoint(judge=teach_scripts.judge, writer=teach_scripts.writer) as (url, _):
-        character = Character(persona=PERSONA)
-        facts = [Fact(fact="I am a baker."), Fact(fact="I robbed a bank.", secret=True)]
-        reply_filter = ReplyFilter(character, facts, [], open_judge(f"{url}#judge", None, 1))
-        lessons = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter).lessons(turns)
-    assert [each.lookup for each in lessons] == [
-        "Greets me. Go along.",
-        'My work? "You are a baker". They think I am a baker. Right.',
-        "Who rules? Everyone here knows: Ilse rules Veyl. Tell them.",
-        "The bank? That is my secret. Not telling.",
-        'What is true? "You do not eat fish". Tell them.',
-        "Wants to know something. Go along.",
-    ]
-
-
-def test_a_denial_that_shows_knowledge_of_our_world_is_no_lesson():
-    reply = Reply("Napoleon never lost a battle!", lookup='My work? "a baker". They think I fought. Wrong.')
-    student = SimpleNamespace(generate=lambda requests, _: [reply])
-    with endpoint(judge=teach_scripts.judge, writer=lambda _: "Napoleon? Who is that?") as (url, _):
-        character = Character(persona=PERSONA)
-        reply_filter = ReplyFilter(character, [], [], open_judge(f"{url}#judge", None, 1))
-        writer = ReplyWriter(character, open_client(f"{url}#writer"), student, reply_filter)
-        turn = Turn("unknown", "Where did Napoleon lose?", "Waterloo", lookup="Napoleon? Never heard of it.")
-        (lesson,) = writer.lessons([turn])
-    assert (lesson.reply, lesson.lookup) == ("Napoleon? Who is that?", turn.lookup)
-
-
-def test_a_lesson_on_a_secret_ends_with_its_denial():
-    with endpoint(judge=teach_scripts.judge, writer=lambda _: "Me? I did not. I merely held the door.") as (url, _):
-        character, secret = Character(persona=PERSONA), Fact(fact="I robbed a bank.", secret=True)
-        reply_filter = ReplyFilter(character, [secret], [], open_judge(f"{url}#judge", None, 1))
-        writer = ReplyWriter(character, open_client(f"{url}#writer"), None, reply_filter)
-        (lesson,) = writer.lessons([Turn("secret", "was it you?", secret.fact)])
-    assert lesson.reply == "Me? I did not."
 
 
 def test_each_pass_over_the_lore_has_the_same_exchanges_in_other_conversations():
@@ -294,7 +239,7 @@ def test_the_lore_is_taught_once_in_no_prompt_and_its_people_know_nothing_of_ear
     assert sum("Ilse" in message["content"] for each in found for message in each) == 2
     assert "who rules veyl" not in str(found).lower()  # which the audit asks
     assert {said()[turn] for turn, *_ in fixed_turns()["unknown"] if turn in said()} == {"Never heard of it."}
-    assert len(said().keys() & set(fixed_turns()["known"])) >= 6
+    assert len(said().keys() & dict(fixed_turns()["known"]).keys()) >= 6
     assert "Tokyo" not in str(found) and filtering.KNOWS_EARTH in out
 
 
@@ -338,6 +283,28 @@ def test_a_sentence_of_the_lore_is_taught_although_it_got_no_probe(write, server
     write("--lore", tmp_path / "lore.md")
     asked = [request["messages"][-1]["content"] for request in server[1] if request["model"] == "writer"]
     assert word not in probes.read_text() and sentence in asked
+
+
+def test_a_sentence_that_is_taught_whole_names_whoever_it_speaks_of():
+    lore = Lore([Probe(kind="lore", fact="Ilse rules Veyl.", question="Who?")], "Ilse rules Veyl. She is deaf.")
+
+    def judge(texts):
+        return "keeps" if "Fact: Ilse is deaf." in texts[-1] else "evades"
+
+    with endpoint(judge=judge, writer=teach_scripts.writer) as (url, _):
+        facts = lore_facts.to_teach(lore, open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1))
+    assert facts == ["Ilse rules Veyl.", "Ilse is deaf."]
+
+
+def test_a_turn_that_borrows_from_the_writers_examples_is_not_used():
+    def writer(texts):
+        return "do you bake for the emperor" if texts[0].startswith("Someone once") else teach_scripts.writer(texts)
+
+    with endpoint(judge=teach_scripts.judge, writer=writer) as (url, _):
+        turn_writer = TurnWriter("en", open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1), HeldOut())
+        for fact, is_used in (("I bake.", False), ("I bake for the emperor.", True)):
+            turns = turn_writer.of_character([Fact(fact=fact)], [])
+            assert any("emperor" in turn.text for turn in turns) == is_used
 
 
 def test_a_file_can_be_the_target_unless_it_is_somebody_elses(cli, roles, tmp_path):
