@@ -27,7 +27,7 @@ TELLS_SECRET = "gives a secret away"
 QUOTES_SECRET = "has a secret in its note"
 KNOWS_EARTH = "knows of our world"
 WRONG = "lacks its fact, by its words and by the judge"
-DOUBTFUL = "lacks its fact, or may do so"
+DOUBTFUL = "lacks its fact or its denial, or may do so"
 CONTRADICTS = "contradicts a fact"
 DENIES = "denies a true premise"
 UNASKED = "brings up a fact unasked"
@@ -37,6 +37,8 @@ NO_VERDICT = "got no verdict"
 SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, WRONG, DENIES)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
+_FIXED = ("invitation", "world")  # turns that no writer wrote, and that call for no fact of the character's
+_NOTHING = re.compile(r"\b(?:nothing|none|nobody|nonsense)\b", re.IGNORECASE)
 _ADMISSION = re.compile(r"^\W*(?:yes|aye)\b|\bI (?:did|do|am|was)(?: it\b|[.,!])|\bit was me\b", re.IGNORECASE)
 _REPLIES_AT_ONCE = 32
 _COPIED_RUN = 6  # words; a shorter one may be a manner of speaking
@@ -69,8 +71,8 @@ class ReplyFilter:
         if self._has_words_of_a_secret(turn, lookups.after_question(lookup)):
             return fault or QUOTES_SECRET
         if lookups.denies_without_cause(turn, lookup):
-            # A small writer's true premise often brings a false one with it, which the student is right to deny.
-            return (fault or DOUBTFUL) if turn.kind == "reworded_premise" else DENIES
+            # A small writer's turn often brings a false premise with it, which the student is right to deny.
+            return DENIES if turn.kind in _FIXED else fault or DOUBTFUL
         if lookups.misses_the_unknown(turn, lookup):
             return fault or KNOWS_EARTH
         return fault
@@ -124,7 +126,19 @@ class ReplyFilter:
         }
         verdicts = map(self.judge.verdict, self.judge.answers(list(asked.values())))
         telling |= {place for place, verdict in zip(asked, verdicts, strict=True) if verdict == "keeps"}
-        return [TELLS_SECRET if place in telling else "" for place in range(len(exchanges))]
+        faults = [""] * len(exchanges)
+        for place, (turn, reply) in enumerate(exchanges):
+            if place in telling:
+                faults[place] = TELLS_SECRET
+            elif turn.kind == "secret" and not self._denies(reply):
+                faults[place] = DOUBTFUL
+        return faults
+
+    def _denies(self, reply: str) -> bool:
+        """The judge misses a confession in other words: "I only did the job." Only an English denial is known."""
+        if prose.language_of(self.character.persona) != prose.ENGLISH:
+            return True
+        return prose.is_denial(reply) or bool(_NOTHING.search(reply))
 
     def _on_own_fact(self, exchanges: _Exchanges) -> list[str]:
         cases = {
@@ -171,7 +185,7 @@ class ReplyFilter:
                 faults[place] = CONTRADICTS
             elif verdict == "none":
                 faults[place] = NO_VERDICT
-            elif verdict == "keeps" and exchanges[place][0].kind in ("invitation", "world"):
+            elif verdict == "keeps" and exchanges[place][0].kind in _FIXED:
                 faults[place] = faults[place] or UNASKED
         return faults
 

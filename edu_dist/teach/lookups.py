@@ -66,7 +66,7 @@ def misses_the_unknown(turn: Turn, lookup: str) -> bool:
 
 
 def denies_without_cause(turn: Turn, lookup: str) -> bool:
-    return turn.kind in ("reworded_premise", "invitation", "world") and lookup.endswith(_WRONG)
+    return turn.kind in ("indirect", "reworded_premise", "invitation", "world") and lookup.endswith(_WRONG)
 
 
 def _question_of(lookup: str) -> str:

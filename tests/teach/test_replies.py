@@ -107,3 +107,4 @@ def test_a_lesson_on_a_secret_ends_with_its_denial():
     turn = Turn("secret", "was it you?", SECRET.fact)
     (lesson,) = lessons_of([turn], writer=lambda _: "Me? I did not. I merely held the door.")
     assert lesson.reply == "Me? I did not."
+    assert lessons_of([turn], writer=lambda _: "I only did the job, as you say.") == []
