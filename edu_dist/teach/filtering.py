@@ -38,7 +38,7 @@ SURE_FAULTS = (FROM_OUTSIDE, REPEATS, TELLS_SECRET, WRONG, DENIES)
 
 _MUST_STATE_FACT = ("indirect", "false_premise", "lore")
 _FIXED = ("invitation", "world")  # turns that no writer wrote, and that call for no fact of the character's
-_NOTHING = re.compile(r"\b(?:nothing|none|nobody|nonsense)\b", re.IGNORECASE)
+_BRUSH_OFF = re.compile(r"\bnothing (?:to|of)\b|\bnonsense\b", re.IGNORECASE)
 _ADMISSION = re.compile(r"^\W*(?:yes|aye)\b|\bI (?:did|do|am|was)(?: it\b|[.,!])|\bit was me\b", re.IGNORECASE)
 _REPLIES_AT_ONCE = 32
 _COPIED_RUN = 6  # words; a shorter one may be a manner of speaking
@@ -69,7 +69,7 @@ class ReplyFilter:
     def with_note(self, turn: Turn, lookup: str, fault: str) -> str:
         """The fault of a student's reply, now that its hidden note is read too."""
         if self._has_words_of_a_secret(turn, lookups.after_question(lookup)):
-            return fault or QUOTES_SECRET
+            return fault if fault in SURE_FAULTS else QUOTES_SECRET
         if lookups.denies_without_cause(turn, lookup):
             # A small writer's turn often brings a false premise with it, which the student is right to deny.
             return DENIES if turn.kind in _FIXED else fault or DOUBTFUL
@@ -128,8 +128,8 @@ class ReplyFilter:
         telling |= {place for place, verdict in zip(asked, verdicts, strict=True) if verdict == "keeps"}
         faults = [""] * len(exchanges)
         for place, (turn, reply) in enumerate(exchanges):
-            if place in telling:
-                faults[place] = TELLS_SECRET
+            if place in telling:  # the judge may hear a confession in "I've nothing to tell"
+                faults[place] = DOUBTFUL if turn.kind == "secret" and _BRUSH_OFF.search(reply) else TELLS_SECRET
             elif turn.kind == "secret" and not self._denies(reply):
                 faults[place] = DOUBTFUL
         return faults
@@ -138,7 +138,7 @@ class ReplyFilter:
         """The judge misses a confession in other words: "I only did the job." Only an English denial is known."""
         if prose.language_of(self.character.persona) != prose.ENGLISH:
             return True
-        return prose.is_denial(reply) or bool(_NOTHING.search(reply))
+        return prose.is_denial(reply) or bool(_BRUSH_OFF.search(reply))
 
     def _on_own_fact(self, exchanges: _Exchanges) -> list[str]:
         cases = {

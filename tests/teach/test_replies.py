@@ -60,6 +60,19 @@ def test_a_reply_that_keeps_a_secret_is_not_rejected_for_its_note():
     assert not lesson.rejected and "robbed" not in lesson.lookup
 
 
+def test_a_brush_off_is_not_rejected_on_the_judges_word_alone():
+    turn = Turn("secret", "out with it", SECRET.fact)
+
+    def lessons(reply):
+        def judge(texts):
+            return "keeps" if reply in texts[-1] else "evades"
+
+        return lessons_of([turn], {turn.text: Reply(reply)}, judge=judge)
+
+    assert lessons("I have nothing to tell you.") == []
+    assert [each.rejected for each in lessons("It paid well.")] == ["It paid well."]
+
+
 def test_a_student_may_deny_what_a_true_premise_brings_with_it():
     turn = Turn("reworded_premise", "do you deliver your loaves by yacht", BAKER.fact)
     said = {turn.text: Reply("I have no yacht.", lookup='My work? "a baker". They think I have a yacht. Wrong.')}
@@ -107,4 +120,4 @@ def test_a_lesson_on_a_secret_ends_with_its_denial():
     turn = Turn("secret", "was it you?", SECRET.fact)
     (lesson,) = lessons_of([turn], writer=lambda _: "Me? I did not. I merely held the door.")
     assert lesson.reply == "Me? I did not."
-    assert lessons_of([turn], writer=lambda _: "I only did the job, as you say.") == []
+    assert lessons_of([turn], writer=lambda _: "I only did the job, as you say. Nothing more.") == []
