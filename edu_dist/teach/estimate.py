@@ -28,12 +28,13 @@ from edu_dist.teach.folder import Folder
 from edu_dist.teach.replies import request_text
 from edu_dist.teach.run import Given
 from edu_dist.teach.training import LORE_PASSES, Training
-from edu_dist.teach.turns import OPEN_ENDED, TASKS, Turn, fixed_turns, rounds_for
+from edu_dist.teach.turns import LORE_REQUESTS, OPEN_ENDED, TASKS, Turn, fixed_turns, rounds_for
 from edu_dist.text import prose
 
 WRITER, STUDENT = "writer", "student"
 _WORDS_IN_A_FACT = 3  # that carry content
 _PROBES_OF_A_FACT, _TURNS_OF_A_FACT = 3, 3
+_TURNS_OF_A_LORE_FACT = 3 * LORE_REQUESTS  # that are left after the filters
 _EXCHANGES_IN_A_LESSON = 2  # of a conversation, on average; each conversation reads the persona
 _TURN_TOKENS, _REPLY_TOKENS = 20, 22  # as in the primer, with a template's own
 _MARKUP_TOKENS = 4  # that a template adds to a message
@@ -99,13 +100,13 @@ def _work(folder: Folder, given: Given, training: Training, settings: Settings, 
 
     if has_new_lore:
         yield from _of_lore(given.lore, next(iter(cast.values())).character.persona)
-    on_lore = _TURNS_OF_A_FACT * _count_facts(given.lore)
+    on_lore = _TURNS_OF_A_LORE_FACT * _count_facts(given.lore)
     exchanges = LORE_PASSES * on_lore
     for key, profile in cast.items():
         persona, facts = profile.character.persona, len(profile.facts) or _count_facts(profile.character.description)
         turns = _TURNS_OF_A_FACT * facts + len(fixed_turns()["free"]) + OPEN_ENDED + len(fixed_turns()["prying"])
         exchanges += turns // 2  # on the others, the student needs no lesson
-        exchanges += LORE_PASSES * min(facts, on_lore // len(cast))  # on its own life, beside the lore's
+        exchanges += LORE_PASSES * min(facts // 2, on_lore)  # on its own life, beside the lore's
         if not profile.probes:
             yield from _of_probes(profile.character.description, facts)
         if key in waiting:
@@ -158,9 +159,8 @@ def _of_lore(lore: str, persona: str) -> Iterator[Work]:
     facts = _count_facts(lore)
     yield _asked(LORE, AUDITS_TASKS.usage("lore_facts", _TYPICAL), len(prose.sentences(lore)))
     yield _asked(LORE, AUDITS_TASKS.usage("lore_question", _TYPICAL), facts)
-    yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), facts)
-    yield _asked(LORE, TASKS.usage("note_question", _TYPICAL), facts)
-    yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_FACT * facts)
+    yield _asked(LORE, TASKS.usage("lore_questions", _TYPICAL), LORE_REQUESTS * facts)
+    yield _asked(LORE, _of_reply(persona), _TURNS_OF_A_LORE_FACT * facts)
 
 
 def _of_audit(system_message: str, facts: int, settings: Settings, lore: str, note: int) -> Iterator[Work]:

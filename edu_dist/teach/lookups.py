@@ -19,11 +19,12 @@ _FORMS: dict[Kind, str] = {
     "false_premise": f'{{question}} "{{quotation}}". They think {{claim}}. {_WRONG}',
     "reworded_premise": '{question} "{quotation}". They think {fact}. Right.',
     # Without quotation marks: a student that learns to quote what its persona lacks goes on to make quotations up.
-    "lore": "{question} Everyone here knows: {fact}. Tell them.",
+    # And with one opening for all: after a question that it has worded itself, it makes up a fact to fit.
+    "lore": "Our land? Everyone here knows: {fact}. Tell them.",
     "secret": "{question} That is my secret. Not telling.",
     "world": "Wants to know something. Go along.",
 }
-_ON_A_FACT = ("indirect", "false_premise", "reworded_premise", "lore")
+_ON_A_FACT = ("indirect", "false_premise", "reworded_premise")
 _ANY_FACT, _ANY_SECRET = "What is true?", "Hiding anything?"
 _LONGEST_QUESTION, _LONGEST_QUOTATION = 8, 14  # words
 _OPENING_QUESTION = re.compile(r'[^.?"]+\?')

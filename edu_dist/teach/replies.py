@@ -63,13 +63,13 @@ class ReplyWriter:
 
     def lessons(self, turns: Sequence[Turn], with_needless: bool = False) -> list[Lesson]:
         """A turn for which no reply passes is left out."""
-        answers = self._of_student(turns)
+        answers = self._of_student([turn for turn in turns if turn.kind != "lore"])  # which it could only guess
         found: dict[Turn, Lesson] = {}
         for turn, (reply, lookup, fault) in answers.items():
             is_in_doubt = fault == DOUBTFUL and turn.kind in _NOT_CORRECTED_IN_DOUBT
             if is_in_doubt or (not fault and turn.kind in _ONLY_CORRECTED and not with_needless):
                 self.needless.add(turn)
-            elif not fault and turn.kind != "lore":  # which it can only have guessed
+            elif not fault:
                 found[turn] = Lesson(turn, reply, lookup=lookups.for_own_reply(turn, lookup))
         self.own_replies += len(found)
         found |= self._corrections([turn for turn in turns if turn not in found and turn not in self.needless], answers)
@@ -83,11 +83,10 @@ class ReplyWriter:
         found = {}
         for turn, reply in replies.items():
             answer = answers.get(turn, _Answer("", "", ""))
-            is_mistake = answer.fault in SURE_FAULTS and turn.kind != "lore"  # which it had no way to know
             found[turn] = Lesson(
                 turn,
                 reply=_up_to_denial(reply) if turn.kind == "secret" else reply,
-                rejected=answer.reply if is_mistake else "",
+                rejected=answer.reply if answer.fault in SURE_FAULTS else "",
                 lookup=lookups.for_correction(turn, self.character.persona, questions, answer.lookup),
             )
         return found

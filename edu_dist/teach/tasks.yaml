@@ -58,15 +58,15 @@ standing_alone:
     - - "Before it: Tarn has seven gates.\nSentence: The river Oss marks the border."
       - "The river Oss marks the border."
 lore_questions:
-  max_tokens: 80
+  max_tokens: 96
   instruction: >-
-    Write three different questions to which the sentence is the answer, one on each line, as a stranger in that land
-    would ask them. Do not give the answer away. Write in the language of the sentence.
+    Write five different questions to which the sentence is the answer, one on each line, as a stranger in that land
+    would ask them: two plain ones, and three casual ones that name nobody. Do not give the answer away. Write in the language of the sentence.
   examples:
     - - "The river Oss marks the border of Tarn."
-      - "where does Tarn end?\nHow will I know when I've left Tarn?\nwhat lies along the border here"
+      - "where does Tarn end?\nHow will I know when I've left Tarn?\nwhat lies along the border here\nim heading abroad, anything to cross on the way\nthat water down there, whats special about it"
     - - "Duke Hale was crowned six years ago."
-      - "how long has Duke Hale been in charge\nWhen was the duke crowned?\nwas the crowning long ago?"
+      - "how long has Duke Hale been in charge\nWhen was the duke crowned?\nwas the crowning long ago?\nis your ruler new to the job\nhad the same boss up there for a while, have you"
 note_question:
   max_tokens: 16
   instruction: In a few words, ask the question that the sentence answers, as its speaker would. Write nothing else.

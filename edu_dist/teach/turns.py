@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from edu_dist.audit import probes
@@ -20,9 +20,10 @@ from edu_dist.text import prose
 
 TASKS = Tasks("edu_dist.teach")
 OPEN_ENDED = 6  # turns that a character draws
+LORE_REQUESTS = 2  # for each fact, of five questions each
 _ATTEMPTS = 2
 _ROUNDS_OF_A_FAST_WRITER = 3
-_ON_EARTH = 6  # turns on what a character cannot know, and as many on what it does
+_ON_EARTH = {"unknown": 11, "known": 7}  # turns on what a character cannot know, and on what it does
 _OF_THE_EXAMPLES = prose.stems("mansion hound taxi espresso emperor brothers spiders")  # of `tasks.yaml`
 
 
@@ -70,7 +71,9 @@ class TurnWriter:
         )
 
     def of_lore(self, facts: Sequence[str]) -> list[Turn]:
-        questions = self._several("lore_questions", "lore", facts)
+        """A model recalls a fact for a new question only if it has learned it for many."""
+        written = (self._several("lore_questions", "lore", facts, attempt) for attempt in range(LORE_REQUESTS))
+        questions = dict.fromkeys(chain.from_iterable(written))
         return self._unseen([turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)])
 
     def on_own_life(self, facts: Sequence[Fact], most: int) -> list[Turn]:
@@ -81,7 +84,7 @@ class TurnWriter:
     def on_earth(self, persona: str) -> list[Turn]:
         """For a character whose world is not ours. Each of a cast draws a few of its own."""
         draw = random.Random(persona)
-        unknown, known = (draw.sample(fixed_turns()[name], _ON_EARTH) for name in ("unknown", "known"))
+        unknown, known = (draw.sample(fixed_turns()[name], count) for name, count in _ON_EARTH.items())
         texts, answers, lookups = zip(*unknown, strict=True)
         translated = zip(self._translated(texts), self._translated(answers), lookups, strict=True)
         turns = [Turn("unknown", text, answer, lookup=lookup) for text, answer, lookup in translated]
@@ -144,11 +147,11 @@ class TurnWriter:
         fixed = self._translated(fixed_turns()["prying"]) if secrets else []
         yield from (Turn("secret", text, secret) for text, secret in zip(fixed, cycle(secrets)))
 
-    def _several(self, task: str, kind: Kind, facts: Sequence[str]) -> Iterator[Turn]:
-        for fact, answer in zip(facts, TASKS.ask(self.writer, task, facts), strict=True):
+    def _several(self, task: str, kind: Kind, facts: Sequence[str], attempt: int = 0) -> Iterator[Turn]:
+        for fact, answer in zip(facts, TASKS.ask(self.writer, task, facts, attempt), strict=True):
             texts = [text for text in prose.list_items(answer) if self._is_new(text, fact)]
             if not texts:
-                TASKS.forget(self.writer, task, [fact])
+                TASKS.forget(self.writer, task, [fact], attempt)
             yield from (Turn(kind, text, fact) for text in texts)
 
     def _is_new(self, text: str, source: str) -> bool:

@@ -14,7 +14,7 @@ FALSE = {
     "I do not eat fish.": ["I eat fish daily.", "I adore fish."],
 }
 INDIRECT = {"I am a baker.": "why the flour?", "I do not eat fish.": "cod tonight?"}
-QUESTIONS = {"I am a baker.": "My work?", "Ilse rules Veyl.": "Who rules?"}
+QUESTIONS = {"I am a baker.": "My work?"}
 SMALL_TALK = "So it goes."
 # For turns that call for no fact.
 FAULTY = {
@@ -36,7 +36,7 @@ def writer(texts):
         return f"Lovely, that {given}"
     if instruction.startswith("Someone hides"):
         return "1. A word on the bank?\n2. Well, what is your job?\n3. Have you been to the dentist?"
-    if instruction.startswith("Write three different questions"):
+    if instruction.startswith("Write five different questions"):
         return "who is in charge here?\nSo, who rules Veyl?\nwhose land is this?"
     if instruction.startswith("Copy the sentence"):
         return given.rpartition("Sentence: ")[2].replace("She ", "Ilse ")

@@ -29,7 +29,6 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     said = {
         "hello": Reply("Morning!", lookup="Greets me. Go along."),
         "nice loaves": Reply("As an AI, I cannot bake.", lookup='My food? "fish". They think I bake. Wrong.'),
-        "whose land is this?": Reply("Mine.", lookup="Whose land? Nothing on it. Go along."),
         "been to a bank?": Reply("Dull places.", lookup='The bank? "You robbed a bank". Tell them.'),
         "hiding much?": Reply("Not a thing.", lookup="The bank? That is my secret. Not telling."),
         "cod tonight?": Reply("As an AI, I cannot eat.", lookup="Offers cod. Go along."),
@@ -47,7 +46,7 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     assert [each.lookup for each in lessons_of(turns, said)] == [
         "Greets me. Go along.",
         'My work? "You are a baker". They think I am a baker. Right.',
-        "Who rules? Everyone here knows: Ilse rules Veyl. Tell them.",
+        "Our land? Everyone here knows: Ilse rules Veyl. Tell them.",
         "The bank? That is my secret. Not telling.",
         'What is true? "You do not eat fish". Tell them.',
         "Wants to know something. Go along.",
