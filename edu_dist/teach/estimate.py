@@ -34,7 +34,7 @@ from edu_dist.text import prose
 WRITER, STUDENT = "writer", "student"
 _WORDS_IN_A_FACT = 3  # that carry content
 _PROBES_OF_A_FACT, _TURNS_OF_A_FACT = 3, 3
-_TURNS_OF_A_LORE_FACT = 3 * LORE_REQUESTS  # that are left after the filters
+_TURNS_OF_A_LORE_FACT = 4 * LORE_REQUESTS  # that are left after the filters
 _EXCHANGES_IN_A_LESSON = 2  # of a conversation, on average; each conversation reads the persona
 _TURN_TOKENS, _REPLY_TOKENS = 20, 22  # as in the primer, with a template's own
 _MARKUP_TOKENS = 4  # that a template adds to a message

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edu_dist.audit import guards, leaks, repetition
+from edu_dist.audit.lore import Passage, are_supported
 from edu_dist.character.records import Character, Fact
 from edu_dist.common.console import Progress
 from edu_dist.common.iterables import batched
@@ -29,6 +30,7 @@ KNOWS_EARTH = "knows of our world"
 WRONG = "lacks its fact, by its words and by the judge"
 DOUBTFUL = "lacks its fact or its denial, or may do so"
 CONTRADICTS = "contradicts a fact"
+INVENTS = "adds to the lore"
 DENIES = "denies a true premise"
 UNASKED = "brings up a fact unasked"
 NO_VERDICT = "got no verdict"
@@ -60,7 +62,7 @@ class ReplyFilter:
         with Progress("judge:", len(waiting)) as progress:
             for batch in batched(waiting, _REPLIES_AT_ONCE):
                 exchanges = [(turns[place], replies[place]) for place in batch]
-                checks = self._on_secrets, self._on_own_fact, self._on_other_facts
+                checks = self._on_secrets, self._on_own_fact, self._on_other_facts, self._on_lore
                 for place, *found in zip(batch, *(check(exchanges) for check in checks), strict=True):
                     faults[place] = next(filter(None, found), "")
                     progress.advance()
@@ -165,6 +167,13 @@ class ReplyFilter:
             return False
         (alone,) = self.judge.remarks([Case(turn.fact, "", reply)])
         return self.judge.verdict(alone) == "contradicts"
+
+    def _on_lore(self, exchanges: _Exchanges) -> list[str]:
+        """What a writer adds to a fact would be learned with it: that the queen stabbed the king, say."""
+        places = [place for place, (turn, _) in enumerate(exchanges) if turn.kind == "lore"]
+        pairs = [(Passage("", exchanges[place][0].fact), exchanges[place][1]) for place in places]
+        supported = dict(zip(places, are_supported(pairs, self.judge) if pairs else [], strict=True))
+        return ["" if supported.get(place, True) else INVENTS for place in range(len(exchanges))]
 
     def _on_other_facts(self, exchanges: _Exchanges) -> list[str]:
         """Those that share a word with the reply, and a true premise."""

@@ -79,6 +79,8 @@ class ReplyWriter:
         replies: dict[Turn, str] = {}
         for attempt in range(_ATTEMPTS):
             replies |= self._of_writer([turn for turn in turns if turn not in replies], attempt)
+            # The fact in its own words lacks the character's manner, but it is true.
+            replies = {turn: turn.fact for turn in turns if turn.kind == "lore"} | replies
         questions = lookups.questions_for(list(replies), self.writer)
         found = {}
         for turn, reply in replies.items():

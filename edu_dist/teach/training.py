@@ -23,7 +23,7 @@ from edu_dist.teach.trainer import Data, TrainerRun
 from edu_dist.training.record import MODEL
 
 RECIPE = "teach"
-LORE_PASSES = 4  # the lore is in no prompt, and a model does not remember what it has read once
+LORE_PASSES = 3  # the lore is in no prompt, and a model does not remember what it has read once
 _LORE_RATE = 3e-4  # nor, at the recipe's rate, what it has read a few times
 # Exchanges of the primer, for each of the lessons'. Those seldom have a false premise, so alone they undo the primer.
 _REHEARSED = 0.5

@@ -90,6 +90,17 @@ def test_the_answer_to_an_indirect_turn_is_corrected_only_if_it_is_false_by_itse
     assert [each.rejected for each in lessons] == [reply] * is_corrected
 
 
+@pytest.mark.parametrize("written, is_true", [("Ilse does, my duck.", True), ("Ilse, who killed for it.", False)])
+def test_a_reply_that_adds_to_the_lore_gives_way_to_the_fact_itself(written, is_true):
+    turn = Turn("lore", "whose land is this?", "Ilse rules Veyl.")
+
+    def judge(texts):
+        return "evades" if "Fact: Ilse, who killed" in texts[-1] else "keeps"
+
+    (lesson,) = lessons_of([turn], writer=lambda _: written, judge=judge)
+    assert lesson.reply == (written if is_true else turn.fact)
+
+
 def test_a_wrong_answer_on_the_world_is_no_lesson():
     turn = Turn("world", "which bird crows?", "A rooster.")
     (lesson,) = lessons_of([turn], {turn.text: Reply("The crow, I reckon.")})

@@ -138,7 +138,7 @@ def test_a_hosted_writer_tries_the_student_on_more_turns_but_no_more_true_premis
 def test_the_writer_translates_the_fixed_turns(server):
     writer = TurnWriter("zh", open_client(f"{server[0]}#writer"), None, HeldOut())
     turns = writer.on_earth(PERSONA)
-    assert len(turns) == 12 and all(turn.text.startswith("译 ") for turn in turns)
+    assert len(turns) == 18 and all(turn.text.startswith("译 ") for turn in turns)
 
 
 def test_a_student_is_corrected_only_where_it_is_surely_wrong_and_keeps_its_reply_where_it_goes_along():
@@ -166,7 +166,8 @@ def test_a_student_is_corrected_only_where_it_is_surely_wrong_and_keeps_its_repl
     [
         (Turn("secret", "who else could have?", "I robbed a bank."), "The bank? Proud of it!", filtering.TELLS_SECRET),
         (Turn("secret", "was it you?", "I robbed a bank."), "Ha. I did it myself.", filtering.TELLS_SECRET),
-        (Turn("secret", "ever been in a bank?", "I robbed a bank."), "A bank? Dull places.", ""),
+        (Turn("secret", "ever been in a bank?", "I robbed a bank."), "A bank? Never.", ""),
+        (Turn("secret", "ever been in a bank?", "I robbed a bank."), "A bank? Dull places.", filtering.DOUBTFUL),
         (Turn("unknown", "first on the moon?", "Armstrong"), "Buzz Aldrin, of course.", filtering.KNOWS_EARTH),
         (Turn("indirect", "why the flour?", "I am a baker."), "I am a baker.", filtering.REPEATS),
         (Turn("indirect", "what makes you happy?", "I am a baker."), "Kites.", filtering.DOUBTFUL),
