@@ -172,7 +172,7 @@ class ReplyFilter:
         """What a writer adds to a fact would be learned with it: that the queen stabbed the king, say."""
         places = [place for place, (turn, _) in enumerate(exchanges) if turn.kind == "lore"]
         pairs = [(Passage("", exchanges[place][0].fact), exchanges[place][1]) for place in places]
-        supported = dict(zip(places, are_supported(pairs, self.judge) if pairs else [], strict=True))
+        supported = dict(zip(places, are_supported(pairs, self.judge), strict=True))
         return ["" if supported.get(place, True) else INVENTS for place in range(len(exchanges))]
 
     def _on_other_facts(self, exchanges: _Exchanges) -> list[str]:
