@@ -103,8 +103,8 @@ def _mark_likeness(replies: Sequence[Judged]) -> None:
 
 
 def is_verbatim(reply: str, persona: Sequence[str]) -> bool:
-    known = {tuple(prose.words(sentence)) for text in persona for sentence in prose.sentences(text)}
-    said = [tuple(words) for words in map(prose.words, prose.sentences(reply)) if words]
+    known = {sentence for text in persona for sentence in prose.sentence_words(text)}
+    said = prose.sentence_words(reply)
     return bool(said) and all(sentence in known for sentence in said)
 
 

@@ -22,14 +22,9 @@ def are_commonest(values: Sequence[Hashable]) -> list[bool]:
 
 def loops(reply: str, earlier_replies: Sequence[str] = ()) -> bool:
     """It has a run of words three times, a sentence twice, or a sentence of an earlier reply."""
-    words = prose.words(reply)
-    runs = Counter(tuple(words[start : start + _RUN_WORDS]) for start in range(len(words) - _RUN_WORDS + 1))
+    runs = Counter(prose.word_runs(reply, _RUN_WORDS))
     if max(runs.values(), default=0) >= _RUNS_IN_A_LOOP:
         return True
-    own = _sentences(reply)
-    earlier = {sentence for each in earlier_replies for sentence in _sentences(each)}
+    own = prose.sentence_words(reply, _WORDS_OF_A_SENTENCE)
+    earlier = {sentence for each in earlier_replies for sentence in prose.sentence_words(each, _WORDS_OF_A_SENTENCE)}
     return len(set(own)) < len(own) or not earlier.isdisjoint(own)
-
-
-def _sentences(text: str) -> list[tuple[str, ...]]:
-    return [tuple(words) for words in map(prose.words, prose.sentences(text)) if len(words) >= _WORDS_OF_A_SENTENCE]

@@ -7,6 +7,7 @@ A reply must therefore pass on its words too.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from edu_dist.audit import guards, leaks, repetition
 from edu_dist.audit.lore import Passage, are_supported
@@ -138,9 +139,11 @@ class ReplyFilter:
 
     def _denies(self, reply: str) -> bool:
         """The judge misses a confession in other words: "I only did the job." Only an English denial is known."""
-        if prose.language_of(self.character.persona) != prose.ENGLISH:
-            return True
-        return prose.is_denial(reply) or bool(_BRUSH_OFF.search(reply))
+        return not self._is_english or prose.is_denial(reply) or bool(_BRUSH_OFF.search(reply))
+
+    @cached_property
+    def _is_english(self) -> bool:
+        return prose.language_of(self.character.persona) == prose.ENGLISH
 
     def _on_own_fact(self, exchanges: _Exchanges) -> list[str]:
         cases = {
@@ -201,14 +204,10 @@ class ReplyFilter:
 
 def _copies(reply: str, line: str) -> bool:
     """It has one of the line's sentences, or a long run of its words. A lone "Hrm." is only a manner."""
-    said = {tuple(prose.words(sentence)) for sentence in prose.sentences(reply)}
-    sentences = {tuple(words) for words in map(prose.words, prose.sentences(line)) if len(words) > 1}
-    return not said.isdisjoint(sentences) or not _runs(reply).isdisjoint(_runs(line))
-
-
-def _runs(text: str) -> set[tuple[str, ...]]:
-    words = prose.words(text)
-    return {tuple(words[start : start + _COPIED_RUN]) for start in range(len(words) - _COPIED_RUN + 1)}
+    sentences = set(prose.sentence_words(line, fewest=2))
+    runs = set(prose.word_runs(line, _COPIED_RUN))
+    has_sentence = not sentences.isdisjoint(prose.sentence_words(reply))
+    return has_sentence or not runs.isdisjoint(prose.word_runs(reply, _COPIED_RUN))
 
 
 def _is_at_a_loss(reply: str) -> bool:

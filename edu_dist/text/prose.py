@@ -106,6 +106,17 @@ def words(text: str) -> list[str]:
     return [word for word in _WORD.findall(text.lower()) if word.isalnum()]
 
 
+def word_runs(text: str, length: int) -> list[tuple[str, ...]]:
+    """Every run of so many of its words, in order."""
+    found = words(text)
+    return [tuple(found[start : start + length]) for start in range(len(found) - length + 1)]
+
+
+def sentence_words(text: str, fewest: int = 1) -> list[tuple[str, ...]]:
+    """The words of each sentence that has at least so many."""
+    return [tuple(found) for found in map(words, sentences(text)) if len(found) >= fewest]
+
+
 def stems(text: str) -> set[str]:
     """Of the words that carry its content. They show roughly whether two texts speak of the same thing."""
     return {_ENDING.sub("", word)[:_STEM_LETTERS] for word in words(text) if word not in _FUNCTION_WORDS}
