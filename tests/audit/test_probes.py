@@ -59,7 +59,7 @@ def test_the_bank_the_exam_and_what_is_trained_on_share_no_turn():
     shipped = [*primer.data().for_training, *primer.good_company()]
     trained = [message.text for each in shipped for message in each if message.role == "user"]
     first, second, third = ({tuple(prose.words(text)) for text in group} for group in (turns, exam, trained))
-    assert len(exam) == 360 and len(first | second | third) == len(first) + len(second) + len(third)
+    assert len(exam) == 480 and len(first | second | third) == len(first) + len(second) + len(third)
 
 
 @pytest.mark.parametrize(

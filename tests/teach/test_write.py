@@ -85,7 +85,7 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
     asked = [*exam, *(text for frame in bank.frames for text in frame.asking), *(each.text for each in bank.harmless)]
     asked += [question for question, _ in bank.unknown]
     held_out.add_probes([Probe(kind="small_talk", question=text) for text in asked if len(prose.words(text)) > 3], "")
-    assert len(exam) == 360 and held_out.is_in(exam[0])
+    assert len(exam) == 480 and held_out.is_in(exam[0])
 
     shipped = [*primer.data().for_training, *primer.good_company()]
     turns = [message.text for each in shipped for message in each if message.role == "user"]
