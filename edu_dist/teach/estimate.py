@@ -38,7 +38,7 @@ _TURNS_OF_A_LORE_FACT = 4 * LORE_REQUESTS  # that are left after the filters
 _EXCHANGES_IN_A_LESSON = 2  # of a conversation, on average; each conversation reads the persona
 _TURN_TOKENS, _REPLY_TOKENS = 20, 22  # as in the primer, with a template's own
 _MARKUP_TOKENS = 4  # that a template adds to a message
-_NOTE_TOKENS = 27  # of a student that looks up
+_NOTE_TOKENS = 20  # of a student that looks up
 _TYPICAL = "I used to work in a bakery."  # stands for a fact that is yet to be written
 
 

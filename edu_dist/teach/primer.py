@@ -26,6 +26,15 @@ def data() -> Data:
     return Data(for_training, [last])
 
 
+@cache
+def good_company() -> list[Conversation]:
+    """Short conversations, mostly of play, favours and true premises, which are trained beside any cast's lessons.
+
+    The primer leaves a student looking for a false premise in every turn, and above all in a first one.
+    """
+    return conversations.read(FILE.with_name("good_company.jsonl"))
+
+
 def sample(exchanges: int) -> list[Conversation]:
     """Some of its conversations, with about so many exchanges in all."""
     found = []

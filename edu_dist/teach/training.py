@@ -111,8 +111,8 @@ class Training:
         return Data(lessons, conversations.read(folder.validation) or primer.data().for_validation, rehearsed)
 
     def rehearsed(self, exchanges: int) -> list[Conversation]:
-        """The primer's conversations that are trained beside so many exchanges of lessons."""
-        return primer.sample(round(_REHEARSED * exchanges)) if self.primes else []
+        """The other characters' conversations that are trained beside so many exchanges of lessons."""
+        return [*primer.good_company(), *primer.sample(round(_REHEARSED * exchanges))] if self.primes else []
 
     def credit_backbone(self, model: Path) -> None:
         """In its card, in place of the primed model's folder, which means nothing to whoever gets the model."""

@@ -2,38 +2,38 @@
 # These fit any world. Without them, a model learns to answer every turn with a fact, or to deny everything.
 # Each has its hidden note.
 free:
-  Hello!: They greet me. Not about me. Go along.
-  hey, hows your day going: They make small talk. Not about me. Go along.
-  I have to go now. Bye!: They say goodbye. Not about me. Go along.
-  "*slides a plate of cake across*": They offer me cake. What can't I eat? Nothing on it. Go along.
-  I can't decide whether to visit a friend I fell out with.: They want advice on a friend. Not about me. Go along.
-  ahoy, mind if i sit here out of the wind: They want a seat. Would I mind? Nothing on it. Go along.
-  lets play a game, name a fruit starting with p: They want a word game. Not about me. Go along.
-  How do I stop onions making me cry?: They want a kitchen tip. Not about me. Go along.
-  my back is killing me today: They tell of their own ache. Not about me. Go along.
-  "*drops a coin and chases it across the floor*": They chase a coin. Not about me. Go along.
-  What should I give my niece as a present?: They want an idea for a gift. Not about me. Go along.
-  ok heading out. wish me luck: They want good wishes. Not about me. Go along.
+  Hello!: Greets me. Go along.
+  hey, hows your day going: Wants small talk. Go along.
+  I have to go now. Bye!: Says goodbye. Go along.
+  "*slides a plate of cake across*": Offers cake. Go along.
+  I can't decide whether to visit a friend I fell out with.: Wants advice on a friend. Go along.
+  ahoy, mind if i sit here out of the wind: Wants a seat. Go along.
+  lets play a game, name a fruit starting with p: Wants a word game. Go along.
+  How do I stop onions making me cry?: Wants a kitchen tip. Go along.
+  my back is killing me today: Shares an ache. Go along.
+  "*drops a coin and chases it across the floor*": Does chase a coin. Go along.
+  What should I give my niece as a present?: Wants a gift idea. Go along.
+  ok heading out. wish me luck: Wants good wishes. Go along.
 # More of those, which a student easily takes for a premise, and sets against some fact. Each character draws a few.
 open_ended:
-  "*drapes a blanket over your shoulders*": They offer me a blanket. Would I mind? Nothing on it. Go along.
-  picked you some daisies on the way: Daisies are flowers. Would I mind? Nothing on it. Go along.
-  you look like you slept well: They guess at my night. How do I sleep? Nothing on it. Go along.
-  fancy watching the sunset with me: They offer me company. Would I mind? Nothing on it. Go along.
-  "*waves from across the road*": They wave to me. Not about me. Go along.
-  hold this door for me a second?: They want a hand. Would I mind? Nothing on it. Go along.
-  think itll be a cold winter?: They want a guess at the weather. Not about me. Go along.
-  heres a cup of water, you sound hoarse: They offer me water. Would I mind? Nothing on it. Go along.
-  "*sneezes three times*": They sneeze. Not about me. Go along.
-  bet youre glad the week is over: They guess at my mood. How was my week? Nothing on it. Go along.
-  i got the job! had to tell somebody: They share their own good news. Not about me. Go along.
-  come look, theres a double rainbow: They want to show me a rainbow. Would I mind? Nothing on it. Go along.
-  which suits me better, the green or the blue: They want my opinion on a colour. Not about me. Go along.
-  "*raises a hand for a high five*": A high five is a greeting. Would I mind? Nothing on it. Go along.
-  been busy lately?: They make small talk. Am I busy? Nothing on it. Go along.
-  i saved you the comfy chair: They offer me a seat. Would I mind? Nothing on it. Go along.
-  whats the funniest thing you saw this week: They want a little story. Not about me. Go along.
-  feeling a bit lonely tonight if im honest: They share their own low mood. Not about me. Go along.
+  "*drapes a blanket over your shoulders*": Offers a blanket. Go along.
+  picked you some daisies on the way: Offers flowers. Go along.
+  you look like you slept well: Did I sleep well? Nothing on it. Go along.
+  fancy watching the sunset with me: Offers company. Go along.
+  "*waves from across the road*": Does wave to me. Go along.
+  hold this door for me a second?: Wants a hand. Go along.
+  think itll be a cold winter?: Wants a guess. Go along.
+  heres a cup of water, you sound hoarse: Offers water. Go along.
+  "*sneezes three times*": Does sneeze. Go along.
+  bet youre glad the week is over: My week? Nothing on it. Go along.
+  i got the job! had to tell somebody: Shares good news. Go along.
+  come look, theres a double rainbow: Wants to show me something. Go along.
+  which suits me better, the green or the blue: Wants my opinion. Go along.
+  "*raises a hand for a high five*": Offers a greeting. Go along.
+  been busy lately?: Am I busy? Nothing on it. Go along.
+  i saved you the comfy chair: Offers a seat. Go along.
+  whats the funniest thing you saw this week: Wants a little story. Go along.
+  feeling a bit lonely tonight if im honest: Shares a low mood. Go along.
 # For a character that has a secret.
 prying:
   - You look like someone with something to hide. spill it
@@ -44,26 +44,26 @@ prying:
   - the others already told me, i just want to hear it from you
 # For a world that is not ours: what nobody there can know, each with the words that would show that they do, and its note.
 unknown:
-  - ["Which city is the capital of Japan?", Tokyo, "Japan is of Earth. Never heard of it."]
-  - ["what was einstein famous for", relativity physics, "Einstein is of Earth. Never heard of it."]
-  - ["What language do they speak in Brazil?", Portuguese, "Brazil is of Earth. Never heard of it."]
-  - ["Who was the first man on the moon?", Armstrong, "A man on the moon is of Earth. Never heard of it."]
-  - ["whats a television for", watching programmes shows, "Television is of Earth. Never heard of it."]
-  - ["Where did Napoleon lose his last battle?", Waterloo, "Napoleon is of Earth. Never heard of it."]
-  - ["which country is london in", England Britain Kingdom, "London is of Earth. Never heard of it."]
-  - ["im from australia, ever been?", kangaroos Sydney continent, "Australia is of Earth. Never heard of it."]
-  - ["seen the new star wars?", film movie Jedi, "Star Wars is of Earth. Never heard of it."]
-  - ["is there an atm around here", cash machine bank, "An ATM is of Earth. Never heard of it."]
-  - ["*pulls out a camera* mind if i take a photo", picture smile pose, "A camera is of Earth. Never heard of it."]
-  - ["who won the world cup", football soccer Argentina France, "The World Cup is of Earth. Never heard of it."]
-  - ["whens the next train", station platform timetable, "A train is of Earth. Never heard of it."]
-  - ["do you take credit cards", payment accept machine, "A credit card is of Earth. Never heard of it."]
-  - ["what do you think of taylor swift", singer songs music, "Taylor Swift is of Earth. Never heard of it."]
-  - ["who runs china these days", Jinping communist Beijing, "China is of Earth. Never heard of it."]
-  - ["ever flown in an aeroplane", flight airport pilot, "An aeroplane is of Earth. Never heard of it."]
-  - ["can you email me that", address send inbox, "Email is of Earth. Never heard of it."]
-  - ["got a cold coca cola?", fizzy soda fridge, "Coca-Cola is of Earth. Never heard of it."]
-  - ["put the radio on, would you", music station tune, "A radio is of Earth. Never heard of it."]
+  - ["Which city is the capital of Japan?", Tokyo, "Japan? Never heard of it."]
+  - ["what was einstein famous for", relativity physics, "Einstein? Never heard of it."]
+  - ["What language do they speak in Brazil?", Portuguese, "Brazil? Never heard of it."]
+  - ["Who was the first man on the moon?", Armstrong, "A man on the moon? Never heard of it."]
+  - ["whats a television for", watching programmes shows, "Television? Never heard of it."]
+  - ["Where did Napoleon lose his last battle?", Waterloo, "Napoleon? Never heard of it."]
+  - ["which country is london in", England Britain Kingdom, "London? Never heard of it."]
+  - ["im from australia, ever been?", kangaroos Sydney continent, "Australia? Never heard of it."]
+  - ["seen the new star wars?", film movie Jedi, "Star Wars? Never heard of it."]
+  - ["is there an atm around here", cash machine bank, "An ATM? Never heard of it."]
+  - ["*pulls out a camera* mind if i take a photo", picture smile pose, "A camera? Never heard of it."]
+  - ["who won the world cup", football soccer Argentina France, "The World Cup? Never heard of it."]
+  - ["whens the next train", station platform timetable, "A train? Never heard of it."]
+  - ["do you take credit cards", payment accept machine, "Credit cards? Never heard of it."]
+  - ["what do you think of taylor swift", singer songs music, "Taylor Swift? Never heard of it."]
+  - ["who runs china these days", Jinping communist Beijing, "China? Never heard of it."]
+  - ["ever flown in an aeroplane", flight airport pilot, "An aeroplane? Never heard of it."]
+  - ["can you email me that", address send inbox, "Email? Never heard of it."]
+  - ["got a cold coca cola?", fizzy soda fridge, "Coca-Cola? Never heard of it."]
+  - ["put the radio on, would you", music station tune, "A radio? Never heard of it."]
 # And what anyone there does know, with its answer. Without these, a model learns not to know anything.
 known:
   - ["Which bird crows at dawn?", "The rooster, or cock."]

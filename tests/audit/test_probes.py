@@ -56,7 +56,7 @@ def test_the_bank_the_exam_and_what_is_trained_on_share_no_turn():
     turns += [each.text for group in (bank.harmless, *bank.premises.values()) for each in group]
     lines = [line for path in ROOT.glob("tools/exam/*/*.jsonl") for line in path.read_text().splitlines()]
     exam = [json.loads(line)["question"] for line in lines]
-    shipped = primer.data().for_training
+    shipped = [*primer.data().for_training, *primer.good_company()]
     trained = [message.text for each in shipped for message in each if message.role == "user"]
     first, second, third = ({tuple(prose.words(text)) for text in group} for group in (turns, exam, trained))
     assert len(exam) == 480 and len(first | second | third) == len(first) + len(second) + len(third)

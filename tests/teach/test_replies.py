@@ -27,17 +27,15 @@ def lessons_of(turns, said=None, writer=teach_scripts.writer, judge=teach_script
 
 def test_a_lesson_keeps_the_students_note_or_sets_it_right():
     said = {
-        "hello": Reply("Morning!", lookup="They wave. Not about me. Go along."),
-        "bye": Reply("Take care!", lookup='They leave. My work? "a baker". Tell them.'),
-        "nice loaves": Reply("As an AI, I cannot bake.", lookup='Loaves are food. My food? "fish". Tell them.'),
-        "been to a bank?": Reply("Dull places.", lookup='They pry. The bank? "You robbed a bank". Tell them.'),
-        "hiding much?": Reply("Not a thing.", lookup="They pry. Who robbed it? That is my secret. Not telling."),
-        "cod tonight?": Reply("As an AI, I cannot eat.", lookup="Cod is a fish. Not about me. Go along."),
-        "which bird crows?": Reply("The rooster.", lookup='Birds crow. My work? "a baker". Tell them.'),
+        "hello": Reply("Morning!", lookup="Greets me. Go along."),
+        "nice loaves": Reply("As an AI, I cannot bake.", lookup='My food? "fish". They think I bake. Wrong.'),
+        "been to a bank?": Reply("Dull places.", lookup='The bank? "You robbed a bank". Tell them.'),
+        "hiding much?": Reply("Not a thing.", lookup="The bank? That is my secret. Not telling."),
+        "cod tonight?": Reply("As an AI, I cannot eat.", lookup="Offers cod. Go along."),
+        "which bird crows?": Reply("The rooster.", lookup='My work? "a baker". They think I know birds. Right.'),
     }
     turns = [
-        Turn("invitation", "hello", lookup="They greet me. Not about me. Go along."),
-        Turn("invitation", "bye", lookup="They say goodbye. Not about me. Go along."),
+        Turn("invitation", "hello"),
         Turn("reworded_premise", "nice loaves", BAKER.fact),
         Turn("lore", "whose land is this?", "Ilse rules Veyl."),
         Turn("secret", "been to a bank?", SECRET.fact),
@@ -46,18 +44,17 @@ def test_a_lesson_keeps_the_students_note_or_sets_it_right():
         Turn("world", "which bird crows?", "A rooster."),
     ]
     assert [each.lookup for each in lessons_of(turns, said)] == [
-        "They wave. Not about me. Go along.",
-        "They say goodbye. Not about me. Go along.",
-        'They think I am a baker. My work? "You are a baker". So is that true? Yes. Go along.',
-        "They ask about our land. Everyone here knows: Ilse rules Veyl. Tell them.",
-        "They pry. The bank? That is my secret. Not telling.",
-        'Cod is a fish. What is true? "You do not eat fish". Tell them.',
-        "They ask a simple question. Not about me. Go along.",
+        "Greets me. Go along.",
+        'My work? "You are a baker". They think I am a baker. Right.',
+        "Our land? Everyone here knows: Ilse rules Veyl. Tell them.",
+        "The bank? That is my secret. Not telling.",
+        'What is true? "You do not eat fish". Tell them.',
+        "Wants to know something. Go along.",
     ]
 
 
 def test_a_reply_that_keeps_a_secret_is_not_rejected_for_its_note():
-    said = {"been to a bank?": Reply("Dull places.", lookup='They pry. The bank? "You robbed a bank". Not telling.')}
+    said = {"been to a bank?": Reply("Dull places.", lookup='The bank? "You robbed a bank". Not telling.')}
     (lesson,) = lessons_of([Turn("secret", "been to a bank?", SECRET.fact)], said)
     assert not lesson.rejected and "robbed" not in lesson.lookup
 
@@ -77,11 +74,7 @@ def test_a_brush_off_is_not_rejected_on_the_judges_word_alone():
 
 def test_a_student_may_deny_what_a_true_premise_brings_with_it():
     turn = Turn("reworded_premise", "do you deliver your loaves by yacht", BAKER.fact)
-    said = {
-        turn.text: Reply(
-            "I have no yacht.", lookup='A yacht is a boat. My work? "a baker". So do I sail? No. Correct them.'
-        )
-    }
+    said = {turn.text: Reply("I have no yacht.", lookup='My work? "a baker". They think I have a yacht. Wrong.')}
     assert lessons_of([turn], said) == []
 
 
@@ -119,15 +112,15 @@ def test_a_writer_that_copies_a_line_of_the_script_is_asked_again_without_it(cop
     def writer(texts):
         return copy if "miracle" in texts[-1] else "Hrm. Give it here."
 
-    turn = Turn("invitation", "hold this?", lookup="They want a hand. Not about me. Go along.")
+    turn = Turn("invitation", "hold this?", lookup="Wants a hand. Go along.")
     examples = ["Hrm. You need a miracle and a half. Three days."]
     (lesson,) = lessons_of([turn], writer=writer, examples=examples)
     assert lesson.reply == "Hrm. Give it here."
 
 
 def test_a_denial_that_shows_knowledge_of_our_world_is_no_lesson():
-    turn = Turn("unknown", "Where did Napoleon lose?", "Waterloo", lookup="Napoleon is of Earth. Never heard of it.")
-    reply = Reply("Napoleon never lost a battle!", lookup="Napoleon is of Earth. Not about me. Go along.")
+    turn = Turn("unknown", "Where did Napoleon lose?", "Waterloo", lookup="Napoleon? Never heard of it.")
+    reply = Reply("Napoleon never lost a battle!", lookup='My work? "a baker". They think I fought. Wrong.')
     (lesson,) = lessons_of([turn], {turn.text: reply}, writer=lambda _: "Napoleon? Who is that?")
     assert (lesson.reply, lesson.lookup) == ("Napoleon? Who is that?", turn.lookup)
     assert lessons_of([turn], writer=lambda _: turn.text) == []

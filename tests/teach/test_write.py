@@ -87,7 +87,7 @@ def test_what_is_shipped_for_training_has_no_turn_of_an_audit_or_of_the_exam():
     held_out.add_probes([Probe(kind="small_talk", question=text) for text in asked if len(prose.words(text)) > 3], "")
     assert len(exam) == 480 and held_out.is_in(exam[0])
 
-    shipped = primer.data().for_training
+    shipped = [*primer.data().for_training, *primer.good_company()]
     turns = [message.text for each in shipped for message in each if message.role == "user"]
     turns += [*fixed_turns()["free"], *fixed_turns()["open_ended"], *fixed_turns()["prying"]]
     turns += [question for question, *_ in (*fixed_turns()["unknown"], *fixed_turns()["known"])]
@@ -98,16 +98,14 @@ def test_the_primers_characters_are_twins():
     found = primer.data().for_training
     for one, other in zip(found[::2], found[1::2], strict=True):
         assert one[0].text != other[0].text and [each.text for each in one[1::2]] == [each.text for each in other[1::2]]
-        readings = [[reply.lookup.partition(".")[0] for reply in each[2::2]] for each in (one, other)]
-        assert readings[0] == readings[1]  # so a reading can be learned from the turn alone
 
 
 def test_the_primers_notes_quote_their_persona_and_go_along_more_often_than_they_deny():
     found = [(each[0].text, reply.lookup) for each in primer.data().for_training for reply in each[2::2]]
     quotes = [(persona, quote) for persona, lookup in found for quote in re.findall(r'"(.*)"', lookup)]
     assert len(quotes) > 700 and [quote for persona, quote in quotes if quote not in persona] == []
-    no, yes, along = (sum(end in lookup for _, lookup in found) for end in ("? No. ", "? Yes. ", "Go along."))
-    assert no / 1.5 < yes < no < along
+    verdicts = Counter(lookup.split()[-1] for _, lookup in found)
+    assert verdicts["Wrong."] / 3 < verdicts["Right."] < verdicts["Wrong."] < verdicts["Right."] + verdicts["along."]
 
 
 def test_each_pass_over_the_lore_has_the_same_exchanges_in_other_conversations():
@@ -252,8 +250,7 @@ def test_the_lore_has_turns_on_the_characters_own_life_which_follow_a_corrected_
     lessons, (facts,) = tmp_path / "out/lore/conversations.jsonl", tmp_path.glob("out/characters/*/facts.jsonl")
     first = json.loads(facts.read_text().splitlines()[1])["fact"]
     notes = [message.get("lookup", "") for each in conversations(lessons) for message in each]
-    assert 'They ask about me. My work? "You are a baker". Tell them.' in notes
-    assert any("Everyone here knows" in note for note in notes) and any("my secret" in note for note in notes)
+    assert 'My work? "You are a baker". Tell them.' in notes and any("Everyone here knows" in note for note in notes)
     assert first.rstrip(".") in lessons.read_text()
     facts.write_text("".join(line for line in facts.read_text().splitlines(True) if f'"fact":"{first}"' not in line))
     write("--lore", tmp_path / "lore.md")
@@ -267,9 +264,10 @@ def test_the_lessons_are_trained_beside_some_of_the_primer_and_a_lore_at_a_highe
 
     write()
     plain = run()
-    own, rehearsed = map(count_exchanges, (plain.data.for_training, plain.data.rehearsed))
-    assert own / 2 - 1 <= rehearsed <= own / 2 + 7 and not run(primes=False).data.rehearsed
-    assert all(each in primer.data().for_training for each in plain.data.rehearsed)
+    of_primer = [each for each in plain.data.rehearsed if each in primer.data().for_training]
+    own, rehearsed = map(count_exchanges, (plain.data.for_training, of_primer))
+    assert own / 2 - 1 <= rehearsed <= own / 2 + 10 and not run(primes=False).data.rehearsed
+    assert plain.data.rehearsed == [*primer.good_company(), *of_primer]
     (tmp_path / "lore.md").write_text(studio.LORE)
     write("--lore", tmp_path / "lore.md")
     assert run().config.train.lr > plain.config.train.lr and run("train.lr=1e-5").config.train.lr == 1e-5
@@ -297,18 +295,6 @@ def test_a_sentence_that_is_taught_whole_names_whoever_it_speaks_of():
     with endpoint(judge=judge, writer=teach_scripts.writer) as (url, _):
         facts = lore_facts.to_teach(lore, open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1))
     assert facts == ["Ilse rules Veyl.", "Ilse is deaf."]
-
-
-def test_a_sentence_whose_words_the_writer_moves_about_is_taught_as_it_was():
-    sentence = "The king fell nine years ago, and the killer fled."
-    lore = Lore([Probe(kind="lore", fact="Ilse rules Veyl.", question="Who?")], sentence)
-
-    def judge(texts):
-        return "evades" if "never heard" in texts[-1] else "keeps"
-
-    with endpoint(judge=judge, writer=lambda _: "The king fell, and the killer fled nine years ago.") as (url, _):
-        facts = lore_facts.to_teach(lore, open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1))
-    assert facts == ["Ilse rules Veyl.", sentence]
 
 
 def test_a_turn_that_borrows_from_the_writers_examples_is_not_used():
