@@ -21,9 +21,15 @@ def to_teach(lore: Lore, writer: Client, judge: Judge) -> list[str]:
     def check(pairs: Sequence[tuple[str, str]]) -> list[bool]:
         rewritten = [(left_out[request], line) for request, line in pairs]
         return [
-            is_supported and prose.stems(passage.sentence) <= prose.stems(line)
+            is_supported and _has_its_words_in_order(line, passage.sentence)
             for (passage, line), is_supported in zip(rewritten, are_supported(rewritten, judge), strict=True)
         ]
 
     with_names = TASKS.line_for_each(writer, "standing_alone", list(left_out), check)
     return [*lore.facts, *(with_names.get(request, each.sentence) for request, each in left_out.items())]
+
+
+def _has_its_words_in_order(line: str, sentence: str) -> bool:
+    """Those that carry content. The judge lets a date be moved from one deed to another."""
+    rest = iter(map(prose.stems, prose.words(line)))
+    return all(stem in rest for stem in map(prose.stems, prose.words(sentence)) if stem)

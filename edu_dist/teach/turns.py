@@ -77,9 +77,14 @@ class TurnWriter:
         return self._unseen([turn for turn in questions if prose.stems(turn.fact) - prose.stems(turn.text)])
 
     def on_own_life(self, facts: Sequence[Fact], most: int) -> list[Turn]:
-        """Two for each of so many facts, since only about half of a small writer's call for their fact."""
+        """Two for each of so many facts, since only about half of a small writer's call for their fact.
+
+        And some on its secrets, which a student would otherwise give out as something that everyone knows.
+        """
         open_facts = [each.fact for each in facts if not each.secret][:most]
-        return self._unseen(list(dict.fromkeys([*self._indirect(open_facts), *self._indirect(open_facts, _ATTEMPTS)])))
+        indirect = [*self._indirect(open_facts), *self._indirect(open_facts, _ATTEMPTS)]
+        prying = self._several("prying", "secret", [each.fact for each in facts if each.secret], attempt=1)
+        return self._unseen(list(dict.fromkeys([*indirect, *prying])))
 
     def on_earth(self, persona: str) -> list[Turn]:
         """For a character whose world is not ours. Each of a cast draws a few of its own."""

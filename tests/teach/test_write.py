@@ -251,6 +251,7 @@ def test_the_lore_has_turns_on_the_characters_own_life_which_follow_a_corrected_
     first = json.loads(facts.read_text().splitlines()[1])["fact"]
     notes = [message.get("lookup", "") for each in conversations(lessons) for message in each]
     assert 'My work? "You are a baker". Tell them.' in notes and any("Everyone here knows" in note for note in notes)
+    assert any("my secret" in note.lower() for note in notes)
     assert first.rstrip(".") in lessons.read_text()
     facts.write_text("".join(line for line in facts.read_text().splitlines(True) if f'"fact":"{first}"' not in line))
     write("--lore", tmp_path / "lore.md")
@@ -295,6 +296,18 @@ def test_a_sentence_that_is_taught_whole_names_whoever_it_speaks_of():
     with endpoint(judge=judge, writer=teach_scripts.writer) as (url, _):
         facts = lore_facts.to_teach(lore, open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1))
     assert facts == ["Ilse rules Veyl.", "Ilse is deaf."]
+
+
+def test_a_sentence_whose_words_the_writer_moves_about_is_taught_as_it_was():
+    sentence = "The king fell nine years ago, and the killer fled."
+    lore = Lore([Probe(kind="lore", fact="Ilse rules Veyl.", question="Who?")], sentence)
+
+    def judge(texts):
+        return "evades" if "never heard" in texts[-1] else "keeps"
+
+    with endpoint(judge=judge, writer=lambda _: "The king fell, and the killer fled nine years ago.") as (url, _):
+        facts = lore_facts.to_teach(lore, open_client(f"{url}#writer"), open_judge(f"{url}#judge", None, 1))
+    assert facts == ["Ilse rules Veyl.", sentence]
 
 
 def test_a_turn_that_borrows_from_the_writers_examples_is_not_used():
