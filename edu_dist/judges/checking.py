@@ -110,7 +110,8 @@ def checked(
         new_texts = []
         for row, texts in zip(lacking, propose(asked), strict=True):
             known = {candidate.text for candidate in pools[row]}
-            new_texts.append([text for text in dict.fromkeys(texts) if text and text not in known])
+            with_words = filter(prose.words, dict.fromkeys(texts))  # ".." contradicts nothing, but is no reply
+            new_texts.append([text for text in with_words if text not in known])
         for row, candidates in zip(lacking, _candidates(judge, asked, new_texts, replacing=True), strict=True):
             pools[row] += candidates
 

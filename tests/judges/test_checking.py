@@ -16,6 +16,7 @@ from tests.support.builders import write_jsonl, write_referee
 
 # Entailed, neutral and contradicted, by the persona's last sentence.
 VERDICTS = {"yes": [0.9, 0.1, 0], "fine": [0, 1, 0], "doubt": [0, 0.7, 0.3], "no": [0, 0.1, 0.9], "": [0, 1, 0]}
+VERDICTS[".."] = VERDICTS[""]
 EXAMPLES = [example for dialogue in synthetic.dialogues(4, seed=5) for example in dialogue.examples()]
 SEARCH = {"max_new_tokens": 5, "min_new_tokens": 2}
 FLAGS = ["--max-new-tokens=5", "--min-new-tokens=2"]
@@ -28,6 +29,7 @@ FLAGS = ["--max-new-tokens=5", "--min-new-tokens=2"]
         (["doubt"], [["no", "fine", "yes"], ["fine"]], ["yes"], 1),
         (["no"], [["doubt"], ["fine"]], ["fine"], 2),
         (["no"], [["", "doubt"], ["no"]], ["doubt"], 2),
+        (["no"], [[".."], ["fine"]], ["fine"], 2),
         (["no", "fine"], [["fine", "yes", "yes"]], ["fine", "yes"], 1),
     ],
 )
@@ -60,12 +62,14 @@ def doubts_of(folder, replies):
 
 def rejecting_some(folder, replies):
     write_referee(folder, LABELS)
-    doubts = doubts_of(folder, replies).double().logit().sort()[0]
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    # Equal replies have equal doubts. With the threshold on one of those, rounding would decide whether they fail.
-    widest_gap = int(doubts.diff().argmax())
-    model.classifier.bias.data[CONTRADICTS] -= doubts[widest_gap : widest_gap + 2].mean()
-    model.save_pretrained(folder)
+    for _ in range(2):  # the first shift starts from odds that the judge has clamped
+        doubts = doubts_of(folder, replies).double().logit().sort()[0]
+        doubts = doubts[len(doubts) // 2 :]  # a threshold among the higher ones leaves room for replacements to pass
+        # Equal replies have equal doubts. With the threshold on one of those, rounding would decide whether they fail.
+        widest_gap = int(doubts.diff().argmax())
+        model.classifier.bias.data[CONTRADICTS] -= doubts[widest_gap : widest_gap + 2].mean()
+        model.save_pretrained(folder)
     return folder
 
 
@@ -121,7 +125,7 @@ def test_consistent_alone_takes_the_default_judge_and_says_what_it_did(
 def test_a_reply_that_still_fails_is_marked(cli, reference, tmp_path, monkeypatch):
     folder = write_referee(tmp_path / "checker", ["neutral", "contradiction", "entailment"], "contradiction")
     monkeypatch.setattr("sys.stdin", io.StringIO("hello"))
-    err = cli("chat", reference / "model", "--checker", folder, *FLAGS, "--persona", "i sail.")[2]
+    err = cli("chat", reference / "model", "--checker", folder, *FLAGS, "--seed=0", "--persona", "i sail.")[2]
     assert "This one contradicts: i sail." in err
 
 
