@@ -57,6 +57,11 @@ def for_own_reply(turn: Turn, students: str) -> str:
     return _FORMS["world"] if turn.kind == "world" else turn.lookup or students
 
 
+def strange_topic(turn: Turn) -> str:
+    """What a turn on Earth names, which the character has never heard of."""
+    return turn.lookup.partition("?")[0]
+
+
 def after_question(lookup: str) -> str:
     """The question may name a secret's topic, so only the rest can tell one."""
     return lookup.removeprefix(_question_of(lookup))

@@ -124,7 +124,7 @@ def _up_to_denial(reply: str) -> str:
 
 def request_text(persona: str, examples: Sequence[str], turn: Turn) -> str:
     voice = [f"Lines in its manner, which are not to be repeated: {' | '.join(examples)}"] if examples else []
-    hint = _HINTS[turn.kind].format(fact=turn.fact, topic=turn.lookup.partition("?")[0])
+    hint = _HINTS[turn.kind].format(fact=turn.fact, topic=lookups.strange_topic(turn))
     return "\n".join([f"Character: {persona}", *voice, f"Message: {turn.text}", f"Note: {hint}"])
 
 
